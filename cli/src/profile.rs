@@ -4,13 +4,21 @@ use hlojit::{Profile, ProfileStep};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
-/// A row names this many instructions, the last ones, and counts the rest.
-const LISTED_INSTRUCTIONS: usize = 4;
+/// A row names this many instructions and as many source lines, the last ones, and counts the rest.
+const LISTED: usize = 4;
+
+fn shortened(items: &[String]) -> String {
+    let (unlisted, listed) = items.split_at(items.len().saturating_sub(LISTED));
+    let more = (!unlisted.is_empty()).then(|| format!("{} more", unlisted.len()));
+    listed.iter().cloned().chain(more).collect::<Vec<_>>().join(", ")
+}
 
 fn instructions(step: &ProfileStep) -> String {
-    let (unlisted, listed) = step.instructions.split_at(step.instructions.len().saturating_sub(LISTED_INSTRUCTIONS));
-    let more = (!unlisted.is_empty()).then(|| format!("{} more", unlisted.len()));
-    listed.iter().map(|(name, line)| format!("{name}:{line}")).chain(more).collect::<Vec<_>>().join(", ")
+    let names = shortened(&Vec::from_iter(step.instructions.iter().map(|(name, line)| format!("{name}:{line}"))));
+    match shortened(&step.sources).replace(char::is_control, " ") {
+        sources if sources.is_empty() => names,
+        sources => format!("{names} ({sources})"),
+    }
 }
 
 /// Lists the steps that ran, the longest first.
@@ -21,7 +29,7 @@ pub fn write_table(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
     let total: f64 = steps.iter().map(|step| seconds(step)).sum();
     writeln!(
         out,
-        "{:>10} {:>6} {:>8} {:>12} {:>8}  {:14} instruction:line",
+        "{:>10} {:>6} {:>8} {:>12} {:>8}  {:14} instruction:line (source)",
         "ms", "share", "calls", "bytes", "GFLOP/s", "step"
     )?;
     steps.iter().try_for_each(|step| {

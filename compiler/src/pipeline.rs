@@ -74,7 +74,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
 
     let mut listings = Listings::new();
     if settings.wants_listings {
-        listings.extend([("graph.txt", graph.to_string()), ("memory.txt", memory.listing(&graph, &plan))]);
+        listings.extend([("graph.txt", graph.listing(module)), ("memory.txt", memory.listing(&graph, &plan))]);
         listings.extend(function_listings(&functions));
     }
     Ok((

@@ -2,14 +2,18 @@
 
 use crate::fusion::{Action, Plan, Step};
 use crate::graph::{Combiner, Graph, NodeId, Op};
-use hlojit_ir::{Module, Op as Hlo};
+use cranelift_entity::EntityRef;
+use hlojit_ir::{Module, Op as Hlo, Provenance};
 use rustc_hash::{FxHashMap, FxHashSet};
+use std::collections::BTreeSet;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Section {
     pub name: &'static str,
     /// The line and name of each instruction behind it, in the order of the text.
     pub instructions: Vec<(u32, Box<str>)>,
+    /// Each `file:line` that those were traced from.
+    pub sources: BTreeSet<String>,
     /// The bytes that it reads and writes, and its floating-point operations, for one call.
     pub bytes: usize,
     pub flops: usize,
@@ -24,15 +28,15 @@ pub(crate) struct Sections {
 
 impl Sections {
     pub fn of(module: &Module, graph: &Graph, plan: &Plan) -> Self {
-        let mut sections = Self::default();
+        let (mut sections, provenance) = (Self::default(), Provenance::of(module));
         let op = |step: &Step| &graph.nodes[step.root].op;
         let is_small = |step: &Step| matches!(step.action, Action::Inline) && !matches!(op(step), Op::Library(_));
         // Control flow ends a section, since the steps inside it start their own.
         let continues = |a: &Step, b: &Step| is_small(a) && is_small(b) && op(a).regions().is_empty();
         for steps in plan.steps.values().flat_map(|steps| steps.chunk_by(continues)) {
-            let name = if is_small(&steps[0]) { "small arrays" } else { op(&steps[0]).name() };
+            let name = if is_small(&steps[0]) { "small arrays" } else { main_op(graph, plan, &steps[0]).name() };
             let mut section = Section { name, ..Section::default() };
-            steps.iter().for_each(|step| section.include(module, graph, step));
+            steps.iter().for_each(|step| section.include(module, &provenance, graph, step));
             section.instructions.sort_unstable();
             section.instructions.dedup();
             sections.starts.insert(steps[0].root, sections.list.len());
@@ -42,8 +46,17 @@ impl Sections {
     }
 }
 
+/// The last reduction or mathematical function of a step, or else its last operation.
+fn main_op<'a>(graph: &'a Graph, plan: &'a Plan, step: &Step) -> &'a Op {
+    let last = &graph.nodes[step.root].op;
+    let Action::Kernel { kernel, .. } = step.action else { return last };
+    let kernel = &plan.kernels[kernel.index()];
+    let mut ops = kernel.stages.iter().map(|stage| &kernel.nodes[stage.root].op);
+    ops.rfind(|op| op.is_head() || matches!(op, Op::Math(_))).unwrap_or(last)
+}
+
 impl Section {
-    fn include(&mut self, module: &Module, graph: &Graph, step: &Step) {
+    fn include(&mut self, module: &Module, provenance: &Provenance<'_>, graph: &Graph, step: &Step) {
         let nodes = &graph.nodes;
         let is_control = !nodes[step.root].op.regions().is_empty();
         let updated = step.updates.iter().map(|update| update.input);
@@ -55,6 +68,7 @@ impl Section {
                 let (computation, instruction) = graph.origins[id];
                 let instruction = &module[computation][instruction];
                 self.instructions.push((instruction.position.line, instruction.name.clone()));
+                self.sources.extend(provenance.source(instruction));
                 self.flops = self.flops.saturating_add(flops(module, graph, id));
                 for &input in nodes[id].inputs.iter().filter(|_| !is_control) {
                     let is_part = matches!(nodes[id].op, Op::View(_) | Op::DynamicSlice | Op::Gather(_));

@@ -3,6 +3,7 @@
 //! This crate is a part of `hlojit`, which re-exports the types that embedders need. The rest follows HLO as it
 //! evolves.
 
+pub mod annotation;
 mod array;
 mod element;
 mod error;
@@ -14,16 +15,19 @@ pub mod limits;
 mod module;
 pub mod op;
 mod print;
+mod provenance;
 mod shape;
 mod verify;
 
+pub use annotation::Annotation;
 pub use array::{Array, ArrayError, ArrayMut, ArrayRef, BufferPool, Element};
 pub use element::{ElementKind, ElementType, FloatFormat, Specials};
 pub use error::{Diagnostic, DiagnosticKind, Position};
 pub use infer::{ShapeError, infer_shape};
 pub use intrinsic::Intrinsic;
 pub use lapack::Lapack;
-pub use module::{Annotation, Computation, ComputationId, Instruction, InstructionId, Module};
+pub use module::{Computation, ComputationId, Instruction, InstructionId, Module};
 pub use op::Op;
+pub use provenance::Provenance;
 pub use shape::{ArrayShape, Dims, Layout, Shape};
 pub use verify::{Route, device_groups, verify, verify_devices};

@@ -1,6 +1,6 @@
 //! Modules, computations and instructions.
 
-use crate::{Op, Position, Shape};
+use crate::{Annotation, Op, Position, Shape};
 use smallvec::SmallVec;
 use std::ops::Index;
 
@@ -11,15 +11,6 @@ pub struct ComputationId(pub u32);
 /// The place of an instruction in its computation.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct InstructionId(pub u32);
-
-/// An attribute that does not change what is computed, such as `metadata` or `sharding`, kept as written.
-#[derive(Clone, Debug, PartialEq, Eq)]
-pub struct Annotation {
-    /// What precedes the equals sign.
-    pub name: Box<str>,
-    /// What follows it.
-    pub value: Box<str>,
-}
 
 /// One operation and the value that it defines.
 #[derive(Clone, Debug, PartialEq)]
@@ -105,6 +96,11 @@ impl Module {
     /// The computation that a run starts in.
     pub fn entry_computation(&self) -> &Computation {
         &self[self.entry]
+    }
+
+    /// The value of one of the header's annotations, as written.
+    pub fn annotation(&self, name: &str) -> Option<&str> {
+        crate::annotation::find(&self.annotations, name)
     }
 }
 

@@ -18,10 +18,12 @@ pub struct Profile {
 #[derive(Clone, Debug)]
 #[non_exhaustive]
 pub struct ProfileStep {
-    /// Its last operation, or `small arrays` for work in registers and control flow.
+    /// Its main operation, or `small arrays` for work in registers and control flow.
     pub name: String,
     /// The name and line of each HLO instruction behind it.
     pub instructions: Vec<(String, usize)>,
+    /// Each `file:line` of the traced program that the instructions' `metadata` names.
+    pub sources: Vec<String>,
     /// How often it ran.
     pub calls: u64,
     /// How long it took.
@@ -55,7 +57,8 @@ impl Profile {
             let instructions =
                 section.instructions.iter().map(|(line, name)| (name.to_string(), *line as usize)).collect();
             let [bytes, flops] = [section.bytes, section.flops].map(|each| calls.saturating_mul(each as u64));
-            ProfileStep { name: section.name.into(), instructions, calls, time, bytes, flops }
+            let sources = section.sources.iter().cloned().collect();
+            ProfileStep { name: section.name.into(), instructions, sources, calls, time, bytes, flops }
         };
         let spans = timelines.iter().flat_map(|(device, timeline)| {
             timeline.spans.iter().map(|&(step, start, time)| ProfileSpan { device: *device, step, start, time })

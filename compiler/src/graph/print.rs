@@ -2,7 +2,7 @@
 
 use super::{Combiner, Elementwise, Graph, Node, NodeId, Op, RegionId, live_nodes};
 use cranelift_entity::SecondaryMap;
-use hlojit_ir::ArrayShape;
+use hlojit_ir::{ArrayShape, Module};
 use std::fmt::{self, Display, Formatter};
 
 fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -72,9 +72,13 @@ impl Display for Node {
     }
 }
 
-impl Display for Graph {
-    /// Leaves out dead nodes.
-    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+impl Graph {
+    /// The live nodes, each with the name of the instruction of `module` that it comes from.
+    pub fn listing(&self, module: &Module) -> String {
+        fmt::from_fn(|f| self.write(f, module)).to_string()
+    }
+
+    fn write(&self, f: &mut Formatter<'_>, module: &Module) -> fmt::Result {
         let live = live_nodes(self);
         let mut members: SecondaryMap<RegionId, Vec<NodeId>> = SecondaryMap::new();
         for (id, node) in self.nodes.iter().filter(|(id, _)| live.contains(*id)) {
@@ -83,7 +87,8 @@ impl Display for Graph {
         for (id, region) in self.regions.iter().filter(|(_, region)| region.owner.is_none_or(|id| live.contains(id))) {
             writeln!(f, "{id}:")?;
             for &member in &members[id] {
-                writeln!(f, "  {member} = {}", self.nodes[member])?;
+                let (computation, instruction) = self.origins[member];
+                writeln!(f, "  {member} = {}  // {}", self.nodes[member], module[computation][instruction].name)?;
             }
             writeln!(f, "  results {}", joined(region.results.iter().filter(|&&result| live.contains(result))))?;
         }

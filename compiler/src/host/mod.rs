@@ -1,9 +1,7 @@
 //! The steps of a program that are served from outside it: the embedder's functions, the feeds and the seed.
 
-mod config;
 mod session;
 
-pub(crate) use config::unescaped_config;
 pub(crate) use session::Session;
 
 use crate::api::{CallContext, HostResult};

@@ -1,7 +1,8 @@
 //! `custom-call`: the embedder's targets first, then those that hlojit knows.
 
 use super::{Imported, Importer, Tree};
-use crate::host::{Service, unescaped_config};
+use crate::host::Service;
+use hlojit_ir::annotation::unescaped;
 use hlojit_ir::op::CustomCall;
 use hlojit_ir::{Diagnostic, Instruction, Intrinsic};
 
@@ -13,7 +14,7 @@ impl Importer<'_> {
         operands: &[Tree],
     ) -> Imported<Tree> {
         if let Some(function) = self.settings.targets.get(&*call.target) {
-            let config = unescaped_config(call.config.as_deref().unwrap_or_default());
+            let config = unescaped(call.config.as_deref().unwrap_or_default());
             let service = Service::Function { target: call.target.clone(), function: function.clone(), config };
             return Ok(self.host_step(instruction, service, operands, call.has_side_effect));
         }

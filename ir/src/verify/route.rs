@@ -90,12 +90,10 @@ fn own_pairs(instruction: &Instruction) -> Result<Pairs, Diagnostic> {
     let Op::Transfer { channel_id, is_host_transfer: false, .. } = instruction.op else {
         return Err(unsupported(instruction, "is a host transfer, and only transfers between devices are supported"));
     };
-    let attributes = instruction.annotations.iter().find(|annotation| &*annotation.name == "frontend_attributes");
-    let text: String = attributes.map_or("", |attributes| &attributes.value).split_whitespace().collect();
-    let Some((_, value)) = text.split_once(&format!("{PAIRS}=")) else {
+    let Some(value) = instruction.frontend_attribute(PAIRS) else {
         return Err(unsupported(instruction, &format!("is not supported without the frontend attribute {PAIRS}")));
     };
-    let pairs = parse_pairs(value.trim_start_matches('"'));
+    let pairs = parse_pairs(&String::from_iter(value.split_whitespace()));
     let pairs = pairs.ok_or_else(|| invalid(instruction, &format!("needs {PAIRS} of the form {{{{0,1}},{{1,2}}}}")))?;
     Ok((channel_id.unwrap_or(0), pairs))
 }

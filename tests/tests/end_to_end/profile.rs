@@ -27,3 +27,26 @@ fn a_profile_names_and_counts_the_steps_of_every_device() {
     spans.sort_unstable();
     assert_eq!(spans, [(0, 0), (0, 1), (1, 0), (1, 1)]);
 }
+
+#[test]
+fn a_profile_gives_the_source_lines_of_both_forms_of_metadata() {
+    let text = r#"HloModule m
+        FileNames
+        1 "model.py"
+        FunctionNames
+        1 "main"
+        FileLocations
+        7 {file_name_id=1 function_name_id=1 line=12 end_line=13}
+        StackFrames
+        3 {file_location_id=7 parent_frame_id=1}
+        ENTRY main {
+          x = f32[100] parameter(0)
+          y = exponential(x), metadata={op_name="source_line=1" source_file="a \"b\".py" source_line=77}
+          ROOT z = negate(y), metadata={stack_frame_id=3}
+        }"#;
+    let executable = hlojit::compile(text, &Options::new().profiling(true)).unwrap();
+    executable.run(&[Array::zeros(executable.signature().parameters()[0].shape()).view()]).unwrap();
+    let step = executable.last_profile().unwrap().steps.remove(0);
+    assert_eq!(step.name, "exp");
+    assert_eq!(step.sources, [r#"a "b".py:77"#, "model.py:12"]);
+}
