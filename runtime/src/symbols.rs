@@ -5,7 +5,7 @@
 use std::borrow::Cow;
 
 use crate::math::{self, Function, Precision};
-use crate::simd::InstructionSet;
+use crate::simd::{self, CACHE_LINE, InstructionSet};
 use crate::wide::{self, Extreme, ExtremeFn};
 use crate::{Call, Device, KernelFn, Routine, parallel};
 
@@ -25,6 +25,8 @@ pub enum Symbol {
     RunParallel,
     /// `(device, destination, source, bytes)` copies between buffers that do not overlap.
     Copy,
+    /// `(address, bytes)` starts to bring memory into the cache. It is only a hint, so any address will do.
+    Prefetch,
     /// `(device) -> u32` gives the replica that the device runs.
     ReplicaId,
     /// `(device) -> u32` gives the partition that the device runs.
@@ -97,6 +99,7 @@ impl Symbol {
                 Entry::of("hlojit_run_parallel", run_parallel as unsafe extern "C" fn(_, _, _, _, _, _) -> _)
             }
             Self::Copy => Entry::of("hlojit_copy", copy as unsafe extern "C" fn(_, _, _, _)),
+            Self::Prefetch => Entry::of("hlojit_prefetch", prefetch as unsafe extern "C" fn(_, _)),
             Self::BeginStep => Entry::of("hlojit_begin_step", crate::timeline::begin_step as unsafe extern "C" fn(_)),
             Self::ReplicaId => Entry::of("hlojit_replica_id", replica_id as unsafe extern "C" fn(_) -> _),
             Self::PartitionId => Entry::of("hlojit_partition_id", partition_id as unsafe extern "C" fn(_) -> _),
@@ -197,6 +200,12 @@ unsafe extern "C" fn run_parallel(
 unsafe extern "C" fn copy(device: &Device, destination: *mut u8, source: *const u8, bytes: usize) {
     // SAFETY: Generated code passes disjoint buffers of at least this size.
     unsafe { parallel::copy(device.workers(), destination, source, bytes) }
+}
+
+extern "C" fn prefetch(address: *const u8, bytes: usize) {
+    for offset in (0..bytes).step_by(CACHE_LINE) {
+        simd::prefetch(address.wrapping_add(offset));
+    }
 }
 
 // The casts lose nothing, because of `DeviceAssignment::MAX_DEVICES`.

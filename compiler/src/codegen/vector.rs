@@ -13,9 +13,9 @@ pub(super) fn is_legal(primitive: Primitive, from: Type, to: Type) -> bool {
     match primitive {
         Add | Subtract | Negate | Abs | And | Or | Xor | Not | Minimum(_) | Maximum(_) | Compare(..) | Select => true,
         MultiplyAdd | Sqrt | Floor | Ceil | Truncate | RoundToEven | ShiftLeft | ShiftRight(_) | Bitcast => true,
-        Multiply => from != Type::I64,
+        Multiply | MultiplyHigh(_) => from != Type::I64,
         Divide(_) => from.is_float(),
-        MultiplyHigh(_) | Remainder(_) | LeadingZeros | PopulationCount | Math(_) => false,
+        Remainder(_) | LeadingZeros | PopulationCount | Math(_) => false,
         Convert(signedness) => match (from, to) {
             (Type::I32, Type::F32) | (Type::F32, Type::I32) => true,
             (Type::I32, Type::F64) => signedness == Signed,
@@ -31,8 +31,8 @@ pub(super) struct Operation {
     pub from: Type,
     pub to: Type,
     pub width: Width,
-    /// The bits of the second operand, if it is one constant in every lane.
-    pub bound: Option<u64>,
+    /// The bits of each operand that is one constant in every lane.
+    pub constants: [Option<u64>; 3],
 }
 
 impl Operation {
@@ -42,12 +42,24 @@ impl Operation {
         match self.primitive {
             Primitive::Not => cursor.ins().bnot(operands[0]),
             Primitive::Bitcast => reinterpret(cursor, operands[0], vector_type),
-            Primitive::Select => select(cursor, operands[0], operands[1], operands[2]),
+            Primitive::Select => self.select(cursor, operands[0], operands[1], operands[2]),
+            Primitive::MultiplyHigh(signedness) => multiply_high(cursor, operands[0], operands[1], signedness),
             Primitive::Convert(signedness) => self.convert(cursor, operands, signedness),
             Primitive::Minimum(_) | Primitive::Maximum(_) if self.to.is_float() && cfg!(target_arch = "x86_64") => {
                 self.float_extreme(cursor, operands[0], operands[1])
             }
             primitive => scalar::emit(cursor, primitive, operands, self.from, self.to),
+        }
+    }
+
+    /// A general choice takes three instructions, but one with all bits set or none takes one.
+    fn select(&self, cursor: &mut FuncCursor<'_>, mask: ir::Value, yes: ir::Value, no: ir::Value) -> ir::Value {
+        let mask = reinterpret(cursor, mask, cursor.func.dfg.value_type(yes));
+        match self.constants {
+            [_, _, Some(0)] => cursor.ins().band(yes, mask),
+            [_, Some(0), _] => cursor.ins().band_not(no, mask),
+            [_, Some(bits), _] if bits == self.to.mask() => cursor.ins().bor(no, mask),
+            _ => cursor.ins().bitselect(mask, yes, no),
         }
     }
 
@@ -62,7 +74,7 @@ impl Operation {
             let mask = reinterpret(cursor, mask, vector_type);
             cursor.ins().bitselect(mask, x, otherwise)
         };
-        let bound = self.bound.map(|bits| match self.to {
+        let bound = self.constants[1].map(|bits| match self.to {
             Type::F32 => f64::from(f32::from_bits(bits as u32)),
             _ => f64::from_bits(bits),
         });
@@ -117,9 +129,19 @@ impl Operation {
     }
 }
 
-fn select(cursor: &mut FuncCursor<'_>, mask: ir::Value, yes: ir::Value, no: ir::Value) -> ir::Value {
-    let mask = reinterpret(cursor, mask, cursor.func.dfg.value_type(yes));
-    cursor.ins().bitselect(mask, yes, no)
+/// Of 32-bit lanes. Cranelift knows a product of widened halves as one multiplication.
+fn multiply_high(cursor: &mut FuncCursor<'_>, a: ir::Value, b: ir::Value, signedness: Signedness) -> ir::Value {
+    let [low, high] = [false, true].map(|is_high| {
+        let [a, b] = [a, b].map(|x| match (signedness, is_high) {
+            (Signed, false) => cursor.ins().swiden_low(x),
+            (Signed, true) => cursor.ins().swiden_high(x),
+            (Unsigned, false) => cursor.ins().uwiden_low(x),
+            (Unsigned, true) => cursor.ins().uwiden_high(x),
+        });
+        cursor.ins().imul(a, b)
+    });
+    let high_halves = shuffle(cursor, low, high, std::array::from_fn(|at| (at / 4 * 8 + 4 + at % 4) as u8));
+    reinterpret(cursor, high_halves, types::I32X4)
 }
 
 pub(super) fn reinterpret(cursor: &mut FuncCursor<'_>, vector: ir::Value, ty: ir::Type) -> ir::Value {

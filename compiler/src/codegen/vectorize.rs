@@ -70,8 +70,8 @@ impl Emitter<'_> {
         if let Some(base) = self.common_base(lanes) {
             return tasks.push(Task::Require(smallvec![base]));
         }
-        // Addresses are wanted in general registers, so each is computed alone.
-        tasks.extend(pointers.into_iter().filter(|&p| self.is_pending(p)).map(|p| Task::Require(smallvec![p])));
+        pointers.retain(|pointer| self.is_pending(*pointer));
+        self.plan_addresses(&pointers, tasks);
         for group in groups.into_iter().filter(|group| group.lanes.iter().any(|&lane| self.is_pending(lane))) {
             if let [lane] = group.lanes[..]
                 && let Some((_, inputs)) = self.masked_choice(lane)
@@ -84,6 +84,34 @@ impl Emitter<'_> {
             tasks.push(Task::Emit(group));
             tasks.extend(operands.into_iter().rev().map(Task::Require));
         }
+    }
+
+    /// Addresses are wanted in general registers, so each is computed alone, but the indices of a gather together.
+    fn plan_addresses(&self, pointers: &[Value], tasks: &mut Vec<Task>) {
+        tasks.extend(pointers.iter().map(|&pointer| Task::Require(smallvec![pointer])));
+        if pointers.len() < Width::Narrow.lanes() {
+            return;
+        }
+        let indices: Vec<_> = pointers.iter().map(|&pointer| self.narrow_indices(pointer)).collect();
+        if indices.iter().all(|own| own.len() == indices[0].len()) {
+            tasks.extend((0..indices[0].len()).map(|at| Task::Require(indices.iter().map(|own| own[at]).collect())));
+        }
+    }
+
+    /// The 32-bit integers that a pending address is a sum of multiples of.
+    fn narrow_indices(&self, pointer: Value) -> Lanes {
+        let (mut terms, mut indices): (Lanes, _) = (smallvec![pointer], Lanes::new());
+        while let Some(term) = terms.pop() {
+            match self.values.expr(term) {
+                _ if !self.is_pending(term) => {}
+                Expr::Apply(Primitive::Add | Primitive::ShiftLeft | Primitive::Multiply, parts) => {
+                    terms.extend_from_slice(parts)
+                }
+                Expr::Apply(Primitive::Convert(_), index) => indices.push(index[0]),
+                _ => {}
+            }
+        }
+        indices
     }
 
     /// The integer from which distinct lanes differ only by constants, as consecutive indices do.
@@ -142,8 +170,8 @@ impl Emitter<'_> {
                     _ => operands.push(self.vector(lanes, width)),
                 }
             }
-            let bound = group.operands.get(1).and_then(|lanes| self.shared_constant(&lanes[range.clone()]));
-            let operation = vector::Operation { primitive: group.primitive, from, to, width, bound };
+            let constants = std::array::from_fn(|at| self.shared_constant(&group.operands.get(at)?[range.clone()]));
+            let operation = vector::Operation { primitive: group.primitive, from, to, width, constants };
             let result = self.emit_from(&operands, |cursor, operands| operation.emit(cursor, operands));
             self.hold_vector(&group.lanes[range], result, width);
         }
@@ -196,7 +224,7 @@ impl Emitter<'_> {
         let ty = self.values.ty(value);
         let width = Width::of(ty);
         let operands = inputs.map(|input| self.vector(&[input], width));
-        let operation = |primitive, from, to| vector::Operation { primitive, from, to, width, bound: None };
+        let operation = |primitive, from, to| vector::Operation { primitive, from, to, width, constants: [None; 3] };
         let result = self.emit_from(&operands, |cursor, operands| {
             let mask = operation(comparison, ty, Type::Bool).emit(cursor, &operands[..2]);
             operation(Primitive::Select, Type::Bool, ty).emit(cursor, &[mask, operands[2], operands[3]])

@@ -14,6 +14,8 @@ pub(crate) struct Kernel {
     pub stages: Vec<KernelStage>,
     /// Each row of a stage reads only the same row of earlier stages.
     pub rows: usize,
+    /// The arrays of the table that are read or written row by row, with their entries.
+    pub streams: Vec<(NodeId, usize)>,
 }
 
 #[derive(PartialEq, Eq, Hash)]
@@ -77,7 +79,13 @@ pub(super) fn extract(graph: &Graph, stages: &Stages, group: &Group, intern: imp
     let writes = arguments[reads.len()..].to_vec();
     let mut overwrites = safe_overwrites(&graph.nodes, &members, group.rows);
     overwrites.retain(|reuse| writes.contains(&reuse.output) && reads.contains(&reuse.input));
-    let kernel = intern(Kernel { nodes: copier.nodes, stages: kernel_stages, rows: group.rows });
+    let is_stream = |&(array, _): &(&NodeId, usize)| {
+        let mut reads = members.iter().flat_map(|member| &member.reads).filter(|read| read.node == *array);
+        reads.all(|read| read.rows.is_multiple_of(group.rows))
+    };
+    let streams =
+        arguments.iter().zip(0..).filter(is_stream).map(|(array, slot)| (copier.copies[array], slot)).collect();
+    let kernel = intern(Kernel { nodes: copier.nodes, stages: kernel_stages, rows: group.rows, streams });
     let last = members[members.len() - 1];
     Step {
         root: last.root,

@@ -90,6 +90,20 @@ impl Values {
         count
     }
 
+    /// The most operations in a row, each waiting for the one before, that the values take.
+    pub fn longest_chain(&self, roots: &[Value]) -> usize {
+        let mut chains = Vec::with_capacity(self.len());
+        for (expr, _) in &self.exprs {
+            chains.push(match expr {
+                Expr::Apply(_, operands) => {
+                    operands.iter().map(|operand| chains[operand.index()]).fold(0, usize::max) + 1
+                }
+                _ => 0,
+            });
+        }
+        roots.iter().map(|root| chains[root.index()]).max().unwrap_or(0)
+    }
+
     /// Orders values by how deep in the loops they vary.
     pub fn latest_var(&self, value: Value) -> Option<Var> {
         self.latest[value.index()]

@@ -2,6 +2,7 @@
 
 use super::elements::{Buffer, Elements};
 use super::nest::Nest;
+use super::prefetch::{self, Request};
 use super::reduce::{Sweep, reduce, scan};
 use super::scatter;
 use super::tiling::{Segment, Tiling};
@@ -9,8 +10,9 @@ use super::walk::{Axis, State, Walk};
 use super::wide;
 use crate::fusion::{Kernel, KernelStage, Target};
 use crate::graph::{Combiner, Op};
-use crate::loops::{Address, Arm, Builder, Function, Index, Lanes, Primitive, Signedness, Type, Value};
+use crate::loops::{Address, Arm, Builder, Callee, Function, Index, Lanes, Primitive, Signedness, Type, Value};
 use hlojit_ir::op::Direction;
+use hlojit_runtime::Symbol;
 
 /// The parameters of a `KernelFn`.
 pub(super) struct KernelParameters {
@@ -99,7 +101,8 @@ impl Lowering<'_> {
     fn tile(&self, elements: &mut Elements<'_>, first_row: Index, rows: usize) {
         let (kernel, table) = (self.kernel, self.parameters.table);
         elements.buffers = kernel.parameters().map(|(id, slot)| (id, Buffer::Listed { table, slot })).collect();
-        for (stage, nest) in kernel.stages.iter().zip(&self.tiling.nests) {
+        let requests = prefetch::requests(kernel, rows);
+        for ((stage, nest), requests) in kernel.stages.iter().zip(&self.tiling.nests).zip(requests) {
             let width = nest.axes.iter().map(|axis| axis.extent).product::<usize>() / kernel.rows;
             let first = elements.code.indices.combine(0, [(first_row, width as i64)]);
             let buffer = |&(output, target): &_| match target {
@@ -112,11 +115,22 @@ impl Lowering<'_> {
             };
             let targets: Vec<_> = stage.outputs.iter().map(buffer).collect();
             elements.fence();
+            requests.iter().for_each(|request| self.prefetch(elements, first_row, request));
             lower_stage(elements, stage, nest, &targets, first, rows * width);
             elements
                 .buffers
                 .extend(stage.outputs.iter().zip(targets).filter_map(|(output, target)| Some((output.0, target?))));
         }
+    }
+
+    fn prefetch(&self, elements: &mut Elements<'_>, first_row: Index, request: &Request) {
+        let array = &self.kernel.nodes[request.array];
+        let first = elements.code.indices.combine(0, [(first_row, (array.count() / self.kernel.rows) as i64)]);
+        let mut address =
+            elements.address(Buffer::Listed { table: self.parameters.table, slot: request.slot }, array, first);
+        address.displacement += request.offset as i64;
+        let arguments = vec![elements.code.pointer(address), elements.code.values.word(request.bytes)];
+        elements.code.call(Callee::Runtime(Symbol::Prefetch), arguments);
     }
 }
 

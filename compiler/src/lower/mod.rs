@@ -12,6 +12,7 @@ mod entry;
 mod kernel;
 mod movement;
 mod nest;
+mod prefetch;
 mod reduce;
 mod scatter;
 mod tiling;

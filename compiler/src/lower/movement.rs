@@ -134,10 +134,14 @@ pub(super) fn shifted(
 /// The nearest index from zero to `max`, and whether the value is that already.
 fn clamped(code: &mut Builder, value: Value, element: ElementType, max: usize) -> (Index, Value) {
     let (sign, values) = (signedness(element), &mut code.values);
-    let (wide, limit) = (values.convert(value, sign, Type::I64), values.word(max));
-    let fits = values.compare(Direction::Le, Signedness::Unsigned, wide, limit);
-    let raised = if sign == Signedness::Signed { values.binary_with(Primitive::Maximum(sign), wide, 0) } else { wide };
+    // Vectors can clamp narrow integers.
+    let ty = if max <= i32::MAX as usize { values.ty(value) } else { Type::I64 };
+    let (value, limit) = (values.convert(value, sign, ty), values.constant(ty, max as u64));
+    let fits = values.compare(Direction::Le, Signedness::Unsigned, value, limit);
+    let raised =
+        if sign == Signedness::Signed { values.binary_with(Primitive::Maximum(sign), value, 0) } else { value };
     let index = values.binary(Primitive::Minimum(sign), raised, limit);
+    let index = values.convert(index, Signedness::Unsigned, Type::I64);
     (
         values
             .bits_of(index)

@@ -18,8 +18,11 @@ const MAX_SPLITS: usize = 6;
 /// Each piece of a cut nest has its own copy of the body. One axis may always be cut.
 const MAX_PIECES: usize = 16;
 
-/// The operations of a body times its registers; more would cost compile time and gain nothing.
-const BODY_BUDGET: usize = 40;
+/// A body of up to this many operations handles four registers, which spreads the cost of its loop.
+const SHORT_BODY: usize = 10;
+
+/// So does one of up to this many if they mostly wait for each other. Others handle two, and compile sooner.
+const LONG_BODY: usize = 128;
 
 /// A tile of a transposition uses whole cache lines of its source, and several in a row if its own rows are short.
 const TRANSPOSED_ROWS: usize = 32;
@@ -51,6 +54,7 @@ struct Probe {
     variables: Vec<Value>,
     trace: Trace,
     operations: usize,
+    longest_chain: usize,
 }
 
 impl Nest {
@@ -87,7 +91,8 @@ impl Nest {
         let reduced = probe.merged(all.split_off(kept), kept);
         let per_register =
             stage.outputs.iter().map(|&(output, _)| value_type(kernel.nodes[output].element).lanes_per_register());
-        let registers = 1 << (BODY_BUDGET / probe.operations.max(1)).clamp(2, 4).ilog2();
+        let is_one_chain = probe.operations <= LONG_BODY && 3 * probe.longest_chain >= 2 * probe.operations;
+        let registers = if probe.operations <= SHORT_BODY || is_one_chain { 4 } else { 2 };
         let lanes = registers * per_register.min().unwrap_or(2);
         let transposed = kernel
             .nodes
@@ -152,7 +157,9 @@ impl Probe {
         }
         let trace = elements.trace.take().expect("set above");
         let combiner = if let Op::Reduce(Combiner::Custom(function)) = &root.op { function.nodes.len() } else { 1 };
-        Self { operations: code.values.operations(&roots) + combiner, indices: code.indices, variables, trace }
+        let (operations, longest_chain) =
+            (code.values.operations(&roots) + combiner, code.values.longest_chain(&roots));
+        Self { operations, longest_chain, indices: code.indices, variables, trace }
     }
 
     fn all_indices(&self) -> impl Iterator<Item = Index> {

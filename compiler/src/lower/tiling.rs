@@ -19,8 +19,8 @@ const PLAIN_TILE: usize = 8192;
 /// The operations, counted by element, from which a kernel is worth sharing among threads.
 const MIN_PARALLEL_WORK: usize = 200_000;
 
-/// Every segment has its own copy of every stage.
-const MAX_PIPELINED_CUTS: usize = 4;
+/// Every segment has its own copy of every stage, so more cuts than this are made only if they leave long segments.
+const FEW_CUTS: usize = 4;
 
 pub(super) struct Segment {
     pub first_row: usize,
@@ -99,7 +99,8 @@ fn cut_into_tiles(nests: &[Nest], widths: &[usize], rows: usize, wanted: usize) 
     cuts.retain(|cut| cut.is_multiple_of(unit));
     cuts.sort_unstable();
     cuts.dedup();
-    if nests.len() > 1 && cuts.len() > MAX_PIPELINED_CUTS {
+    let elements = band * widths.iter().max().unwrap_or(&1);
+    if nests.len() > 1 && cuts.len() > FEW_CUTS && elements / cuts.len() < PLAIN_TILE {
         return (band, vec![Segment { first_row: 0, rows_per_tile: band, tiles: 1 }]);
     }
 

@@ -3,11 +3,17 @@
 use super::{GraphBuilder, working_type};
 use crate::graph::{Combiner, LibraryCall, NodeId, Step, View, precision};
 use hlojit_ir::op::{BinaryOp, DotAxes};
-use hlojit_ir::{Dims, ElementType};
+use hlojit_ir::{Dims, ElementKind, ElementType};
 use hlojit_runtime::{BatchAxis, Matmul, MatmulShape};
 
 /// Up to this many multiplications per product, generated code beats a call.
 const MAX_INLINE_MULTIPLICATIONS: usize = 64;
+
+/// Generated code also wins if one operand has at most this many rows and columns, since it fuses.
+const MAX_INLINE_SIDE: usize = 3;
+
+/// An operand is worth converting to floats if each element takes part in this many products.
+const MIN_REUSE_OF_CONVERTED: usize = 4;
 
 /// The element type, the sizes, and both operands' offsets and strides.
 pub(super) type MatmulKey = (ElementType, Dims, [(usize, Dims); 2]);
@@ -19,11 +25,36 @@ struct Matrices {
     strides: Dims,
 }
 
+/// The type in which to sum `depth` products for a result of type `element`, if each operand is used `reuse` times.
+///
+/// Narrow integers borrow the runtime's kernels for floats, where those hold every sum exactly.
+pub(super) fn product_type(
+    operands: [ElementType; 2],
+    element: ElementType,
+    depth: usize,
+    reuse: usize,
+) -> ElementType {
+    let types = [element, operands[0], operands[1]];
+    if let Some(widest) = types.into_iter().filter(|ty| ty.is_float()).max_by_key(|ty| ty.bits()) {
+        return working_type(widest);
+    }
+    if reuse < MIN_REUSE_OF_CONVERTED || !types.iter().all(|ty| ty.is_integer()) {
+        return element;
+    }
+    let magnitudes = operands.map(|ty| ty.bits() - u32::from(ty.kind() == ElementKind::Signed));
+    match magnitudes[0] + magnitudes[1] + depth.next_power_of_two().ilog2() {
+        ..=f32::MANTISSA_DIGITS => ElementType::F32,
+        bits if bits <= f64::MANTISSA_DIGITS => ElementType::F64,
+        _ => element,
+    }
+}
+
 impl GraphBuilder {
     pub fn dot(&mut self, lhs: NodeId, rhs: NodeId, axes: &DotAxes, element: ElementType) -> NodeId {
-        let types = [element, self[lhs].element, self[rhs].element];
-        let widest_float = types.into_iter().filter(|ty| ty.is_float()).max_by_key(|ty| ty.bits());
-        let working = widest_float.map_or(element, working_type);
+        let depth = axes.lhs_contracting.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
+        let batch = axes.lhs_batch.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
+        let reuse = self[lhs].count().min(self[rhs].count()) / (batch * depth).max(1);
+        let working = product_type([self[lhs].element, self[rhs].element], element, depth, reuse);
         let [lhs, rhs] = [lhs, rhs].map(|operand| self.convert(operand, working));
         // Both operands become [batch, free, contracting].
         let mut arrange = |operand: NodeId, batch: &Dims, contracting: &Dims| {
@@ -41,7 +72,8 @@ impl GraphBuilder {
         let dims = [outer, columns].concat();
         let [m, n, k] = [&outer[batch_rank..], columns, depth].map(|sizes| sizes.iter().product::<usize>());
         let is_large = m.saturating_mul(n).saturating_mul(k) > MAX_INLINE_MULTIPLICATIONS && k > 1 && m * n > 1;
-        let product = if working.is_float() && is_large && !dims.contains(&0) {
+        let is_thin = k <= MAX_INLINE_SIDE && m.min(n) <= MAX_INLINE_SIDE;
+        let product = if working.is_float() && is_large && !is_thin && !dims.contains(&0) {
             let operands = [(lhs, m), (rhs, n)].map(|(operand, rows)| self.matrices(operand, batch_rank, rows, k));
             self.matmul(operands, &[&outer[..batch_rank], &[m, n, k]].concat(), &dims)
         } else {
@@ -52,7 +84,17 @@ impl GraphBuilder {
             let (lhs, rhs) = (self.broadcast(lhs, &lhs_axes, &all), self.broadcast(rhs, &rhs_axes, &all));
             self.sum_of_products(lhs, rhs, &depth_axes)
         };
-        self.convert(product, element)
+        self.convert_product(product, element)
+    }
+
+    /// Converts sums from their [`product_type`]. Those of integers wrap.
+    pub(super) fn convert_product(&mut self, sums: NodeId, element: ElementType) -> NodeId {
+        let sums = match self[sums].element {
+            ElementType::F32 if element.is_integer() => self.convert(sums, ElementType::S32),
+            ElementType::F64 if element.is_integer() => self.convert(sums, ElementType::S64),
+            _ => sums,
+        };
+        self.convert(sums, element)
     }
 
     /// The operands have equal sizes and a working type.

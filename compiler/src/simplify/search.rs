@@ -1,10 +1,10 @@
 //! The place of the greatest or least element, as two simple reductions: the extreme, and the first place that holds it.
 //! Unlike the one reduction that HLO writes, these vectorise along the axis and split among threads.
 
-use super::GraphBuilder;
+use super::{GraphBuilder, unsigned_like, working_type};
 use crate::graph::{Combiner, NodeId, ScalarFunction};
 use crate::lower::identity_bits;
-use hlojit_ir::op::{BinaryOp, Direction};
+use hlojit_ir::op::{BinaryOp, Direction, UnaryOp};
 use hlojit_ir::{Dims, ElementType};
 
 /// A shorter search is done as it is written.
@@ -38,18 +38,43 @@ impl GraphBuilder {
 
         let extreme = self.reduce(&[x], &[least], axes, &Combiner::Simple(op))[0];
         let kept: Dims = (0..dims.len()).filter(|&other| other != axis).collect();
-        let extreme = self.broadcast(extreme, &kept, &dims);
-        let mut is_found = self.compare(Direction::Eq, x, extreme);
-        if types[0].is_float() {
-            let is_nan = self.compare(Direction::Ne, x, x);
-            is_found = self.binary(BinaryOp::Or, is_found, is_nan);
-        }
-        let (places, nowhere) =
-            (self.iota(ElementType::S32, &dims, axis), self.scalar(ElementType::S32, i32::MAX as u64));
-        let elsewhere = self.splat(nowhere, &dims);
-        let candidates = self.select(is_found, places, elsewhere);
+        let (x, (direction, bar)) = (self.convert(x, working_type(types[0])), self.test_for_losers(op, extreme));
+        let bar = self.broadcast(bar, &kept, &dims);
+        let loses = self.compare(direction, x, bar);
+        // With every bit set, choosing this takes one instruction.
+        let nowhere = self.scalar(ElementType::U32, u32::MAX.into());
+        let (places, elsewhere) = (self.iota(ElementType::U32, &dims, axis), self.splat(nowhere, &dims));
+        let candidates = self.select(loses, elsewhere, places);
         let first = self.reduce(&[candidates], &[nowhere], axes, &Combiner::Simple(BinaryOp::Minimum))[0];
         Some(self.convert(first, types[1]))
+    }
+
+    /// One comparison that holds for every element but NaN and those equal to the extreme: its direction and right side.
+    ///
+    /// For a maximum of floats, that is being at most the float just below it. Below `-inf` lies a NaN, so nothing loses.
+    fn test_for_losers(&mut self, op: BinaryOp, extreme: NodeId) -> (Direction, NodeId) {
+        let (element, dims) = (working_type(self[extreme].element), self.dims(extreme));
+        let extreme = self.convert(extreme, element);
+        if !element.is_float() {
+            return (Direction::Ne, extreme);
+        }
+        let is_maximum = op == BinaryOp::Maximum;
+        let [zero, infinity] = [0.0, f64::INFINITY].map(|number| self.filled(element, &dims, number));
+        // The least of the numbers or of their negations, with a zero made positive.
+        let least = self.binary(if is_maximum { BinaryOp::Subtract } else { BinaryOp::Add }, zero, extreme);
+        let (bits, is_negative) =
+            (self.bitcast(least, unsigned_like(element)), self.compare(Direction::Lt, least, zero));
+        let [down, up] = [-1, 1].map(|step| self.integer_like(bits, step));
+        let step = self.select(is_negative, down, up);
+        let next = self.binary(BinaryOp::Add, bits, step);
+        let (next, is_nan) = (self.bitcast(next, element), self.compare(Direction::Ne, least, least));
+        if is_maximum {
+            let previous = self.unary(UnaryOp::Negate, next);
+            (Direction::Le, self.select(is_nan, infinity, previous))
+        } else {
+            let lowest = self.unary(UnaryOp::Negate, infinity);
+            (Direction::Ge, self.select(is_nan, lowest, next))
+        }
     }
 
     /// The combiner of such a search.

@@ -85,3 +85,20 @@ fn every_half_converts_to_single() {
         assert_converts(Array::from_bytes(from, &[1 << 16], &bytes).unwrap(), [ElementType::F32].into_iter());
     }
 }
+
+#[test]
+fn division_by_a_constant_is_exact() {
+    for element in real_types().filter(|element| element.is_integer() && element.bits() >= 4) {
+        let is_signed = element.kind() == ElementKind::Signed;
+        let max = (1_i128 << (element.bits() - u32::from(is_signed))) - 1;
+        let min = if is_signed { -max - 1 } else { 0 };
+        let divisors = [0, 1, -1, 2, 3, -4, 5, 7, -7, 10, 255, 641, 1_000_003, max / 2, max / 2 + 2, max, min];
+        let (shape, mut results) = (format!("{element}[301]"), Vec::new());
+        for divisor in divisors.into_iter().filter(|divisor| (min..=max).contains(divisor)) {
+            let divisor = format!("{shape} broadcast({element}[] constant({divisor}))");
+            results.extend(["divide", "remainder"].map(|op| (shape.clone(), format!("{op}(x, {divisor})"))));
+        }
+        let module = module_of_results("", &format!("x = {shape} parameter(0)"), &results);
+        Test::new(module).values(Values::Extreme).assert_matches_interpreter();
+    }
+}

@@ -1,6 +1,6 @@
 //! Structures that the compiler recognises and runs another way.
 
-use hlojit_test::{Test, assert_matches_interpreter, literal};
+use hlojit_test::{Test, Values, assert_matches_interpreter, literal};
 
 fn search(element: &str, dims: &str, axis: usize, [direction, start]: [&str; 2]) -> String {
     format!(
@@ -49,6 +49,20 @@ fn a_search_finds_the_first_nan_or_else_the_first_extreme() {
     );
     let found = Test::new(search("f32", "3,8", 1, ["GT", "-inf"])).arguments([x]).run();
     assert_eq!(found[1], literal("s32[3] {2, 1, 0}"));
+}
+
+#[test]
+fn a_search_tells_every_pair_of_corner_values_apart() {
+    let corners =
+        ["-inf", "-3.4028235e38", "-1.0000001", "-1", "-1e-45", "-0", "0", "1e-45", "1", "3.4028235e38", "inf"];
+    let pairs = corners.iter().flat_map(|a| corners.map(|b| format!("{{{a}, {a}, {a}, {b}, {a}, {b}, {a}, {a}}}")));
+    let x = literal(&format!("f32[121,8] {{{}}}", Vec::from_iter(pairs).join(", ")));
+    for (order, sign) in [(["GT", "-inf"], 1.0), (["LT", "inf"], -1.0)] {
+        let rows = x.as_slice::<f32>().unwrap().chunks(8);
+        let expected = Vec::from_iter(rows.map(|row| if sign * row[3] > sign * row[0] { 3 } else { 0 }));
+        let found = Test::new(search("f32", "121,8", 1, order)).arguments([x.clone()]).run();
+        assert_eq!(found[1].as_slice::<i32>().unwrap(), expected);
+    }
 }
 
 #[test]
@@ -112,5 +126,34 @@ fn indices_stay_exact_when_their_terms_overflow() {
     for place in [7, 12_345_678_901, 25_769_803_770] {
         let expected = literal(&format!("s64[1] {{{}}}", source(source(place))));
         Test::new(text).arguments([literal(&format!("s64[] {place}"))]).assert_results(&[expected]);
+    }
+}
+
+#[test]
+fn products_of_narrow_integers_are_exact_at_the_limits_of_floats() {
+    let cases =
+        [("s8", "-128", 1024), ("s8", "-127", 1043), ("u8", "255", 256), ("u8", "255", 259), ("s16", "-32767", 9)];
+    for (element, extreme, depth) in cases {
+        for result in ["s32", element] {
+            let shape = format!("{element}[4,{depth}]");
+            let text = format!(
+                "x = {shape} parameter(0)
+                 y = {result}[4,4] dot(x, x), lhs_contracting_dims={{1}}, rhs_contracting_dims={{1}}"
+            );
+            Test::new(&text).values(Values::Extreme).assert_matches_interpreter();
+            let row = format!("{{{}}}", vec![extreme; depth].join(","));
+            let extremes = literal(&format!("{shape} {{{row},{row},{row},{row}}}"));
+            Test::new(text).arguments([extremes]).assert_matches_interpreter();
+        }
+    }
+}
+
+#[test]
+fn many_long_parts_of_a_concatenation_need_no_scratch() {
+    for parts in [6, 70] {
+        let parameters = String::from_iter((0..parts).map(|i| format!("x{i} = f32[20001] parameter({i})\n")));
+        let names = Vec::from_iter((0..parts).map(|i| format!("x{i}"))).join(", ");
+        let text = format!("{parameters} all = concatenate({names}), dimensions={{0}}\n y = tanh(all)\n z = add(y, y)");
+        assert!(Test::new(text).compile().unwrap().scratch_bytes() < 1 << 16);
     }
 }

@@ -1,6 +1,6 @@
 //! Integer arithmetic, which never traps.
 
-use super::signedness;
+use super::{division, signedness};
 use crate::loops::{Primitive, Signedness, Value, Values};
 use hlojit_ir::ElementType;
 use hlojit_ir::op::{BinaryOp, Direction, UnaryOp};
@@ -73,7 +73,8 @@ pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
             let product = values.binary(Primitive::Multiply, a, b);
             values.binary_with(Primitive::ShiftRight(sign), product, element.bits().into())
         }
-        BinaryOp::Divide | BinaryOp::Remainder => divide(values, op, sign, a, b),
+        BinaryOp::Divide => division::quotient(values, element, a, b),
+        BinaryOp::Remainder => division::remainder(values, element, a, b),
         BinaryOp::Power => power(values, element, a, b),
         BinaryOp::ShiftLeft | BinaryOp::ShiftRightLogical | BinaryOp::ShiftRightArithmetic => {
             shift(values, op, element, a, b)
@@ -81,31 +82,6 @@ pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
         BinaryOp::Atan2 | BinaryOp::Complex => unreachable!("the verifier refuses {} on {element}", op.name()),
     };
     wrap(values, element, result)
-}
-
-/// `x / 0` is all ones and `x % 0` is `x`; `MIN / -1` wraps.
-fn divide(values: &mut Values, op: BinaryOp, sign: Signedness, a: Value, b: Value) -> Value {
-    let [zero, one, ones] = [0, 1, -1].map(|number| values.integer(values.ty(a), number));
-    if let Some(divisor) = values.bits_of(b).filter(|bits| bits.is_power_of_two() && sign == Signedness::Unsigned) {
-        return match op {
-            BinaryOp::Divide => values.binary_with(Primitive::ShiftRight(sign), a, divisor.ilog2().into()),
-            _ => values.binary_with(Primitive::And, a, (divisor - 1) as i64),
-        };
-    }
-    let by_zero = values.compare(Direction::Eq, sign, b, zero);
-    let by_minus_one = match sign {
-        Signedness::Signed => values.compare(Direction::Eq, sign, b, ones),
-        Signedness::Unsigned => values.boolean(false),
-    };
-    let would_trap = values.binary(Primitive::Or, by_zero, by_minus_one);
-    let divisor = values.select(would_trap, one, b);
-    if op == BinaryOp::Remainder {
-        let remainder = values.binary(Primitive::Remainder(sign), a, divisor);
-        return values.select(by_zero, a, remainder);
-    }
-    let (quotient, negated) = (values.binary(Primitive::Divide(sign), a, divisor), values.unary(Primitive::Negate, a));
-    let quotient = values.select(by_minus_one, negated, quotient);
-    values.select(by_zero, ones, quotient)
 }
 
 /// A count that is too large shifts everything out.

@@ -4,6 +4,7 @@
 //! than 32 bits is an `I32` that holds its bits.
 
 mod convert;
+mod division;
 mod float;
 mod integer;
 mod narrow_float;

@@ -5,8 +5,9 @@ mod routine;
 
 pub(super) use routine::ConvolutionKey;
 
+use super::GraphBuilder;
+use super::dot::product_type;
 use super::window::POINT;
-use super::{GraphBuilder, working_type};
 use crate::graph::NodeId;
 use hlojit_ir::op::{Convolution, DotAxes, WindowAxis};
 use hlojit_ir::{Dims, ElementType};
@@ -29,9 +30,10 @@ impl GraphBuilder {
         if dims.contains(&0) || self[input].count() == 0 || self[kernel].count() == 0 {
             return self.filled(element, dims, 0.0);
         }
-        let types = [element, self[input].element, self[kernel].element];
-        let widest_float = types.into_iter().filter(|ty| ty.is_float()).max_by_key(|ty| ty.bits());
-        let working = widest_float.map_or(element, working_type);
+        let outputs = self[kernel].dims[attributes.kernel.outer];
+        let (depth, reuse) =
+            (self[kernel].count() / outputs, outputs / (attributes.feature_groups * attributes.batch_groups));
+        let working = product_type([self[input].element, self[kernel].element], element, depth, reuse);
         let [input, kernel] = [input, kernel].map(|operand| self.convert(operand, working));
         let (input, kernel) = (self.grouped_input(input, attributes), self.grouped_kernel(kernel, attributes));
 
@@ -50,7 +52,7 @@ impl GraphBuilder {
         };
         let sums = self.reshape(sums, &ungrouped);
         let sums = self.broadcast(sums, &order, dims);
-        self.convert(sums, element)
+        self.convert_product(sums, element)
     }
 
     /// The input as `[batch, places..., group, feature]`.
