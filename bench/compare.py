@@ -1,4 +1,4 @@
-"""Times hlojit beside XLA:CPU on the same HLO and inputs, in alternating rounds, and checks the results.
+"""Times hlojit beside XLA:CPU on the same HLO and inputs, in alternating rounds, and checks the results and memory.
 
 usage: compare.py [--bin PATH] [--only TEXT] [--keep DIR]
 
@@ -29,6 +29,9 @@ from collective_workloads import COLLECTIVE_WORKLOADS
 from jax._src.lib import _jax
 
 ROUNDS = 3
+
+# The scratch that XLA reports leaves out the buffers of its libraries.
+SCRATCH_ALLOWANCE = 8 << 20
 
 
 @dataclass
@@ -69,7 +72,9 @@ def measure(job: Job, binary: str | None, folder: Path) -> dict[str, float]:
     xla_run.save(inputs, job.inputs)
     flags = [str(module), "--inputs", str(inputs), "--replicas", str(job.replicas)]
     per_replica = [[a[r] for a in job.inputs] for r in range(job.replicas)] if job.replicas > 1 else [job.inputs]
-    call = xla_run.bind(xla_run.compile_stablehlo(job.stablehlo, job.replicas), per_replica)
+    executable = xla_run.compile_stablehlo(job.stablehlo, job.replicas)
+    call = xla_run.bind(executable, per_replica)
+    xla_scratch = executable.get_compiled_memory_stats().temp_size_in_bytes
     expected = [np.stack(r) if job.replicas > 1 else np.asarray(r[0]) for r in call()]
     if binary:
         subprocess.run([binary, "run", *flags, "--output", outputs], check=True, capture_output=True, timeout=300)
@@ -84,6 +89,8 @@ def measure(job: Job, binary: str | None, folder: Path) -> dict[str, float]:
         if binary:
             command = [binary, "bench", *flags, "--runs", str(runs), "--json"]
             report = json.loads(subprocess.run(command, check=True, capture_output=True, timeout=300).stdout)
+            if report["scratch_bytes"] > xla_scratch + SCRATCH_ALLOWANCE:
+                raise ValueError(f"{report['scratch_bytes']} bytes of scratch, where XLA needs {xla_scratch}")
             samples["compile"].append(report["compile_seconds"])
             samples["run"].append(statistics.median(report["run_seconds"]))
     return {key: min(values) for key, values in samples.items()}

@@ -373,3 +373,39 @@ def convolution_channels_first() -> Program:
         return x
 
     return run, ([f32(64, 64, 3, 3, scale=0.05) for _ in range(3)], f32(2, 64, 56, 56))
+
+
+def pixels(*shape: int) -> np.ndarray:
+    return workloads.rng.integers(0, 256, shape, np.uint8)
+
+
+@workload("more_arrays")
+def floor_division() -> Program:
+    return lambda x: (x // 7, x % 1000), (integers(1 << 30, 2_000_001),)
+
+
+@workload("more_arrays")
+def bilinear_sampling() -> Program:
+    def run(image: Any, rows: Any, columns: Any) -> Any:
+        return jax.scipy.ndimage.map_coordinates(image, [rows, columns], 1, mode="nearest")
+
+    return run, (f32(501, 501), abs(f32(700, 701, scale=150)), abs(f32(700, 701, scale=150)))
+
+
+@workload("more_arrays")
+def polynomial_f64() -> Program:
+    return lambda x: jnp.polyval(jnp.arange(1.0, 18), x), (f64(2_000_001),)
+
+
+@workload("more_arrays")
+def alpha_blending_u8() -> Program:
+    def run(top: Any, bottom: Any, alpha: Any) -> Any:
+        return ((top.astype(jnp.uint16) * alpha + bottom.astype(jnp.uint16) * (255 - alpha)) // 255).astype(jnp.uint8)
+
+    return run, (pixels(1080, 1001, 3), pixels(1080, 1001, 3), pixels(1080, 1001, 1))
+
+
+@workload("more_models")
+def matmul_int8() -> Program:
+    weights = pixels(512, 512).view(np.int8)
+    return lambda x, w: jnp.dot(x, w, preferred_element_type=jnp.int32), (pixels(256, 512).view(np.int8), weights)
