@@ -16,6 +16,7 @@ mod module;
 pub mod op;
 mod print;
 mod provenance;
+mod report;
 mod shape;
 mod verify;
 
@@ -29,5 +30,6 @@ pub use lapack::Lapack;
 pub use module::{Computation, ComputationId, Instruction, InstructionId, Module};
 pub use op::Op;
 pub use provenance::Provenance;
+pub use report::report;
 pub use shape::{ArrayShape, Dims, Layout, Shape};
 pub use verify::{Route, device_groups, verify, verify_devices};

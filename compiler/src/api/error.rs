@@ -163,6 +163,18 @@ impl Error {
         self.position().map(|position| position.column as usize)
     }
 
+    /// The error as the `hlojit` program prints it, given the module's `text` and a name for it, such as its path.
+    ///
+    /// ```
+    /// let text = "x = f32[] negate(y)";
+    /// let report = hlojit::Module::parse(text).unwrap_err().report("a.hlo", text);
+    /// assert!(report.starts_with("a.hlo:1:18: "));
+    /// assert!(report.ends_with("\n 1 | x = f32[] negate(y)\n   |                  ^"));
+    /// ```
+    pub fn report(&self, name: &str, text: &str) -> String {
+        hlojit_ir::report(name, text, self.position(), &self.message())
+    }
+
     fn position(&self) -> Option<Position> {
         match &*self.0 {
             Cause::Refused(diagnostic) if diagnostic.position.line > 0 => Some(diagnostic.position),
