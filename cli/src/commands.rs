@@ -50,6 +50,7 @@ fn interpret(job: &Job, source: &Source, module: &Module) -> Result<Vec<Vec<Arra
     let refused = |refusal: Diagnostic| source.blame(Some(refusal.position), refusal.message);
     // The library keeps its IR to itself, and a second parse is nothing beside interpreting.
     let ir = hlojit_parser::parse(&source.text).map_err(refused)?;
+    let ir = hlojit_partition::outline_shard_maps(&ir).map_err(refused)?;
     hlojit_ir::verify_devices(&ir, replicas, partitions).map_err(refused)?;
     memory::check_interpreted(job, &ir, module.signature().parameters(), replicas * partitions)?;
 

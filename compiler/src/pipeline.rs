@@ -3,7 +3,7 @@
 use crate::codegen::{Backend, CodegenError, MachineCode, NativeCode, Role, Workspace};
 use crate::fusion::Plan;
 use crate::graph::{Callback, Graph, Library, Op};
-use crate::host::{Port, Target};
+use crate::host::{Port, Regions, Target};
 use crate::loops::KernelId;
 use crate::lower::{Callees, Tiling, lower_callback, lower_entry, lower_kernel};
 use crate::memory::MemoryPlan;
@@ -19,6 +19,7 @@ use std::collections::BTreeMap;
 use std::sync::atomic::{AtomicUsize, Ordering};
 
 /// What a program is compiled for.
+#[derive(Clone)]
 pub(crate) struct Settings {
     pub replicas: usize,
     pub partitions: usize,
@@ -35,7 +36,7 @@ pub(crate) struct Settings {
 }
 
 /// The forms that a program took, each with the name of a file for it.
-pub(crate) type Listings = Vec<(&'static str, String)>;
+pub(crate) type Listings = Vec<(String, String)>;
 
 /// Why there is no program.
 pub(crate) enum CompileError {
@@ -61,7 +62,9 @@ pub(crate) struct Program {
 }
 
 pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, Listings), CompileError> {
-    let (graph, ports) = import::import(module, settings).map_err(CompileError::Refused)?;
+    let mut listings = Listings::new();
+    let regions = Regions::compile(module, settings, &mut listings)?;
+    let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
     let plan = fusion::plan(&graph, settings.passes);
     let memory = memory::plan(&graph, &plan, settings.passes);
     let check_budget = |arena| memory.check_budget(arena, &graph, module, settings).map_err(CompileError::Refused);
@@ -72,10 +75,9 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     // Lowering has added the work space of kernels and routines.
     check_budget(arena_bytes)?;
 
-    let mut listings = Listings::new();
     if settings.wants_listings {
-        listings.extend([("graph.txt", graph.listing(module)), ("memory.txt", memory.listing(&graph, &plan))]);
-        listings.extend(function_listings(&functions));
+        let plans = [("graph.txt", graph.listing(module)), ("memory.txt", memory.listing(&graph, &plan))];
+        listings.extend(plans.into_iter().chain(function_listings(&functions)).map(|(file, text)| (file.into(), text)));
     }
     Ok((
         Program {

@@ -91,11 +91,13 @@ impl<'a> Device<'a> {
             Op::CustomCall(call) if let Some(intrinsic) = Intrinsic::of(computation, instruction, call) => {
                 match intrinsic? {
                     Intrinsic::Identity => Ok(take(&mut operands[0])),
+                    Intrinsic::Nothing => Ok(Value::Tuple(Vec::new())),
                     Intrinsic::TopK { k } => assemble(top_k(operands[0].tensor(), k, true)?),
                 }
             }
 
             Op::Call(callee) | Op::Fusion(callee) => self.call(*callee, operands),
+            Op::ShardMap(module) => assemble(self.shard_map(module, &instruction.shape, &Value::flatten(operands))?),
             Op::While { condition, body } => {
                 while self.call(*condition, operands.clone())?.tensor().get(0).is_true() {
                     operands = vec![self.call(*body, operands)?];

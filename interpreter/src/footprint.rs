@@ -30,7 +30,10 @@ fn peak(computation: &Computation, callees: &[usize]) -> usize {
     let (mut live, mut peak, mut freed) = (0_u128, 0, vec![0_u128; count + 1]);
     for (place, instruction) in computation.instructions.iter().enumerate() {
         let own = if shares_storage(instruction) { 0 } else { bytes(&instruction.shape) as u128 };
-        let called = instruction.op.computations().map(|callee| callees[callee.0 as usize]).max();
+        let called = match &instruction.op {
+            Op::ShardMap(module) => Some(peak_bytes(module).saturating_mul(module.partition_count.unwrap_or(1))),
+            op => op.computations().map(|callee| callees[callee.0 as usize]).max(),
+        };
         // A callee's peak includes its result.
         peak = peak.max(live + own.max(called.unwrap_or(0) as u128));
         freed[last_uses[place]] += own;

@@ -25,6 +25,7 @@ mod ops;
 mod plan;
 mod rendezvous;
 mod scalar;
+mod shard_map;
 mod tensor;
 mod value;
 

@@ -19,6 +19,8 @@ const ANNOTATIONS: &[&str] = &[
 pub enum Intrinsic {
     /// The one operand, unchanged.
     Identity,
+    /// An empty tuple.
+    Nothing,
     /// `topk` with `largest=true`.
     TopK {
         /// How many elements of each row are kept.
@@ -44,6 +46,9 @@ impl Intrinsic {
                 matches!(operands[..], [operand] if operand.matches(result)).then_some(Self::Identity),
                 "one operand, and return its shape",
             ),
+            "xla.sdy.ShardingGroup" => {
+                ((*result == Shape::Tuple(Vec::new())).then_some(Self::Nothing), "an operand, and return ()")
+            }
             _ => return None,
         };
         Some(meaning.ok_or_else(|| {

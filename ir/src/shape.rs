@@ -105,6 +105,15 @@ impl Shape {
         }
     }
 
+    /// The same structure, with a new first axis of this size on every array.
+    pub fn stacked(&self, size: usize) -> Self {
+        match self {
+            Self::Array(array) => Self::array(array.element, &[&[size], &array.dims[..]].concat()),
+            Self::Tuple(parts) => Self::Tuple(parts.iter().map(|part| part.stacked(size)).collect()),
+            Self::Token => Self::Token,
+        }
+    }
+
     /// Whether the structure, element types and axis sizes agree.
     pub fn matches(&self, other: &Self) -> bool {
         match (self, other) {

@@ -69,13 +69,26 @@ impl Cluster {
 
     /// Like [`Self::run`], but `controls` may stop the devices too.
     pub fn run_with(&self, controls: &Controls, body: &(dyn Fn(&Device) -> i32 + Sync)) -> Result<(), Failure> {
+        self.with_crew(|crew| crew.run(controls, body))
+    }
+
+    /// Like [`Self::run`], as a step of `outer`, a device of another cluster. The devices stop when its run does.
+    pub fn run_within(&self, outer: &Device, body: &(dyn Fn(&Device) -> i32 + Sync)) -> Result<(), Failure> {
+        self.with_crew(|crew| {
+            let state = Arc::clone(&crew.shared.state);
+            outer.state().enclose(&state, || crew.run_devices(body));
+            state.check()
+        })
+    }
+
+    fn with_crew(&self, run: impl FnOnce(&mut Crew) -> Result<(), Failure>) -> Result<(), Failure> {
         let idle = lock(&self.idle).pop();
         let mut crew = match idle {
             Some(crew) => crew,
             None => Crew::start(self)?,
         };
         // A failure leaves collectives half done. Dropping the crew is the sure way to forget them.
-        crew.run(controls, body)?;
+        run(&mut crew)?;
         lock(&self.idle).push(crew);
         Ok(())
     }

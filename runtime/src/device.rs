@@ -107,7 +107,6 @@ impl Device {
         &*self.communicator
     }
 
-    #[cfg(feature = "mpi")]
     pub(crate) fn state(&self) -> &Arc<RunState> {
         &self.state
     }

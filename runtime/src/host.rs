@@ -11,8 +11,8 @@ pub trait Host: Send {
     ///
     /// # Safety
     ///
-    /// `buffers` are the inputs and then the outputs that the step was planned for, as in [`Routine::run`].
-    unsafe fn serve(&mut self, port: usize, buffers: &[*mut u8]) -> Result<(), String>;
+    /// The call has the buffers and scratch memory that the step was planned for, as in [`Routine::run`].
+    unsafe fn serve(&mut self, port: usize, call: Call<'_>) -> Result<(), String>;
 }
 
 /// A step that is handed to the device's [`Host`].
@@ -20,11 +20,13 @@ pub trait Host: Send {
 pub struct HostStep {
     /// The number by which the host knows the step.
     pub port: usize,
+    /// The scratch memory that the host needs for it.
+    pub scratch_bytes: usize,
 }
 
 impl Routine for HostStep {
     fn scratch_bytes(&self, _threads: usize) -> usize {
-        0
+        self.scratch_bytes
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
@@ -32,7 +34,7 @@ impl Routine for HostStep {
         let outcome = match &mut *slot {
             // SAFETY: `with_host` borrows the host for as long as it is in the slot, and the lock makes this the only
             // use. The caller vouches for the buffers.
-            Some(Lent(host)) => unsafe { host.as_mut().serve(self.port, call.buffers) },
+            Some(Lent(host)) => unsafe { host.as_mut().serve(self.port, call) },
             None => Err("the run has no host".to_owned()),
         };
         outcome.map_err(|reason| Failure::Host { device: call.device.rank(), port: self.port, reason })

@@ -39,6 +39,8 @@ struct Ledger {
     running: usize,
     /// By rank.
     blocked: Box<[Option<Arc<dyn Wait>>]>,
+    /// The runs that devices of this one have started and are waiting for.
+    nested: Vec<Arc<RunState>>,
     transfers: usize,
     failing_transfer: Option<usize>,
     warn_after: Duration,
@@ -50,6 +52,7 @@ impl RunState {
             failure: None,
             running: devices,
             blocked: vec![None; devices].into(),
+            nested: Vec::new(),
             transfers: 0,
             failing_transfer: None,
             warn_after: LONG_WAIT,
@@ -115,6 +118,18 @@ impl RunState {
         self.record(&mut lock(&self.ledger), cause);
     }
 
+    /// Calls `work`, which must not unwind. Meanwhile a failure of this run cancels `nested`.
+    pub(crate) fn enclose(&self, nested: &Arc<Self>, work: impl FnOnce()) {
+        let mut ledger = lock(&self.ledger);
+        if ledger.failure.is_some() {
+            return nested.fail(Failure::Cancelled);
+        }
+        ledger.nested.push(Arc::clone(nested));
+        drop(ledger);
+        work();
+        lock(&self.ledger).nested.retain(|other| !Arc::ptr_eq(other, nested));
+    }
+
     /// Counts `rank` as blocked in `wait`, and sleeps on the signal that `wait` wakes until `can_go_on`
     /// holds, which it must once the run is stopped. A long wait is logged.
     pub(crate) fn block(&self, rank: usize, wait: Arc<dyn Wait>, signal: &Signal, can_go_on: &dyn Fn() -> bool) {
@@ -161,6 +176,7 @@ impl RunState {
             for wait in ledger.blocked.iter().flatten() {
                 wait.wake();
             }
+            ledger.nested.iter().for_each(|nested| nested.fail(Failure::Cancelled));
         }
     }
 }

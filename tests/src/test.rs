@@ -164,6 +164,7 @@ impl Test {
 
     fn interpret(&self, module: &Module, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Failure> {
         let ir = hlojit_parser::parse(&self.text).map_err(|error| Failure::Interpreter(error.message))?;
+        let ir = hlojit_partition::outline_shard_maps(&ir).map_err(|error| Failure::Interpreter(error.message))?;
         let mut options = hlojit_interpreter::Options::default();
         (options.replicas, options.partitions) = self.devices(module);
         hlojit_interpreter::run(&ir, &options, arguments).map_err(|error| Failure::Interpreter(error.to_string()))

@@ -209,7 +209,7 @@ impl Executable {
             let run = || unsafe { self.program.run(device, frame.buffers.as_ptr(), frame.arena) };
             match &self.program.ports[..] {
                 [] => run(),
-                ports => device.with_host(&mut Session::new(ports, options, device), run),
+                ports => device.with_host(&mut Session::new(ports, options, options.seed, device), run),
             }
         };
         let run_all = |body: &(dyn Fn(&Device) -> i32 + Sync)| {

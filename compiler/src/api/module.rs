@@ -34,9 +34,9 @@ impl Module {
         self.ir.replica_count.unwrap_or(1)
     }
 
-    /// The header's `num_partitions`, or 1 if it has none.
+    /// The header's `num_partitions`, or 1 if it has none or the module is a sharded one that takes whole arrays.
     pub fn partition_count(&self) -> usize {
-        self.ir.partition_count.unwrap_or(1)
+        self.ir.partition_count.filter(|_| !hlojit_partition::awaits_partitioning(&self.ir)).unwrap_or(1)
     }
 
     /// The arrays that each device takes and returns.
@@ -49,8 +49,9 @@ impl Module {
         catch_bugs(|| {
             let debugging = options.debugging().map_err(Error::debugging)?;
             let (settings, assignment, placement) = options.resolve(self, &debugging)?;
-            hlojit_ir::verify_devices(&self.ir, settings.replicas, settings.partitions).map_err(Error::refused)?;
-            let (program, listings) = pipeline::compile(&self.ir, &settings).map_err(Error::from_compiler)?;
+            let ir = hlojit_partition::outline_shard_maps(&self.ir).map_err(Error::refused)?;
+            hlojit_ir::verify_devices(&ir, settings.replicas, settings.partitions).map_err(Error::refused)?;
+            let (program, listings) = pipeline::compile(&ir, &settings).map_err(Error::from_compiler)?;
             debugging.dump(&listings).map_err(Error::debugging)?;
             let cluster = placement.cluster(ClusterConfig { assignment, threads_per_device: settings.threads });
             Ok(Executable::new(program, self.signature.clone(), cluster, placement))

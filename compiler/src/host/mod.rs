@@ -1,7 +1,10 @@
-//! The steps of a program that are served from outside it: the embedder's functions, the feeds and the seed.
+//! The steps of a program that are served from outside it: the embedder's functions, the feeds, the seed, and the
+//! programs of other devices.
 
+mod region;
 mod session;
 
+pub(crate) use region::{Region, Regions};
 pub(crate) use session::Session;
 
 use crate::api::{CallContext, HostResult};
@@ -28,6 +31,7 @@ pub(crate) enum Service {
         function: Target,
         config: Vec<u8>,
     },
+    Region(Arc<Region>),
     Infeed,
     Outfeed,
     /// Gives a Philox key and counter, `u64[3]`, whose stream no other draw of the run shares.

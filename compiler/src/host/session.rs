@@ -3,7 +3,7 @@
 use super::{Port, Service};
 use crate::api::{CallContext, HostResult, RunOptions, panic_message};
 use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape};
-use hlojit_runtime::{Device, Host};
+use hlojit_runtime::{Call, Device, Host};
 use smallvec::SmallVec;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
@@ -20,6 +20,7 @@ const SEED_SPACING: u64 = 0x9E37_79B9_7F4A_7C15;
 pub(crate) struct Session<'a> {
     ports: &'a [Port],
     options: &'a RunOptions<'a>,
+    seed: u64,
     device: &'a Device,
     arrays_fed: usize,
     stream: u64,
@@ -38,10 +39,10 @@ enum FeedError {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(ports: &'a [Port], options: &'a RunOptions<'a>, device: &'a Device) -> Self {
+    pub fn new(ports: &'a [Port], options: &'a RunOptions<'a>, seed: u64, device: &'a Device) -> Self {
         let rank = device.rank() as u64;
-        let counter = (u128::from(rank) << 64) | u128::from(options.seed.wrapping_mul(SEED_SPACING));
-        Self { ports, options, device, arrays_fed: 0, stream: rank << DRAW_BITS, counter }
+        let counter = (u128::from(rank) << 64) | u128::from(seed.wrapping_mul(SEED_SPACING));
+        Self { ports, options, seed, device, arrays_fed: 0, stream: rank << DRAW_BITS, counter }
     }
 
     fn perform(&mut self, service: &Service, inputs: &[ArrayRef<'_>], outputs: &mut [ArrayMut<'_>]) -> HostResult {
@@ -50,12 +51,13 @@ impl<'a> Session<'a> {
                 let (replica, partition) = (self.device.replica(), self.device.partition());
                 (function.0)(&CallContext { config, replica, partition }, inputs, outputs)?;
             }
+            Service::Region(_) => unreachable!("a region takes its buffers as they are"),
             Service::Infeed => self.feed(outputs)?,
             Service::Outfeed => {
                 self.options.outfeed.as_ref().ok_or(FeedError::Missing("outfeed"))?(self.device.rank(), inputs)?;
             }
             Service::NextStream => {
-                outputs[0].as_mut_slice()?.copy_from_slice(&[self.options.seed, 0, self.stream]);
+                outputs[0].as_mut_slice()?.copy_from_slice(&[self.seed, 0, self.stream]);
                 self.stream += 1;
             }
             &Service::AdvanceCounter(delta) => {
@@ -84,9 +86,14 @@ impl<'a> Session<'a> {
 }
 
 impl Host for Session<'_> {
-    unsafe fn serve(&mut self, port: usize, buffers: &[*mut u8]) -> Result<(), String> {
+    unsafe fn serve(&mut self, port: usize, call: Call<'_>) -> Result<(), String> {
         let port = &self.ports[port];
-        let (inputs, outputs) = buffers.split_at(port.inputs.len());
+        if let Service::Region(region) = &port.service {
+            self.stream += 1;
+            // SAFETY: the step was planned for this region.
+            return unsafe { region.run(call, self.options, self.seed ^ self.stream.wrapping_mul(SEED_SPACING)) };
+        }
+        let (inputs, outputs) = call.buffers.split_at(port.inputs.len());
         // SAFETY: the caller passes arrays of the port's shapes, and nothing writes the inputs meanwhile.
         let inputs = port.inputs.iter().zip(inputs).map(|(shape, &start)| unsafe { input(shape, start) });
         // SAFETY: nor does anything else use the outputs, which share no memory as the step does not work in place.

@@ -24,6 +24,7 @@ impl Importer<'_> {
         let intrinsic = Intrinsic::of(&self.module[self.builder.origin.0], instruction, call);
         Ok(match intrinsic.ok_or_else(|| unknown_target(instruction, &call.target))?? {
             Intrinsic::Identity => operands[0].clone(),
+            Intrinsic::Nothing => Tree::Tuple([].into()),
             Intrinsic::TopK { k } => {
                 Tree::Tuple(self.builder.top_k(operands[0].leaves()[0], k, true).map(Tree::Array).into())
             }
@@ -37,8 +38,8 @@ fn unknown_target(instruction: &Instruction, target: &str) -> Diagnostic {
          `jax.pure_callback` and their kin from the function, and return the values instead"
     } else if target.starts_with("lapack_") {
         "hlojit lacks this LAPACK routine, but a program that embeds it can register one with `Options::custom_call`"
-    } else if target.starts_with("xla.sdy.") || target.starts_with("SPMD") {
-        "the module has not been partitioned yet, so export the text of the compiled function instead"
+    } else if target.starts_with("SPMD") {
+        "sharded programs run as Shardy lowers them, so turn `jax_use_shardy_partitioner` on, or export the text of the compiled function instead"
     } else {
         "a program that embeds hlojit can register it with `Options::custom_call`"
     };

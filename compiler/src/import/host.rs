@@ -41,7 +41,9 @@ impl Importer<'_> {
 
     fn call_host(&mut self, port: Port, inputs: &[NodeId], has_effects: bool) -> Vec<NodeId> {
         let outputs: Vec<_> = port.outputs.iter().map(packed_type).collect();
-        let call = LibraryCall { has_effects, ..LibraryCall::new(port.opcode, HostStep { port: self.ports.len() }) };
+        let scratch_bytes = if let Service::Region(region) = &port.service { region.scratch_bytes() } else { 0 };
+        let step = HostStep { port: self.ports.len(), scratch_bytes };
+        let call = LibraryCall { has_effects, ..LibraryCall::new(port.opcode, step) };
         self.ports.push(port);
         self.builder.library(call.into(), inputs, &outputs)
     }

@@ -19,7 +19,7 @@ mod size;
 mod tree;
 
 use crate::graph::{Combiner, Graph, NodeId, ScalarFunction};
-use crate::host::{Port, Service};
+use crate::host::{Port, Regions, Service};
 use crate::pipeline::Settings;
 use crate::simplify::GraphBuilder;
 use hlojit_ir::op::{AsyncCollective, BinaryOp};
@@ -30,22 +30,23 @@ use tree::Tree;
 
 type Imported<T> = Result<T, Diagnostic>;
 
-pub(crate) fn import(module: &Module, settings: &Settings) -> Imported<(Graph, Vec<Port>)> {
-    let Some(expansion) = dynamic::expand(module)? else { return import_static(module, settings) };
+pub(crate) fn import(module: &Module, settings: &Settings, regions: &Regions) -> Imported<(Graph, Vec<Port>)> {
+    let Some(expansion) = dynamic::expand(module)? else { return import_static(module, settings, regions) };
     // The compiler trusts only what the verifier has seen.
     hlojit_ir::verify(&expansion.module)?;
-    let (mut graph, ports) = import_static(&expansion.module, settings)?;
+    let (mut graph, ports) = import_static(&expansion.module, settings, regions)?;
     graph.origins.values_mut().for_each(|origin| *origin = expansion.origin(*origin));
     Ok((graph, ports))
 }
 
-fn import_static(module: &Module, settings: &Settings) -> Imported<(Graph, Vec<Port>)> {
+fn import_static(module: &Module, settings: &Settings, regions: &Regions) -> Imported<(Graph, Vec<Port>)> {
     size::check_inlined_size(module)?;
     let entry = module.entry_computation();
     let builder = GraphBuilder::new(settings.passes, (module.entry, entry.root));
     let mut importer = Importer {
         module,
         settings,
+        regions,
         builder,
         functions: FxHashMap::default(),
         sites: FxHashMap::default(),
@@ -58,6 +59,7 @@ fn import_static(module: &Module, settings: &Settings) -> Imported<(Graph, Vec<P
 struct Importer<'a> {
     module: &'a Module,
     settings: &'a Settings,
+    regions: &'a Regions,
     builder: GraphBuilder,
     functions: FxHashMap<ComputationId, Arc<ScalarFunction>>,
     /// The number by which devices recognise the instructions that meet each other.
@@ -137,6 +139,9 @@ impl Importer<'_> {
             Op::CollectiveDone(AsyncCollective::AllGather | AsyncCollective::Permute) => operands[0].part(1).clone(),
             Op::Transfer { kind, .. } => self.transfer(instruction, *kind, operands)?,
             Op::CustomCall(call) => self.custom_call(instruction, call, operands)?,
+            Op::ShardMap(module) => {
+                self.host_step(instruction, Service::Region(self.regions.get(module)), operands, true)
+            }
             Op::Infeed => self.host_step(instruction, Service::Infeed, operands, true),
             Op::Outfeed => self.host_step(instruction, Service::Outfeed, operands, true),
             &Op::RngGetAndUpdateState { delta } => {

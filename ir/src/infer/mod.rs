@@ -152,6 +152,10 @@ pub(crate) fn infer_within_limits(
         Op::Scan(scan) => control::scan(site, scan),
         Op::Conditional { branches } => control::conditional(site, branches),
         Op::CustomCall(_) => site.declared().cloned(),
+        Op::ShardMap(module) => {
+            let result = Site { computations: &module.computations, ..site }.call(module.entry, operands)?;
+            Ok(result.stacked(module.partition_count.unwrap_or(1)))
+        }
         Op::CopyStart => control::copy_start(site),
         Op::CopyDone => control::tuple_element(site, 0),
         Op::AsyncStart(callee) => control::async_start(site, *callee),

@@ -35,7 +35,7 @@ pub use attributes::*;
 pub use collective::*;
 pub use elementwise::*;
 
-use crate::{Array, ComputationId, Dims};
+use crate::{Array, ComputationId, Dims, Module};
 use std::sync::Arc;
 
 /// What an instruction computes, with the attributes that affect the result.
@@ -167,6 +167,9 @@ pub enum Op {
         branches: Vec<ComputationId>,
     },
     CustomCall(Box<CustomCall>),
+    /// Runs the module once on each of its partitions, with the same operands, and stacks each result along a new first
+    /// axis. HLO text has no such op: it stands for a region of JAX's `shard_map`.
+    ShardMap(Arc<Module>),
 
     AfterAll,
     AddDependency,

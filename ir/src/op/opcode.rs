@@ -40,7 +40,7 @@ macro_rules! called_computations {
             | Op::Tuple | Op::GetTupleElement(_) | Op::AfterAll | Op::AddDependency | Op::OptimizationBarrier
             | Op::Domain | Op::CopyStart | Op::CopyDone | Op::AsyncUpdate | Op::AsyncDone | Op::Infeed | Op::Outfeed
             | Op::ReplicaId | Op::PartitionId | Op::CollectiveDone(_) | Op::Transfer { .. } | Op::Rotate { .. }
-            | Op::ScaledDot(_) => SmallVec::new(),
+            | Op::ScaledDot(_) | Op::ShardMap(_) => SmallVec::new(),
         }
     };
 }
@@ -115,6 +115,7 @@ impl Op {
             Self::While { .. } => "while",
             Self::Conditional { .. } => "conditional",
             Self::CustomCall(_) => "custom-call",
+            Self::ShardMap(_) => "shard-map",
             Self::AfterAll => "after-all",
             Self::AddDependency => "add-dependency",
             Self::OptimizationBarrier => "opt-barrier",

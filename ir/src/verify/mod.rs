@@ -71,6 +71,10 @@ fn verify_computation(computation: &Computation, earlier: &[Computation]) -> Res
     let mut operands = Vec::new();
     for (id, instruction) in computation.iter() {
         check_links(computation, id).map_err(|error| blame(instruction, error))?;
+        if let Op::ShardMap(module) = &instruction.op {
+            verify(module)?;
+            verify_devices(module, 1, module.partition_count.unwrap_or(1))?;
+        }
         operands.clear();
         operands.extend(instruction.operands.iter().map(|&operand| &computation[operand].shape));
         check_result(instruction, &operands, earlier).map_err(|error| blame(instruction, error))?;

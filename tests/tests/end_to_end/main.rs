@@ -21,6 +21,7 @@ mod operations;
 mod profile;
 mod promises;
 mod reductions;
+mod shard_map;
 mod sort;
 mod stress;
 mod text;

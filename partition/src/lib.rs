@@ -1,0 +1,10 @@
+//! Rewrites that split a module among devices before it is compiled or interpreted.
+//!
+//! This crate is a part of `hlojit`. It takes verified modules and gives verified modules.
+
+#![forbid(unsafe_code)]
+
+mod builder;
+mod shard_map;
+
+pub use shard_map::{awaits_partitioning, outline_shard_maps};
