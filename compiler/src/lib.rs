@@ -54,14 +54,19 @@ pub use api::{
 pub use hlojit_ir::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, Element, ElementType};
 pub use hlojit_runtime::Cancellation;
 
+// The README lies elsewhere in a package than in the repository, and `docs` is a link that packaging follows.
 #[cfg(doctest)]
-#[doc = include_str!("../../README.md")]
+#[doc = include_str!(concat!("../", env!("CARGO_PKG_README")))]
 struct Readme;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/embedding.md")]
+#[doc = include_str!("../docs/embedding.md")]
 struct Embedding;
 
 #[cfg(doctest)]
-#[doc = include_str!("../../docs/failures.md")]
+#[doc = include_str!("../docs/failures.md")]
 struct Failures;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/cluster.md")]
+struct Cluster;

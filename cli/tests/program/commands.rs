@@ -65,7 +65,7 @@ fn check_reports_every_bad_module_and_accepts_unknown_custom_calls() {
 
 #[test]
 fn formatting_twice_changes_nothing() {
-    let folder = Folder::with_module(include_str!("../../../examples/data_parallel_training.hlo"));
+    let folder = Folder::with_module(include_str!("data/data_parallel_training.hlo"));
     let once = folder.hlojit("fmt m.hlo").succeeds().stdout;
     assert!(once.contains("all-reduce("), "{once}");
     assert_eq!(folder.hlojit_with_stdin("fmt -", &once).succeeds().stdout, once);
@@ -89,7 +89,7 @@ fn too_many_devices_are_refused() {
 
 #[test]
 fn the_training_example_finds_the_weights_that_made_its_data() {
-    let folder = Folder::with_module(include_str!("../../../examples/data_parallel_training.hlo"));
+    let folder = Folder::with_module(include_str!("data/data_parallel_training.hlo"));
     for engine in ENGINES {
         folder.hlojit(&format!("run m.hlo {engine} --output out.npz")).succeeds();
         let expected: [&[f32]; 3] = [&[7.75], &[0.005], &[1.5, -2.0, 0.5, 3.0]];

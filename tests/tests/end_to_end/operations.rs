@@ -5,7 +5,7 @@ use hlojit_ir::op::{BinaryOp, UnaryOp};
 use hlojit_test::{Test, Tolerance, literal};
 use std::collections::BTreeSet;
 
-const MANUAL: &str = include_str!("../../../docs/operations.md");
+const MANUAL: &str = include_str!("operations.md");
 
 /// What every case may use. The case's last instruction is the root.
 const PRELUDE: &str = "
