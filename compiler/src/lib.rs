@@ -34,6 +34,7 @@
 
 mod api;
 mod codegen;
+mod drawing;
 mod fusion;
 mod graph;
 mod host;

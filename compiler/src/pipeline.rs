@@ -35,6 +35,15 @@ pub(crate) struct Settings {
     pub targets: BTreeMap<String, Target>,
 }
 
+impl Settings {
+    /// The settings of the program that each device of a region's mesh runs.
+    pub fn for_region(&self, region: &Module) -> Self {
+        let partitions = region.partition_count.unwrap_or(1);
+        let threads = (self.threads / partitions).max(1);
+        Self { replicas: 1, partitions, local_devices: partitions, threads, profiling: false, ..self.clone() }
+    }
+}
+
 /// The forms that a program took, each with the name of a file for it.
 pub(crate) type Listings = Vec<(String, String)>;
 
@@ -59,6 +68,14 @@ pub(crate) struct Program {
     pub sections: Option<Vec<Section>>,
     /// The code holds the addresses of these calls' routines.
     _routines: Vec<Library>,
+}
+
+/// The first half of [`compile`], which ends with fusion.
+pub(crate) fn steps(module: &Module, settings: &Settings) -> Result<(Graph, Plan), CompileError> {
+    let regions = Regions::compile(module, settings, &mut Listings::new())?;
+    let (graph, _) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
+    let plan = fusion::plan(&graph, settings.passes);
+    Ok((graph, plan))
 }
 
 pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, Listings), CompileError> {

@@ -29,21 +29,21 @@ pub(crate) struct Sections {
 impl Sections {
     pub fn of(module: &Module, graph: &Graph, plan: &Plan) -> Self {
         let (mut sections, provenance) = (Self::default(), Provenance::of(module));
-        let op = |step: &Step| &graph.nodes[step.root].op;
-        let is_small = |step: &Step| matches!(step.action, Action::Inline) && !matches!(op(step), Op::Library(_));
         // Control flow ends a section, since the steps inside it start their own.
-        let continues = |a: &Step, b: &Step| is_small(a) && is_small(b) && op(a).regions().is_empty();
+        let continues = |a: &Step, b: &Step| {
+            is_small(graph, a) && is_small(graph, b) && graph.nodes[a.root].op.regions().is_empty()
+        };
         for steps in plan.steps.values().flat_map(|steps| steps.chunk_by(continues)) {
-            let name = if is_small(&steps[0]) { "small arrays" } else { main_op(graph, plan, &steps[0]).name() };
-            let mut section = Section { name, ..Section::default() };
-            steps.iter().for_each(|step| section.include(module, &provenance, graph, step));
-            section.instructions.sort_unstable();
-            section.instructions.dedup();
             sections.starts.insert(steps[0].root, sections.list.len());
-            sections.list.push(section);
+            sections.list.push(Section::of(module, &provenance, graph, plan, steps));
         }
         sections
     }
+}
+
+/// Whether the entry function does the step itself, in registers or as control flow.
+pub(crate) fn is_small(graph: &Graph, step: &Step) -> bool {
+    matches!(step.action, Action::Inline) && !matches!(graph.nodes[step.root].op, Op::Library(_))
 }
 
 /// The last reduction or mathematical function of a step, or else its last operation.
@@ -56,6 +56,16 @@ fn main_op<'a>(graph: &'a Graph, plan: &'a Plan, step: &Step) -> &'a Op {
 }
 
 impl Section {
+    /// Sums up one step, or a run of small ones.
+    pub fn of(module: &Module, provenance: &Provenance<'_>, graph: &Graph, plan: &Plan, steps: &[Step]) -> Self {
+        let name = if is_small(graph, &steps[0]) { "small arrays" } else { main_op(graph, plan, &steps[0]).name() };
+        let mut section = Self { name, ..Self::default() };
+        steps.iter().for_each(|step| section.include(module, provenance, graph, step));
+        section.instructions.sort_unstable();
+        section.instructions.dedup();
+        section
+    }
+
     fn include(&mut self, module: &Module, provenance: &Provenance<'_>, graph: &Graph, step: &Step) {
         let nodes = &graph.nodes;
         let is_control = !nodes[step.root].op.regions().is_empty();

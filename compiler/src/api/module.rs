@@ -2,8 +2,10 @@
 
 use super::error::catch_bugs;
 use super::{Error, Executable, Options, Signature};
-use crate::pipeline;
+use crate::drawing;
+use crate::pipeline::{self, Settings};
 use hlojit_runtime::ClusterConfig;
+use std::borrow::Cow;
 use std::fmt;
 
 /// A valid HLO module. It displays as HLO text, which parses to the same module.
@@ -49,13 +51,34 @@ impl Module {
         catch_bugs(|| {
             let debugging = options.debugging().map_err(Error::debugging)?;
             let (settings, assignment, placement) = options.resolve(self, &debugging)?;
-            let ir = hlojit_partition::outline_shard_maps(&self.ir).map_err(Error::refused)?;
-            hlojit_ir::verify_devices(&ir, settings.replicas, settings.partitions).map_err(Error::refused)?;
+            let ir = self.for_devices(&settings)?;
             let (program, listings) = pipeline::compile(&ir, &settings).map_err(Error::from_compiler)?;
             debugging.dump(&listings).map_err(Error::debugging)?;
             let cluster = placement.cluster(ClusterConfig { assignment, threads_per_device: settings.threads });
             Ok(Executable::new(program, self.signature.clone(), cluster, placement))
         })
+    }
+
+    /// Draws the instructions in Graphviz's DOT language, with a cluster for each computation.
+    ///
+    /// A drawing is for people, and its details may change in any release.
+    pub fn to_dot(&self) -> String {
+        drawing::draw_instructions(&self.ir, &[])
+    }
+
+    /// Like [`Module::to_dot`], but draws the steps that [`Module::compile`] fuses the instructions into.
+    pub fn to_fused_dot(&self, options: &Options) -> Result<String, Error> {
+        catch_bugs(|| {
+            let (settings, ..) = options.resolve(self, &options.debugging().map_err(Error::debugging)?)?;
+            drawing::draw_steps(&*self.for_devices(&settings)?, &settings).map_err(Error::from_compiler)
+        })
+    }
+
+    /// The module as the compiler takes it, if it suits these devices.
+    fn for_devices(&self, settings: &Settings) -> Result<Cow<'_, hlojit_ir::Module>, Error> {
+        let ir = hlojit_partition::outline_shard_maps(&self.ir).map_err(Error::refused)?;
+        hlojit_ir::verify_devices(&ir, settings.replicas, settings.partitions).map_err(Error::refused)?;
+        Ok(ir)
     }
 }
 

@@ -29,16 +29,8 @@ impl Regions {
         let (mut regions, mut clusters) = (Self::default(), FxHashMap::<usize, Arc<Cluster>>::default());
         for instruction in module.computations.iter().flat_map(|computation| &computation.instructions) {
             let Op::ShardMap(inner) = &instruction.op else { continue };
-            let partitions = inner.partition_count.unwrap_or(1);
-            let threads = (outer.threads / partitions).max(1);
-            let settings = Settings {
-                replicas: 1,
-                partitions,
-                local_devices: partitions,
-                threads,
-                profiling: false,
-                ..outer.clone()
-            };
+            let settings = outer.for_region(inner);
+            let Settings { partitions, threads, .. } = settings;
             let (program, own_listings) = pipeline::compile(inner, &settings)?;
             listings
                 .extend(own_listings.into_iter().map(|(file, text)| (format!("{}.{file}", instruction.name), text)));

@@ -34,6 +34,14 @@ impl Display for Module {
     }
 }
 
+impl Module {
+    /// The attributes that the op of an instruction holds, each as `, name=value`.
+    pub fn attributes(&self, computation: &Computation, instruction: &Instruction) -> impl Display {
+        let first_operand = instruction.operands.first().map(|&first| &computation[first].shape);
+        fmt::from_fn(move |f| Attributes { f, module: self }.op(&instruction.op, first_operand))
+    }
+}
+
 fn write_annotations(f: &mut Formatter<'_>, annotations: &[Annotation]) -> Result {
     annotations.iter().try_for_each(|Annotation { name, value }| write!(f, ", {name}={value}"))?;
     f.write_str("\n")
@@ -54,7 +62,7 @@ fn write_instruction(
         _ => names(computation, operands).fmt(f)?,
     }
     f.write_str(")")?;
-    Attributes { f, module }.op(op, operands.first().map(|&first| &computation[first].shape))?;
+    module.attributes(computation, instruction).fmt(f)?;
     if !control_predecessors.is_empty() {
         write!(f, ", control-predecessors={{{}}}", names(computation, control_predecessors))?;
     }
