@@ -82,18 +82,11 @@ fn extreme(number: ElementType, rng: &mut Rng) -> u64 {
 }
 
 /// The type of the parts of a complex type, or the type itself.
-pub(crate) fn part_type(element: ElementType) -> ElementType {
+fn part_type(element: ElementType) -> ElementType {
     if let ElementKind::Complex(part) = element.kind() { part } else { element }
 }
 
 /// The bits that a real number of this type may have set.
 pub(crate) fn mask(number: ElementType) -> u64 {
     u64::MAX >> (u64::BITS - number.bits())
-}
-
-/// The bits of the real number in `bytes`.
-pub(crate) fn bits(bytes: &[u8]) -> u64 {
-    let mut wide = [0; 8];
-    wide[..bytes.len()].copy_from_slice(bytes);
-    u64::from_le_bytes(wide)
 }

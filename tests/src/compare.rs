@@ -1,9 +1,8 @@
 //! Where arrays differ, and by how much.
 
-use crate::arrays::{bits, part_type};
-use hlojit::{Array, ArrayRef, ElementType};
-use hlojit_ir::{ElementKind, FloatFormat};
-use std::fmt::{self, Write};
+use hlojit::Array;
+use hlojit_ir::{ElementRef, coordinates};
+use std::fmt::Write;
 
 /// How many of the differing elements a report lists.
 const LISTED: usize = 5;
@@ -37,35 +36,14 @@ impl Tolerance {
         Self::new(0.0, bound)
     }
 
-    /// The distance between two elements, if it is too great.
-    fn excess(self, element: ElementType, actual: &[u8], expected: &[u8]) -> Option<f64> {
-        let number = part_type(element);
-        let ElementKind::Float(format) = number.kind() else {
-            return (actual != expected).then(|| integer(element, actual).abs_diff(integer(element, expected)) as f64);
-        };
-        let (mut distance, mut magnitude, mut is_same) = (0_f64, 0_f64, true);
-        for (actual, expected) in parts(format, number, actual).zip(parts(format, number, expected)) {
-            if expected.is_finite() {
-                magnitude = magnitude.hypot(expected);
-            }
-            if actual.to_bits() != expected.to_bits() && !(actual.is_nan() && expected.is_nan()) {
-                is_same = false;
-                let gap = actual - expected;
-                distance = distance.hypot(if gap.is_nan() { f64::INFINITY } else { gap });
-            }
-        }
-        let is_close = self != Self::EXACT && distance <= self.absolute + self.relative * magnitude;
-        (!is_same && !is_close).then_some(distance)
+    /// The distance between the elements at `index`, if it is too great.
+    fn excess(self, actual: &Array, expected: &Array, index: usize) -> Option<f64> {
+        let (element, expected) = (expected.shape().element, ElementRef::at(expected, index));
+        let distance = ElementRef::at(actual, index).distance(expected)?;
+        let may_differ = self != Self::EXACT && (element.is_float() || element.is_complex());
+        let is_close = may_differ && distance <= self.absolute + self.relative * expected.magnitude();
+        (!is_close).then_some(distance)
     }
-}
-
-fn parts(format: FloatFormat, number: ElementType, bytes: &[u8]) -> impl Iterator<Item = f64> {
-    bytes.chunks_exact(number.size()).map(move |part| format.decode(bits(part)))
-}
-
-fn integer(element: ElementType, bytes: &[u8]) -> i128 {
-    let is_negative = element.kind() == ElementKind::Signed && bits(bytes) >> (element.bits() - 1) == 1;
-    i128::from(bits(bytes)) - (i128::from(is_negative) << element.bits())
 }
 
 /// How two lists of arrays differ. It displays as a report of several lines.
@@ -102,11 +80,7 @@ fn describe_difference(actual: &Array, expected: &Array, tolerance: Tolerance) -
     if actual.bytes() == expected.bytes() {
         return None;
     }
-    let element = shape.element;
-    let distance = |index| match ArrayRef::from_bytes(element, &[], element_at(actual, index)) {
-        Ok(_) => tolerance.excess(element, element_at(actual, index), element_at(expected, index)),
-        Err(_) => Some(f64::INFINITY),
-    };
+    let distance = |index| tolerance.excess(actual, expected, index);
     let wrong: Vec<_> = (0..shape.element_count()).filter_map(|index| Some((index, distance(index)?))).collect();
     let &(worst, greatest) = wrong.iter().max_by(|a, b| a.1.total_cmp(&b.1))?;
 
@@ -118,29 +92,8 @@ fn describe_difference(actual: &Array, expected: &Array, tolerance: Tolerance) -
         place(worst)
     );
     for &(index, _) in wrong.iter().take(LISTED) {
-        let (actual, expected) = (show(actual, index), show(expected, index));
+        let (actual, expected) = (ElementRef::at(actual, index), ElementRef::at(expected, index));
         write!(report, "\n  at {:?}: expected {expected}, but got {actual}", place(index)).ok()?;
     }
     Some(report)
-}
-
-fn element_at(array: &Array, index: usize) -> &[u8] {
-    let size = array.shape().element.size();
-    &array.bytes()[index * size..][..size]
-}
-
-fn show(array: &Array, index: usize) -> impl fmt::Display {
-    let bytes = element_at(array, index);
-    fmt::from_fn(move |f| match ArrayRef::from_bytes(array.shape().element, &[], bytes) {
-        Ok(scalar) => write!(f, "{scalar}"),
-        Err(_) => write!(f, "the invalid byte {:#04x}", bytes[0]),
-    })
-}
-
-fn coordinates(dims: &[usize], mut index: usize) -> Vec<usize> {
-    let mut coordinates = vec![0; dims.len()];
-    for (coordinate, size) in coordinates.iter_mut().zip(dims).rev() {
-        (index, *coordinate) = (index / size, index % size);
-    }
-    coordinates
 }

@@ -1,5 +1,6 @@
 //! The elements of arrays as text: in full for constants, and abridged for people.
 
+use crate::elements::bits;
 use crate::{Array, ArrayRef, ElementKind, ElementType, FloatFormat, Shape, Specials};
 use std::fmt::{Display, Formatter, Result, from_fn};
 use std::slice::Iter;
@@ -97,14 +98,6 @@ pub(super) fn element(element_type: ElementType, bytes: &[u8]) -> impl Display {
             write!(f, "({}, {})", element(part, real), element(part, imaginary))
         }
     })
-}
-
-/// The number in up to eight `bytes` of native order.
-fn bits(bytes: &[u8]) -> u64 {
-    let mut wide = [0; 8];
-    let start = if cfg!(target_endian = "little") { 0 } else { wide.len() - bytes.len() };
-    wide[start..][..bytes.len()].copy_from_slice(bytes);
-    u64::from_ne_bytes(wide)
 }
 
 fn write_float(f: &mut Formatter<'_>, format: FloatFormat, bits: u64) -> Result {
