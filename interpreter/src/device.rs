@@ -1,9 +1,9 @@
 //! One device's walk through computations: control flow, tuples and tokens.
 
 use crate::Options;
-use crate::dynamic::zero_padded;
 use crate::error::{Cause, Result};
 use crate::host::Host;
+use crate::observe::{Passage, Scope, arrays};
 use crate::ops::sort::top_k;
 use crate::plan::{Plan, Step};
 use crate::rendezvous::Rendezvous;
@@ -11,6 +11,7 @@ use crate::tensor::Tensor;
 use crate::value::Value;
 use hlojit_ir::op::AsyncCollective;
 use hlojit_ir::{Array, Computation, ComputationId, ElementType, Instruction, Intrinsic, Module, Op};
+use std::cell::Cell;
 use std::mem::take;
 
 pub struct Device<'a> {
@@ -20,6 +21,8 @@ pub struct Device<'a> {
     pub rendezvous: &'a Rendezvous,
     pub id: usize,
     pub host: Host<'a>,
+    /// How many instructions it has evaluated.
+    pub time: Cell<u64>,
 }
 
 impl<'a> Device<'a> {
@@ -30,24 +33,29 @@ impl<'a> Device<'a> {
         rendezvous: &'a Rendezvous,
         id: usize,
     ) -> Self {
-        Self { module, plans, options, rendezvous, id, host: Host::new(options, id) }
+        Self { module, plans, options, rendezvous, id, host: Host::new(options, id), time: Cell::new(0) }
     }
 
     /// Runs the entry computation.
-    pub fn run(self, parameters: Vec<Value>) -> Result<Vec<Array>> {
+    pub fn run(self, parameters: Vec<Value>, scope: Option<Scope<'_>>) -> Result<Vec<Array>> {
         let mut attendance = self.rendezvous.attend();
-        let result = self.call(self.module.entry, parameters)?;
-        let arrays =
-            Value::flatten([result]).iter().map(|tensor| zero_padded(tensor)?.to_array()).collect::<Result<_>>()?;
-        attendance.succeeded = true;
-        Ok(arrays)
+        let result = self.walk(self.module.entry, parameters, scope.as_ref());
+        let outcome = result.and_then(|result| arrays(&Value::flatten([result])));
+        // The others go on without a device that the observer has stopped.
+        attendance.succeeded = outcome.as_ref().err().is_none_or(|error| matches!(*error.cause, Cause::Stopped));
+        outcome
     }
 
     pub fn steps(&self, id: ComputationId) -> &'a [Step] {
         &self.plans[id.0 as usize].0
     }
 
-    pub fn call(&self, id: ComputationId, mut arguments: Vec<Value>) -> Result<Value> {
+    /// Evaluates a computation out of the observer's sight.
+    pub fn call(&self, id: ComputationId, arguments: Vec<Value>) -> Result<Value> {
+        self.walk(id, arguments, None)
+    }
+
+    fn walk(&self, id: ComputationId, mut arguments: Vec<Value>, scope: Option<&Scope<'_>>) -> Result<Value> {
         self.rendezvous.check_cancelled()?;
         let computation = &self.module[id];
         let mut values: Vec<Value> = Vec::with_capacity(computation.instructions.len());
@@ -59,22 +67,37 @@ impl<'a> Device<'a> {
                 }
                 if is_last { take(value) } else { value.clone() }
             });
-            let value = match instruction.op {
+            let operands: Vec<_> = operands.collect();
+            let watched = scope.filter(|scope| scope.wants(instruction)).map(|scope| (scope, operands.clone()));
+            let mut value = match instruction.op {
                 Op::Parameter(number) => Ok(take(&mut arguments[number])),
                 Op::Constant(_) => step.literal.clone().ok_or_else(|| Cause::ElidedConstant.into()),
-                _ => self.execute(computation, instruction, operands.collect()),
+                _ => self.execute(computation, instruction, operands, scope),
             };
+            self.time.set(self.time.get() + 1);
+            if let Some((scope, operands)) = watched {
+                value = value.and_then(|value| self.observe(scope, computation, instruction, operands, value));
+            }
             let value = value.map_err(|error| error.at(instruction))?;
             values.push(if step.is_read { value } else { Value::default() });
         }
         Ok(values.swap_remove(computation.root.0 as usize))
     }
 
-    fn execute(&self, computation: &Computation, instruction: &Instruction, mut operands: Vec<Value>) -> Result<Value> {
+    fn execute(
+        &self,
+        computation: &Computation,
+        instruction: &Instruction,
+        mut operands: Vec<Value>,
+        scope: Option<&Scope<'_>>,
+    ) -> Result<Value> {
+        let enter = |callee: &ComputationId, arguments, passage| {
+            self.walk(*callee, arguments, scope.map(|scope| scope.enter(instruction, passage)).as_ref())
+        };
         let assemble = |tensors: Vec<Tensor>| Value::assemble(&instruction.shape, &mut tensors.into_iter());
         match &instruction.op {
             Op::Tuple => Ok(Value::Tuple(operands)),
-            // `call` has already picked the element of the tuple.
+            // `walk` has already picked the element of the tuple.
             Op::GetTupleElement(_) => Ok(take(&mut operands[0])),
             Op::AddDependency
             | Op::AsyncUpdate
@@ -96,11 +119,13 @@ impl<'a> Device<'a> {
                 }
             }
 
-            Op::Call(callee) | Op::Fusion(callee) => self.call(*callee, operands),
-            Op::ShardMap(module) => assemble(self.shard_map(module, &instruction.shape, &Value::flatten(operands))?),
+            Op::Call(callee) | Op::Fusion(callee) => enter(callee, operands, Passage::Call),
+            Op::ShardMap(module) => assemble(self.shard_map(instruction, module, &Value::flatten(operands), scope)?),
             Op::While { condition, body } => {
-                while self.call(*condition, operands.clone())?.tensor().get(0).is_true() {
-                    operands = vec![self.call(*body, operands)?];
+                let mut number = 0;
+                while enter(condition, operands.clone(), Passage::Condition(number))?.tensor().get(0).is_true() {
+                    operands = vec![enter(body, operands, Passage::Iteration(number))?];
+                    number += 1;
                 }
                 Ok(take(&mut operands[0]))
             }
@@ -113,13 +138,13 @@ impl<'a> Device<'a> {
                 };
                 let argument = operands.swap_remove(branch + 1);
                 drop(operands);
-                self.call(branches[branch], vec![argument])
+                enter(&branches[branch], vec![argument], Passage::Branch(branch))
             }
 
             Op::CopyStart => assemble(Value::flatten([operands[0].clone(), operands[0].clone()])),
             Op::CopyDone => Ok(take(operands[0].part(0))),
             Op::AsyncStart(callee) => {
-                operands.push(self.call(*callee, operands.clone())?);
+                operands.push(enter(callee, operands.clone(), Passage::Call)?);
                 assemble(Value::flatten(operands))
             }
             Op::AsyncDone | Op::CollectiveDone(AsyncCollective::AllGather | AsyncCollective::Permute) => {

@@ -67,4 +67,6 @@ pub(crate) enum Cause {
     Thread { device: usize, error: std::io::Error },
     #[error("another device failed")]
     Cancelled,
+    #[error("the observer stopped the run")]
+    Stopped,
 }

@@ -21,6 +21,7 @@ mod evaluate;
 mod footprint;
 mod host;
 mod index;
+mod observe;
 mod ops;
 mod plan;
 mod rendezvous;
@@ -31,10 +32,12 @@ mod value;
 
 pub use error::Error;
 pub use footprint::peak_bytes;
+pub use observe::{Event, Observer, Passage, Verdict};
 
 use device::Device;
 use error::Cause;
 use hlojit_ir::{Array, Module};
+use observe::Scope;
 use plan::Plan;
 use rendezvous::Rendezvous;
 use std::sync::mpsc::Sender;
@@ -76,6 +79,30 @@ impl Default for Options {
 /// If the arguments do not fit the parameters, an operation is not supported, memory runs out, or the devices
 /// deadlock.
 pub fn run(module: &Module, options: &Options, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Error> {
+    run_in(module, options, arguments, |_| None)
+}
+
+/// Like [`run`], and shows the values of instructions to `observer`.
+///
+/// # Errors
+///
+/// As for [`run`], or if the observer stops a device.
+pub fn observe(
+    module: &Module,
+    options: &Options,
+    arguments: &[Vec<Array>],
+    observer: &dyn Observer,
+) -> Result<Vec<Vec<Array>>, Error> {
+    run_in(module, options, arguments, |device| Some(Scope::new(observer, device)))
+}
+
+/// Runs each device in the scope that `scope_of` gives it, if it is observed.
+fn run_in<'a>(
+    module: &Module,
+    options: &Options,
+    arguments: &[Vec<Array>],
+    scope_of: impl Fn(usize) -> Option<Scope<'a>>,
+) -> Result<Vec<Vec<Array>>, Error> {
     let Options { replicas, partitions, .. } = *options;
     if arguments.is_empty() || replicas.checked_mul(partitions) != Some(arguments.len()) {
         return Err(Cause::DeviceCount { replicas, partitions, lists: arguments.len() }.into());
@@ -90,8 +117,9 @@ pub fn run(module: &Module, options: &Options, arguments: &[Vec<Array>]) -> Resu
         let mut threads = Vec::new();
         for (id, parameters) in parameters.into_iter().enumerate() {
             let device = Device::new(module, &plans, options, &rendezvous, id);
+            let observed = scope_of(id);
             let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
-            match builder.spawn_scoped(scope, move || device.run(parameters)) {
+            match builder.spawn_scoped(scope, move || device.run(parameters, observed)) {
                 Ok(thread) => threads.push(thread),
                 Err(error) => {
                     rendezvous.cancel();

@@ -3,22 +3,29 @@
 use crate::Options;
 use crate::device::Device;
 use crate::error::Result;
+use crate::observe::{Scope, arrays};
 use crate::ops::movement::concatenate;
 use crate::tensor::Tensor;
-use hlojit_ir::{Module, Shape};
+use hlojit_ir::{Instruction, Module};
 
 impl Device<'_> {
-    /// The arrays of `shape`, each a stack of the devices' results.
-    pub fn shard_map(&self, module: &Module, shape: &Shape, operands: &[Tensor]) -> Result<Vec<Tensor>> {
+    /// The arrays of the instruction's value, each a stack of the devices' results.
+    pub fn shard_map(
+        &self,
+        instruction: &Instruction,
+        module: &Module,
+        operands: &[Tensor],
+        scope: Option<&Scope<'_>>,
+    ) -> Result<Vec<Tensor>> {
         let partitions = module.partition_count.unwrap_or(1);
         let options = Options { replicas: 1, partitions, ..self.options.clone() };
-        let arguments = operands.iter().map(Tensor::to_array).collect::<Result<Vec<_>>>()?;
-        let results = crate::run(module, &options, &vec![arguments; partitions])?;
+        let scope_of = |device| scope.map(|scope| scope.enter_region(instruction, device, self.time.get()));
+        let results = crate::run_in(module, &options, &vec![arrays(operands)?; partitions], scope_of)?;
         let stack = |(number, stacked): (usize, &hlojit_ir::ArrayShape)| {
             let dims = [&[1], &stacked.dims[1..]].concat();
             let rows = results.iter().map(|arrays| Ok(Tensor::from_array(&arrays[number])?.reshaped(&dims)));
             concatenate(&rows.collect::<Result<Vec<_>>>()?, 0)
         };
-        shape.leaves().into_iter().enumerate().map(stack).collect()
+        instruction.shape.leaves().into_iter().enumerate().map(stack).collect()
     }
 }
