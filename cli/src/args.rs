@@ -21,6 +21,8 @@ pub enum Command {
     Bench(BenchArgs),
     /// List where the time of a run goes, step by step
     Profile(ProfileArgs),
+    /// Draw a module as Graphviz DOT, before or after fusion
+    Graph(GraphArgs),
     /// Parse and verify modules, printing nothing if all are valid
     Check {
         /// Files of HLO text, or - for standard input
@@ -44,6 +46,26 @@ pub struct RunArgs {
     /// Use the slow reference interpreter instead of the compiler
     #[arg(long, conflicts_with_all = ["collectives", "timeout", "warn_after"])]
     pub interpret: bool,
+    /// Compare with the interpreter, and fail at the first instruction that differs by more than rounding
+    #[arg(long, conflicts_with_all = ["collectives", "interpret"])]
+    pub verify: bool,
+    /// Fail at the first instruction that makes a NaN
+    #[arg(long, conflicts_with_all = ["collectives", "timeout"])]
+    pub check_nans: bool,
+}
+
+#[derive(Debug, Args)]
+pub struct GraphArgs {
+    /// A file of HLO text, or - for standard input
+    pub module: PathBuf,
+    /// Draw the steps that the compiler fuses the instructions into
+    #[arg(long)]
+    pub fused: bool,
+    /// Write to this file instead of standard output
+    #[arg(short, long, value_name = "FILE")]
+    pub output: Option<PathBuf>,
+    #[command(flatten)]
+    pub devices: Devices,
 }
 
 #[derive(Debug, Args)]
@@ -81,12 +103,8 @@ pub struct Job {
     /// The seed of --random-inputs and of the module's rng instructions
     #[arg(long, value_name = "N", default_value_t = 0)]
     pub seed: u64,
-    /// The number of replicas [default: the header's replica_count, else 1]
-    #[arg(long, value_name = "N")]
-    pub replicas: Option<NonZeroUsize>,
-    /// The number of partitions [default: the header's num_partitions, else 1]
-    #[arg(long, value_name = "N")]
-    pub partitions: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub devices: Devices,
     /// What carries the collectives: threads, or mpi for the processes that mpirun starts
     #[arg(long, value_name = "NAME", default_value_t)]
     pub collectives: hlojit::Collectives,
@@ -104,16 +122,33 @@ pub struct Job {
     pub warn_after: Option<Duration>,
 }
 
-impl Job {
-    /// The compiler's options, with its defaults for the flags that are absent.
+#[derive(Debug, Args)]
+pub struct Devices {
+    /// The number of replicas [default: the header's replica_count, else 1]
+    #[arg(long, value_name = "N")]
+    pub replicas: Option<NonZeroUsize>,
+    /// The number of partitions [default: the header's num_partitions, else 1]
+    #[arg(long, value_name = "N")]
+    pub partitions: Option<NonZeroUsize>,
+}
+
+impl Devices {
     pub fn options(&self) -> hlojit::Options {
-        let mut options = hlojit::Options::new().collectives(self.collectives).debug_from_environment();
+        let mut options = hlojit::Options::new().debug_from_environment();
         if let Some(count) = self.replicas {
             options = options.replicas(count.get());
         }
         if let Some(count) = self.partitions {
             options = options.partitions(count.get());
         }
+        options
+    }
+}
+
+impl Job {
+    /// The compiler's options, with its defaults for the flags that are absent.
+    pub fn options(&self) -> hlojit::Options {
+        let mut options = self.devices.options().collectives(self.collectives);
         if let Some(count) = self.threads {
             options = options.threads(count.get());
         }

@@ -1,15 +1,15 @@
 //! The subcommands.
 
-use crate::args::{BenchArgs, Job, ProfileArgs, RunArgs};
+use crate::args::{BenchArgs, GraphArgs, Job, ProfileArgs, RunArgs};
 use crate::console;
 use crate::error::Error;
 use crate::inputs::Inputs;
+use crate::inspect::{self, Finding, Subject};
 use crate::memory;
 use crate::output::{self, Destination};
 use crate::profile;
 use crate::source::Source;
 use hlojit::{Array, Executable, Module};
-use hlojit_ir::Diagnostic;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -23,8 +23,8 @@ pub fn run(args: &RunArgs) -> Result<(), Error> {
     let result_count = module.signature().results().len();
     let output = args.output.as_deref().filter(|_| is_speaker);
     let destination = output.map(|path| Destination::new(path, result_count)).transpose()?;
-    let results = if args.interpret {
-        interpret(&args.job, &source, &module)?
+    let results = if args.interpret || args.verify || args.check_nans {
+        run_with_interpreter(args, &source, &module)?
     } else {
         let executable = module.compile(&args.job.options()).map_err(|error| source.explain(&error))?;
         drop(module);
@@ -44,25 +44,57 @@ fn join(job: &Job) -> Result<bool, Error> {
     Ok(job.collectives.join().map_err(Error::Join)? == 0)
 }
 
-fn interpret(job: &Job, source: &Source, module: &Module) -> Result<Vec<Vec<Array>>, Error> {
-    let replicas = job.replicas.map_or(module.replica_count(), NonZeroUsize::get);
-    let partitions = job.partitions.map_or(module.partition_count(), NonZeroUsize::get);
-    let refused = |refusal: Diagnostic| source.blame(Some(refusal.position), refusal.message);
-    // The library keeps its IR to itself, and a second parse is nothing beside interpreting.
-    let ir = hlojit_parser::parse(&source.text).map_err(refused)?;
-    let ir = hlojit_partition::outline_shard_maps(&ir).map_err(refused)?;
-    hlojit_ir::verify_devices(&ir, replicas, partitions).map_err(refused)?;
-    memory::check_interpreted(job, &ir, module.signature().parameters(), replicas * partitions)?;
+/// A run that needs the interpreter: for its results, or to check those of the compiler.
+fn run_with_interpreter(args: &RunArgs, source: &Source, module: &Module) -> Result<Vec<Vec<Array>>, Error> {
+    let (job, compiler) = (&args.job, args.job.options());
+    let executable = (!args.interpret).then(|| module.compile(&compiler)).transpose();
+    let executable = executable.map_err(|error| source.explain(&error))?;
+    let blame = |finding: Finding| source.blame(finding.position, finding.message);
+    let note = |finding: Option<Finding>| {
+        if let Some(Finding { position, message }) = finding {
+            console::report(source.blame(position, format!("note: {message}")));
+        }
+    };
 
-    let inputs = Inputs::gather(job, module.signature().parameters(), replicas * partitions)?;
     let mut options = hlojit_interpreter::Options::default();
-    options.replicas = replicas;
-    options.partitions = partitions;
+    options.replicas = job.devices.replicas.map_or(module.replica_count(), NonZeroUsize::get);
+    options.partitions = job.devices.partitions.map_or(module.partition_count(), NonZeroUsize::get);
     options.seed = job.seed;
-    let arguments = inputs.lists(Array::clone);
-    drop(inputs);
-    let results = hlojit_interpreter::run(&ir, &options, &arguments);
-    Ok(results.map_err(|error| source.blame(error.position(), error.to_string()))?)
+    // The library keeps its IR to itself, and a second parse is nothing beside interpreting.
+    let written = hlojit_parser::parse(&source.text).map_err(|refusal| blame(refusal.into()))?;
+    let outlined = hlojit_partition::outline_shard_maps(&written).map_err(|refusal| blame(refusal.into()))?;
+    hlojit_ir::verify_devices(&outlined, options.replicas, options.partitions)
+        .map_err(|refusal| blame(refusal.into()))?;
+    let (parameters, devices) = (module.signature().parameters(), options.replicas * options.partitions);
+    memory::check_interpreted(job, &outlined, parameters, devices)?;
+    let arguments = Inputs::gather(job, parameters, devices)?.lists(Array::clone);
+    let subject = Subject {
+        module: &written,
+        outlined: &outlined,
+        arguments: &arguments,
+        interpreter: &options,
+        compiler: &compiler,
+        compile: &inspect::compile,
+    };
+
+    // This comes first, because a NaN may keep a loop from ending.
+    let checked = args.check_nans.then(|| inspect::check_nans(&subject)).transpose().map_err(blame)?;
+    let (interpreted, passed_nan) = checked.map_or((None, None), |(results, nan)| (Some(results), nan));
+    let results = match &executable {
+        Some(executable) => {
+            let results = executable.run_on_devices_with(&subject.views(), &job.run_options());
+            results.map_err(|error| source.explain(&error))?
+        }
+        None => interpreted.map_or_else(|| subject.interpret(), Ok).map_err(blame)?,
+    };
+    if args.verify {
+        note(inspect::verify(&subject, &results).map_err(blame)?);
+    }
+    if args.check_nans && passed_nan.is_none() {
+        inspect::check_compiled_nans(&subject, &results).map_err(blame)?;
+    }
+    note(passed_nan);
+    Ok(results)
 }
 
 fn gather_inputs(job: &Job, executable: &Executable) -> Result<Inputs, Error> {
@@ -141,6 +173,18 @@ impl Timings {
         writeln!(out, "compile  {:.2?}", self.compile)?;
         writeln!(out, "run      {median:.2?} (median of {count}, from {fastest:.2?} to {slowest:.2?})")?;
         writeln!(out, "scratch  {} bytes per device", self.scratch_bytes)
+    }
+}
+
+/// `hlojit graph`
+pub fn graph(args: &GraphArgs) -> Result<(), Error> {
+    let source = Source::read(&args.module)?;
+    let module = source.parse()?;
+    let dot = if args.fused { module.to_fused_dot(&args.devices.options()) } else { Ok(module.to_dot()) };
+    let dot = dot.map_err(|error| source.explain(&error))?;
+    match &args.output {
+        Some(path) => output::save_whole(path, |out| out.write_all(dot.as_bytes())),
+        None => console::print(|out| out.write_all(dot.as_bytes())),
     }
 }
 

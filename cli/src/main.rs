@@ -1,4 +1,4 @@
-//! The `hlojit` program: runs, times, checks and formats HLO modules.
+//! The `hlojit` program: runs, times, checks, formats and draws HLO modules.
 
 #![forbid(unsafe_code)]
 
@@ -7,6 +7,7 @@ mod commands;
 mod console;
 mod error;
 mod inputs;
+mod inspect;
 mod memory;
 mod numpy;
 mod output;
@@ -32,6 +33,7 @@ fn main() -> ExitCode {
         Command::Run(args) => Vec::from_iter(commands::run(args).err()),
         Command::Bench(args) => Vec::from_iter(commands::bench(args).err()),
         Command::Profile(args) => Vec::from_iter(commands::profile(args).err()),
+        Command::Graph(args) => Vec::from_iter(commands::graph(args).err()),
         Command::Check { modules } => modules.iter().filter_map(|path| commands::check(path).err()).collect(),
         Command::Fmt { module } => Vec::from_iter(commands::format(module).err()),
     });

@@ -7,4 +7,4 @@
 mod builder;
 mod shard_map;
 
-pub use shard_map::{awaits_partitioning, outline_shard_maps};
+pub use shard_map::{awaits_partitioning, is_border, outline_shard_maps};

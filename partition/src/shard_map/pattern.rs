@@ -11,6 +11,7 @@ fn calls(instruction: &Instruction, target: &str) -> bool {
     matches!(&instruction.op, Op::CustomCall(call) if &*call.target == target)
 }
 
+/// Whether the instruction is the entrance or the exit of a region.
 pub fn is_border(instruction: &Instruction) -> bool {
     calls(instruction, ENTRANCE) || calls(instruction, EXIT)
 }
