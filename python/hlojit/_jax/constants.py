@@ -1,0 +1,78 @@
+"""Turns the large arrays that a function closes over into arguments, since printing and parsing them is slow."""
+
+from typing import Any
+
+import jax
+import numpy as np
+from jax.extend import core
+
+from hlojit._arrays import AnyArray
+from hlojit._jax import leaves
+
+# Smaller constants stay in the text, where the compiler can fold them.
+_MAX_EMBEDDED_ELEMENTS = 1024
+
+
+def hoist(traced: Any, arguments: list[Any]) -> tuple[Any, list[AnyArray]]:
+    """Returns a traced function that takes `arguments` and then the constants, and those constants."""
+    closed = traced.jaxpr
+    large = _find_large(closed)
+    if not large:
+        return traced, []
+
+    def with_constants(arguments: list[Any], constants: list[Any]) -> list[Any]:
+        return _evaluate(closed, arguments, dict(zip(large, constants)))
+
+    with_constants.__name__ = traced.fun_name
+    constants = list(large.values())
+    return jax.jit(with_constants).trace(arguments, constants), [*map(_snapshot, constants)]
+
+
+def _snapshot(constant: Any) -> AnyArray:
+    """As under `jax.jit`, later writes to a NumPy array must not reach the compiled function."""
+    array = leaves.to_numpy(constant, jax.typeof(constant))
+    return np.array(array, order="C") if isinstance(constant, np.ndarray) else array
+
+
+def _find_large(closed: core.ClosedJaxpr) -> dict[int, Any]:
+    """By `id`, the large constants of a function and of the jitted functions that it calls outside loops."""
+    large: dict[int, Any] = {}
+    pending, seen = [closed], {closed}
+    while pending:
+        function = pending.pop()
+        large |= {id(value): value for value in function.consts if np.size(value) > _MAX_EMBEDDED_ELEMENTS}
+        for callee in map(_callee, function.eqns):
+            if callee is not None and callee not in seen:
+                seen.add(callee)
+                pending.append(callee)
+    return large
+
+
+def _callee(equation: core.JaxprEqn) -> core.ClosedJaxpr | None:
+    return equation.params["jaxpr"] if equation.primitive is core.primitives.jit_p else None
+
+
+def _evaluate(closed: core.ClosedJaxpr, arguments: list[Any], stand_ins: dict[int, Any]) -> list[Any]:
+    """Traces `closed` again with `stand_ins` for its constants. Callees that have any take them as arguments too."""
+    jaxpr = closed.jaxpr
+    variables, values = list(jaxpr.constvars), [stand_ins.get(id(value), value) for value in closed.consts]
+    equations = []
+    for equation in jaxpr.eqns:
+        callee = _callee(equation)
+        if callee is not None and (needed := _find_large(callee)):
+            added = [core.Var(jax.typeof(value)) for value in needed.values()]
+            variables += added
+            values += [stand_ins[key] for key in needed]
+            equation = _pass_constants(equation, callee, dict(zip(needed, added)))
+        equations.append(equation)
+    rewritten = jaxpr.replace(constvars=variables, eqns=equations)
+    return list(core.jaxpr_as_fun(core.ClosedJaxpr(rewritten, values))(*arguments))
+
+
+def _pass_constants(call: core.JaxprEqn, callee: core.ClosedJaxpr, added: dict[int, core.Var]) -> Any:
+    def with_constants(arguments: list[Any], constants: list[Any]) -> list[Any]:
+        return _evaluate(callee, arguments, dict(zip(added, constants)))
+
+    body = jax.make_jaxpr(with_constants)(callee.in_avals, [variable.aval for variable in added.values()])
+    operands = [*call.invars, *added.values()]
+    return call.replace(primitive=core.primitives.closed_call_p, invars=operands, params={"call_jaxpr": body})

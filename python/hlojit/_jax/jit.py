@@ -1,0 +1,207 @@
+"""`hlojit.jit`: JAX traces and lowers a function, and hlojit compiles and runs it."""
+
+import functools
+import sys
+import threading
+import types
+import weakref
+from collections.abc import Callable, Hashable, Iterable, Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, ParamSpec, TypeVar, overload
+
+import jax
+from jax.sharding import AbstractMesh, NamedSharding, Sharding
+
+from hlojit._errors import ArgumentError
+from hlojit._jax import private
+from hlojit._jax.leaves import FINGERPRINTS, PLAIN_CLASSES, maker, reader
+from hlojit._jax.private import (
+    current_trace,
+    debug_infs,
+    debug_nans,
+    eval_trace,
+    parse_arguments,
+    pytree_registry,
+    trace_context,
+)
+from hlojit._jax.program import Program, compile_traced
+from hlojit._native import Plan, fingerprint
+
+P = ParamSpec("P")
+R = TypeVar("R")
+
+# A function that is called with ever new static arguments must not fill the memory.
+_MAX_ENTRIES = 2048
+
+# JAX hands out one jaxpr for one function and signature, however often the function is wrapped, for as long as it
+# caches the trace. So this compiles each signature once, and forgets it when JAX does.
+_programs: weakref.WeakKeyDictionary[Any, dict[Hashable, Program]] = weakref.WeakKeyDictionary()
+
+
+@dataclass(frozen=True, slots=True)
+class _Entry(Generic[R]):
+    """How to make a call with one signature under some settings of JAX."""
+
+    settings: tuple[Any, ...]
+    plan: Plan
+    unflatten: Callable[[list[Any]], R]
+
+
+class Jitted(Generic[P, R]):
+    """A function that `hlojit.jit` has wrapped."""
+
+    __slots__ = (
+        "__dict__",
+        "__weakref__",
+        "_call_jax",
+        "_entries",
+        "_lock",
+        "_options",
+        "_static",
+        "_threads",
+        "jax_jitted",
+    )
+
+    def __init__(self, function: Callable[P, R], threads: int | None, options: dict[str, Any]) -> None:
+        jax_jitted: Any = jax.jit(function, **options)
+        self.jax_jitted = jax_jitted
+        self._call_jax: Callable[..., R] = jax_jitted
+        self._options = options
+        self._static = private.static_arguments(jax_jitted)
+        self._threads = threads
+        self._entries: dict[Hashable, _Entry[R]] = {}
+        self._lock = threading.RLock()
+        functools.update_wrapper(self, function)
+        private.register_cache(self, "hlojit.jit")
+
+    def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
+        if current_trace.value is not eval_trace or debug_nans.value or debug_infs.value:
+            return self._call_jax(*args, **kwargs)
+
+        numbers, names = self._static
+        if kwargs or numbers or not PLAIN_CLASSES.issuperset(map(type, args)):
+            signature, leaves = parse_arguments(args, (*kwargs.values(),), (*kwargs,), numbers, names, pytree_registry)
+        else:
+            signature, leaves = None, [*args]
+        try:
+            key: Hashable = signature, fingerprint(leaves, FINGERPRINTS)
+            entry = self._entries.get(key)
+        except (TypeError, ValueError):
+            # JAX will say which argument is at fault.
+            key = entry = None
+        # The settings are quick to compare but slow to hash, and they seldom change.
+        if entry is None or entry.settings != trace_context():
+            if private.disable_jit.value:
+                return self._call_jax(*args, **kwargs)
+            entry = self._prepare(key, leaves, args, kwargs)
+        return entry.unflatten(entry.plan.run(leaves))
+
+    def _prepare(self, key: Hashable, leaves: list[Any], args: Any, kwargs: Any) -> _Entry[R]:
+        with self._lock:
+            traced, settings = self.trace(*args, **kwargs), trace_context()
+            programs, variant = _programs.setdefault(traced.jaxpr, {}), (settings, self._threads)
+            if variant not in programs:
+                programs[variant] = compile_traced(traced, leaves, self._threads)
+            entry = _Entry(settings, _plan(programs[variant], traced, leaves), traced.out_tree.unflatten)
+            if len(self._entries) >= _MAX_ENTRIES:
+                del self._entries[next(iter(self._entries))]
+            if key is not None:
+                self._entries[key] = entry
+            return entry
+
+    @overload
+    def __get__(self, instance: None, owner: type | None = None) -> "Jitted[P, R]": ...
+    @overload
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., R]: ...
+    def __get__(self, instance: object, owner: type | None = None) -> Callable[..., R]:
+        return self if instance is None else types.MethodType(self, instance)
+
+    def __reduce__(self) -> str | tuple[Any, ...]:
+        # A decorated function has lost its name to this wrapper, so only the wrapper can be pickled by name.
+        name = getattr(self, "__qualname__", "")
+        if getattr(sys.modules.get(self.__module__), name, None) is self:
+            return name
+        return Jitted, (self.jax_jitted.__wrapped__, self._threads, self._options)
+
+    def __repr__(self) -> str:
+        return f"<hlojit.jit of {self.jax_jitted.__wrapped__!r}>"
+
+    def trace(self, /, *args: Any, **kwargs: Any) -> Any:
+        """As for `jax.jit`."""
+        return self.jax_jitted.trace(*args, **kwargs)
+
+    def lower(self, /, *args: Any, **kwargs: Any) -> Any:
+        """As for `jax.jit`. The `compile` method of the result is JAX's, and uses XLA."""
+        return self.jax_jitted.lower(*args, **kwargs)
+
+    def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
+        """As for `jax.jit`."""
+        return self.jax_jitted.eval_shape(*args, **kwargs)
+
+    def clear_cache(self) -> None:
+        """Forgets the traces and the native code of every signature."""
+        self.cache_clear()
+        self.jax_jitted.clear_cache()
+
+    def cache_clear(self) -> None:
+        """Called by `jax.clear_caches`, which sees to the traces itself."""
+        self._entries = {}
+
+    def _cache_size(self) -> int:
+        return len({entry.plan.executable for entry in self._entries.values()})
+
+
+def _plan(program: Program, traced: Any, leaves: list[Any]) -> Plan:
+    avals = traced.jaxpr.in_avals
+    readers = [(index, reader(leaves[index], avals[index])) for index in program.kept_leaves]
+    shardings = [_placement(info.sharding, leaves) for info in traced.out_tree.flatten_up_to(traced.out_info)]
+    return Plan(program.executable, readers, program.constants, [*map(maker, traced.jaxpr.out_avals, shardings)])
+
+
+def _placement(sharding: Sharding | None, leaves: list[Any]) -> Sharding | None:
+    """Where a result must go because `out_shardings` or its type says so."""
+    if not isinstance(sharding, NamedSharding) or not isinstance(sharding.mesh, AbstractMesh):
+        return sharding
+    if sharding.mesh.empty:
+        return None
+    of_leaves = (getattr(getattr(leaf, "sharding", None), "mesh", None) for leaf in leaves)
+    for mesh in (jax.sharding.get_mesh(), *of_leaves):
+        if mesh is not None and mesh.abstract_mesh == sharding.mesh:
+            return NamedSharding(mesh, sharding.spec)
+    return None
+
+
+@overload
+def jit(
+    fun: Callable[P, R],
+    /,
+    *,
+    static_argnums: int | Sequence[int] | None = None,
+    static_argnames: str | Iterable[str] | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Jitted[P, R]: ...
+@overload
+def jit(
+    *,
+    static_argnums: int | Sequence[int] | None = None,
+    static_argnames: str | Iterable[str] | None = None,
+    threads: int | None = None,
+    **options: Any,
+) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
+def jit(fun: Callable[..., Any] | None = None, /, *, threads: int | None = None, **options: Any) -> Any:
+    """Stands in for `jax.jit`, as a function or as a decorator with or without arguments.
+
+    The function is compiled once for each signature, and runs on the CPU. Under a JAX transformation such as `grad`,
+    it is traced like any jitted function, so put `hlojit.jit` outermost.
+
+    Args:
+        fun: The function to compile.
+        threads: The most threads that a call keeps busy. The results do not depend on it.
+        **options: Those of `jax.jit`, such as `static_argnums` and `static_argnames`. Donated arguments stay valid.
+    """
+    if threads is not None and threads < 1:
+        raise ArgumentError(f"`threads` must be a positive count, but is {threads}")
+    if fun is None:
+        return functools.partial(jit, threads=threads, **options)
+    return Jitted(fun, threads, options)

@@ -1,0 +1,78 @@
+"""How each kind of leaf of a pytree is told apart, handed to native code, and made from a result."""
+
+import functools
+from collections.abc import Callable, Hashable
+from operator import attrgetter
+from typing import Any
+
+import jax
+import numpy as np
+
+from hlojit._arrays import AnyArray
+from hlojit._jax import private
+from hlojit._jax.array import Array
+from hlojit._native import Buffer
+
+
+class _Fingerprints(dict[type, Callable[[Any], Hashable]]):
+    """For each class of leaf, a quick function whose value fixes the leaf's type in JAX."""
+
+    def __missing__(self, cls: type) -> Callable[[Any], Hashable]:
+        return type if issubclass(cls, np.generic) else jax.typeof
+
+
+FINGERPRINTS = _Fingerprints(
+    {
+        Array: attrgetter("aval"),
+        private.ArrayImpl: attrgetter("aval"),
+        private.KeyArray: private.key_type,
+        np.ndarray: attrgetter("shape", "dtype"),
+        **dict.fromkeys((bool, int, float, complex), type),
+    }
+)
+
+# Arguments of these classes are leaves themselves, so a call with no others needs no flattening.
+PLAIN_CLASSES = frozenset(FINGERPRINTS)
+
+
+def is_key(aval: Any) -> bool:
+    return jax.numpy.issubdtype(aval.dtype, jax.dtypes.prng_key)
+
+
+def to_numpy(leaf: Any, aval: Any) -> AnyArray:
+    """The numbers that the module takes for `leaf`, whose type in JAX is `aval`."""
+    if is_key(aval):
+        return np.asarray(private.key_data(leaf))
+    if aval.dtype == jax.dtypes.float0:
+        return np.zeros(aval.shape, np.bool_)
+    return np.asarray(leaf, aval.dtype)
+
+
+def reader(leaf: Any, aval: Any) -> Callable[[Any], object] | None:
+    """The quickest function that does the job of `to_numpy` for leaves with this one's fingerprint, if any is due."""
+    if type(leaf) is Array:
+        return attrgetter("buffer")
+    if is_key(aval):
+        is_ours = type(private.key_data(leaf)) is Array
+        return (lambda key: private.key_data(key).buffer) if is_ours else private.key_data
+    if aval.dtype == jax.dtypes.float0:
+        return functools.partial(to_numpy, aval=aval)
+    # JAX packs elements that are narrower than a byte.
+    if type(leaf) is private.ArrayImpl and (aval.dtype == np.bool_ or jax.dtypes.itemsize_bits(aval.dtype) >= 8):
+        return None
+    if type(leaf) is np.ndarray and leaf.dtype == aval.dtype:
+        return None
+    return functools.partial(np.asarray, dtype=aval.dtype)
+
+
+def maker(aval: Any, sharding: jax.sharding.Sharding | None) -> Callable[[Buffer], Any]:
+    """The function that makes a result of type `aval` from its bytes."""
+    if aval.dtype == jax.dtypes.float0:
+        return lambda _: np.zeros(aval.shape, aval.dtype)
+    if sharding is not None:
+        make_whole = maker(aval, None)
+        return lambda buffer: jax.device_put(make_whole(buffer), sharding)
+    make = functools.partial(Array, private.stored_aval(aval))
+    if is_key(aval):
+        return lambda buffer: private.key_from_data(aval, make(buffer))
+    return make

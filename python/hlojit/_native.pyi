@@ -1,0 +1,60 @@
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from typing import Any, TypeAlias, final
+
+__version__: str
+
+_Shape: TypeAlias = tuple[str, list[int]]
+_CustomCall: TypeAlias = Callable[[str, list[tuple[str, list[int], Buffer]]], Sequence[object]]
+
+@final
+class Buffer:
+    """The bytes of an array."""
+
+    def __buffer__(self, flags: int, /) -> memoryview: ...
+
+@final
+class Executable:
+    """A compiled module. `has_effects` says that a run calls functions that must not be called twice."""
+
+    def __new__(
+        cls,
+        text: str,
+        name: str,
+        *,
+        replicas: int | None = None,
+        partitions: int | None = None,
+        threads: int | None = None,
+        custom_calls: Mapping[str, _CustomCall] = ...,
+        has_effects: bool = False,
+    ) -> Executable: ...
+    @property
+    def parameters(self) -> list[tuple[str, _Shape]]: ...
+    @property
+    def results(self) -> list[_Shape]: ...
+    @property
+    def device_count(self) -> int: ...
+    @property
+    def scratch_bytes(self) -> int: ...
+    def run(self, arguments: Sequence[object]) -> list[Buffer]:
+        """Runs on arrays in any layout, whose types and shapes the caller has checked. Each may have a device axis."""
+
+@final
+class Plan:
+    """What is left to do in a call of `hlojit.jit` once the classes and types of its leaves are known.
+
+    Each reader has the index of a leaf, and the function that gives its bytes unless the leaf itself does. The
+    executable takes those and then the constants. Each of its results goes through a maker.
+    """
+
+    def __new__(
+        cls,
+        executable: Executable,
+        readers: Sequence[tuple[int, Callable[[Any], object] | None]],
+        constants: Sequence[object],
+        makers: Sequence[Callable[[Buffer], Any]],
+    ) -> Plan: ...
+    @property
+    def executable(self) -> Executable: ...
+    def run(self, leaves: list[Any]) -> list[Any]: ...
+
+def fingerprint(leaves: list[Any], functions: Mapping[type, Callable[[Any], Hashable]]) -> tuple[Hashable, ...]: ...

@@ -1,0 +1,71 @@
+//! Memory that crosses between Rust and Python without a copy, through the buffer protocol.
+
+use hlojit::Array;
+use pyo3::ffi;
+use pyo3::prelude::*;
+use std::ffi::c_int;
+use std::ptr::NonNull;
+use std::slice;
+
+/// The bytes of an array, owned by Python.
+#[pyclass(frozen, module = "hlojit._native")]
+pub struct Buffer {
+    /// The bytes of `_owner`, which are reached through this pointer only.
+    bytes: *mut [u8],
+    _owner: Array,
+}
+
+// SAFETY: the pointer is only ever handed to Python, and `_owner` may move between threads.
+unsafe impl Send for Buffer {}
+// SAFETY: as above.
+unsafe impl Sync for Buffer {}
+
+impl From<Array> for Buffer {
+    fn from(mut array: Array) -> Self {
+        Self { bytes: array.bytes_mut(), _owner: array }
+    }
+}
+
+#[pymethods]
+impl Buffer {
+    unsafe fn __getbuffer__(this: Bound<'_, Self>, view: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
+        let bytes = this.get().bytes;
+        // SAFETY: Python passes a view to fill. The view holds a reference to `this`, which keeps the bytes alive.
+        let status = unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), bytes.cast(), bytes.len() as _, 0, flags) };
+        if status == 0 { Ok(()) } else { Err(PyErr::fetch(this.py())) }
+    }
+}
+
+/// The bytes of a Python object, which stay where they are while this lives.
+///
+/// PyO3's own buffer type asks for the format of the elements, which NumPy refuses for `bfloat16` and its kin.
+pub struct Loan<'py> {
+    /// Boxed because an exporter may point into it.
+    view: Box<ffi::Py_buffer>,
+    _attached: Python<'py>,
+}
+
+impl<'py> Loan<'py> {
+    /// Fails unless `object` has its elements side by side in row-major order.
+    pub fn new(object: &Bound<'py, PyAny>) -> PyResult<Self> {
+        let mut view = Box::new(ffi::Py_buffer::new());
+        // SAFETY: the object is alive, the view is writable, and this thread is attached to Python.
+        let status = unsafe { ffi::PyObject_GetBuffer(object.as_ptr(), &raw mut *view, ffi::PyBUF_C_CONTIGUOUS) };
+        if status == 0 { Ok(Self { view, _attached: object.py() }) } else { Err(PyErr::fetch(object.py())) }
+    }
+
+    pub fn bytes(&self) -> &[u8] {
+        // An empty array may have any address, and this one suits every element type.
+        let start = if self.view.len == 0 { NonNull::<u64>::dangling().as_ptr().cast() } else { self.view.buf.cast() };
+        // SAFETY: the exporter keeps `len` contiguous bytes in place until the view is released. As with any function
+        // that releases the GIL, its caller must not write to them from another thread meanwhile.
+        unsafe { slice::from_raw_parts(start, self.view.len as usize) }
+    }
+}
+
+impl Drop for Loan<'_> {
+    fn drop(&mut self) {
+        // SAFETY: the view was filled once, and `_attached` keeps it on a thread that is attached to Python.
+        unsafe { ffi::PyBuffer_Release(&raw mut *self.view) }
+    }
+}

@@ -1,0 +1,211 @@
+//! Ctrl-C during a run.
+//!
+//! Python runs a signal's handler only on the main thread, which is busy with the run. But it also writes the signal's
+//! number at once to the descriptor given to `signal.set_wakeup_fd`, whatever the handler is. So for the length of a
+//! run that descriptor leads to a thread that cancels the run, and a run that nobody interrupts wakes no thread.
+
+use crate::fork::PerProcess;
+use hlojit::{Cancellation, RunOptions};
+use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
+use pyo3::prelude::*;
+use pyo3::sync::PyOnceLock;
+use std::io::{self, Read};
+use std::os::fd::{AsRawFd, RawFd};
+use std::os::unix::net::UnixStream;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError, mpsc};
+use std::time::{Duration, Instant};
+use std::{mem, thread};
+
+const NO_DESCRIPTOR: RawFd = -1;
+const POLL_INTERVAL: Duration = Duration::from_millis(20);
+
+/// As much as a main thread usually has.
+const STACK_BYTES: usize = 8 << 20;
+
+/// A run that is over this soon needs no stopping.
+const BRIEF: Duration = Duration::from_millis(1);
+
+/// What is known about stopping the runs of one executable.
+pub struct Interruption {
+    /// Whether starting a run again would repeat something that the user can see.
+    has_effects: bool,
+    /// Whether the module is free of control flow, so that all its runs take about as long.
+    is_steady: bool,
+    /// Whether it is steady and has run briefly. Listening takes three system calls, which such runs are spared.
+    is_brief: AtomicBool,
+}
+
+impl Interruption {
+    pub fn new(text: &str, has_effects: bool) -> Self {
+        // A name that holds one of these words only costs the system calls.
+        let is_steady = !text.contains("while") && !text.contains("conditional");
+        Self { has_effects, is_steady, is_brief: AtomicBool::new(false) }
+    }
+
+    /// Calls `run` without the GIL, and fails with whatever the handler of SIGINT raises meanwhile.
+    ///
+    /// `run` returns nothing if it was cancelled through the options that it is given.
+    pub fn allow<T: Send>(
+        &self,
+        py: Python<'_>,
+        mut run: impl FnMut(RunOptions<'_>) -> Option<T> + Send,
+    ) -> PyResult<T> {
+        if self.is_brief.load(Ordering::Relaxed)
+            && let Some(outcome) = py.detach(|| run(RunOptions::new()))
+        {
+            return Ok(outcome);
+        }
+        let start = Instant::now();
+        let outcome = self.listen_during(py, |cancellation| run(RunOptions::new().cancellation(cancellation)))?;
+        self.is_brief.store(self.is_steady && start.elapsed() < BRIEF, Ordering::Relaxed);
+        Ok(outcome)
+    }
+
+    /// A handler need not raise, and then the result is still due. So a run without effects starts once more, and one
+    /// with effects is cancelled only when an exception is certain.
+    fn listen_during<T: Send>(
+        &self,
+        py: Python<'_>,
+        mut run: impl FnMut(&Cancellation) -> Option<T> + Send,
+    ) -> PyResult<T> {
+        if !self.has_effects || has_default_handler(py)? {
+            let cancellation = Cancellation::new();
+            let watch = Watch::begin(py, &cancellation)?;
+            py.check_signals()?;
+            let outcome = py.detach(|| run(&cancellation));
+            drop(watch);
+            if let Some(outcome) = outcome {
+                return Ok(outcome);
+            }
+            py.check_signals()?;
+            if self.has_effects {
+                // The handler has already run, inside a callback.
+                return Err(PyKeyboardInterrupt::new_err(()));
+            }
+        }
+        on_another_thread(py, run)
+    }
+}
+
+/// Leaves this thread free to run signal handlers.
+fn on_another_thread<T: Send>(py: Python<'_>, run: impl FnOnce(&Cancellation) -> Option<T> + Send) -> PyResult<T> {
+    let cancellation = &Cancellation::new();
+    py.detach(|| {
+        thread::scope(|scope| {
+            let (sender, receiver) = mpsc::channel();
+            let thread = thread::Builder::new().name("hlojit-run".to_owned()).stack_size(STACK_BYTES);
+            thread.spawn_scoped(scope, move || run(cancellation).is_some_and(|done| sender.send(done).is_ok()))?;
+            loop {
+                match receiver.recv_timeout(POLL_INTERVAL) {
+                    Ok(outcome) => return Ok(outcome),
+                    Err(mpsc::RecvTimeoutError::Timeout) => {}
+                    Err(error @ mpsc::RecvTimeoutError::Disconnected) => return Err(io::Error::other(error).into()),
+                }
+                Python::attach(|py| py.check_signals()).inspect_err(|_| cancellation.cancel())?;
+            }
+        })
+    })
+}
+
+fn has_default_handler(py: Python<'_>) -> PyResult<bool> {
+    let signal = py.import("signal")?;
+    Ok(signal.call_method1("getsignal", (libc::SIGINT,))?.is(signal.getattr("default_int_handler")?))
+}
+
+fn set_wakeup_fd(py: Python<'_>, descriptor: RawFd) -> PyResult<RawFd> {
+    static FUNCTION: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    FUNCTION.import(py, "signal", "set_wakeup_fd")?.call1((descriptor,))?.extract()
+}
+
+/// While this lives, SIGINT cancels a run.
+struct Watch<'py> {
+    py: Python<'py>,
+    listener: Arc<Listener>,
+    /// Where signals were announced before, such as to the event loop of `asyncio`.
+    previous: RawFd,
+}
+
+impl<'py> Watch<'py> {
+    /// Returns nothing on other threads than the main one, which Ctrl-C is not meant for.
+    fn begin(py: Python<'py>, cancellation: &Cancellation) -> PyResult<Option<Self>> {
+        static LISTENER: PerProcess<Arc<Listener>> = PerProcess::new();
+        let listener = Arc::clone(&*LISTENER.get_or_make(py, || Ok(Listener::start()?))?);
+        let previous = match set_wakeup_fd(py, listener.sender.as_raw_fd()) {
+            Err(error) if error.is_instance_of::<PyValueError>(py) => return Ok(None),
+            outcome => outcome?,
+        };
+        listener.lock().runs.push(cancellation.clone());
+        Ok(Some(Self { py, listener, previous }))
+    }
+}
+
+impl Drop for Watch<'_> {
+    fn drop(&mut self) {
+        let is_restored = set_wakeup_fd(self.py, self.previous).is_ok();
+        if !is_restored {
+            // Its owner has closed it. Setting none cannot fail.
+            let _ = set_wakeup_fd(self.py, NO_DESCRIPTOR);
+        }
+        let mut heard = self.listener.receive();
+        heard.runs.pop();
+        let signals = mem::take(&mut heard.signals);
+        if is_restored && self.previous != NO_DESCRIPTOR && !signals.is_empty() {
+            // SAFETY: the bytes are readable, and Python has just checked that the descriptor is open and never blocks.
+            unsafe { libc::write(self.previous, signals.as_ptr().cast(), signals.len()) };
+        }
+    }
+}
+
+/// The socket that Python announces signals on, which a thread listens to until the process ends.
+struct Listener {
+    sender: UnixStream,
+    receiver: UnixStream,
+    heard: Mutex<Heard>,
+}
+
+#[derive(Default)]
+struct Heard {
+    /// The runs of the main thread: several if a callback has started another.
+    runs: Vec<Cancellation>,
+    /// The numbers of the signals that have not been passed on.
+    signals: Vec<u8>,
+}
+
+impl Listener {
+    fn start() -> io::Result<Arc<Self>> {
+        let (sender, receiver) = UnixStream::pair()?;
+        sender.set_nonblocking(true)?;
+        receiver.set_nonblocking(true)?;
+        let listener = Arc::new(Self { sender, receiver, heard: Mutex::default() });
+        let shared = Arc::clone(&listener);
+        thread::Builder::new().name("hlojit-signals".to_owned()).spawn(move || shared.listen())?;
+        Ok(listener)
+    }
+
+    fn listen(&self) {
+        let mut request = libc::pollfd { fd: self.receiver.as_raw_fd(), events: libc::POLLIN, revents: 0 };
+        while request.revents & !libc::POLLIN == 0 {
+            // SAFETY: there is one request, and it is writable.
+            unsafe { libc::poll(&raw mut request, 1, -1) };
+            drop(self.receive());
+        }
+    }
+
+    /// Reads under the lock, so that a signal from one run can never cancel the next.
+    fn receive(&self) -> MutexGuard<'_, Heard> {
+        let mut heard = self.lock();
+        let mut numbers = [0; 64];
+        while let Ok(count @ 1..) = (&self.receiver).read(&mut numbers) {
+            if numbers[..count].contains(&(libc::SIGINT as u8)) {
+                heard.runs.iter().for_each(Cancellation::cancel);
+            }
+            heard.signals.extend(&numbers[..count]);
+        }
+        heard
+    }
+
+    fn lock(&self) -> MutexGuard<'_, Heard> {
+        self.heard.lock().unwrap_or_else(PoisonError::into_inner)
+    }
+}

@@ -1,0 +1,23 @@
+//! `hlojit._native`, the part of the Python package that compiles modules and runs them on bytes.
+//!
+//! Everything that knows about NumPy or JAX is written in Python, in `hlojit/`.
+
+mod buffer;
+mod callback;
+mod dispatch;
+mod error;
+mod executable;
+mod fork;
+mod interrupt;
+
+use pyo3::prelude::*;
+
+#[pymodule]
+fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
+    fork::count_forks()?;
+    module.add("__version__", env!("CARGO_PKG_VERSION"))?;
+    module.add_class::<buffer::Buffer>()?;
+    module.add_function(wrap_pyfunction!(dispatch::fingerprint, module)?)?;
+    module.add_class::<dispatch::Plan>()?;
+    module.add_class::<executable::Executable>()
+}

@@ -1,0 +1,5 @@
+import os
+
+# Before any test imports JAX.
+os.environ["JAX_PLATFORMS"] = "cpu"
+os.environ["JAX_NUM_CPU_DEVICES"] = "4"

@@ -1,0 +1,110 @@
+"""Signals, the GIL and forks. Each test has a process of its own, so that a hang ends in a timeout."""
+
+import pytest
+from support import COUNT, run_python
+
+PRELUDE = f"""
+import _thread, asyncio, os, signal, sys, threading, time
+import numpy as np
+import hlojit
+
+signal.signal(signal.SIGINT, signal.default_int_handler)
+count = hlojit.compile({COUNT!r})
+
+def press():
+    os.kill(os.getpid(), signal.SIGINT)
+
+def assert_interrupted(run, interrupt=press):
+    # The timer's thread needs the GIL.
+    threading.Timer(0.1, interrupt).start()
+    try:
+        run()
+    except KeyboardInterrupt:
+        return
+    sys.exit("not interrupted")
+"""
+
+
+@pytest.mark.parametrize("interrupt", ["press", "_thread.interrupt_main"])
+def test_ctrl_c_stops_a_loop_again_and_again(interrupt):
+    script = f"""
+        for _ in range(2):
+            assert count(5) == 5
+            assert_interrupted(lambda: count(-1), {interrupt})
+            signal.signal(signal.SIGINT, lambda *frame: signal.default_int_handler(*frame))
+        assert count(7) == 7
+        assert signal.set_wakeup_fd(-1) == -1
+    """
+    run_python(PRELUDE, script)
+
+
+def test_ctrl_c_stops_every_replica():
+    script = f"""
+        replicated = hlojit.compile({COUNT!r}, replicas=3)
+        assert_interrupted(lambda: replicated([1, -1, -1]))
+        assert replicated([1, 2, 3]).tolist() == [1, 2, 3]
+    """
+    run_python(PRELUDE, script)
+
+
+def test_a_handler_that_does_not_raise_lets_the_run_finish():
+    script = """
+        presses, done = [], threading.Event()
+        signal.signal(signal.SIGINT, lambda *_: presses.append(1))
+        def keep_pressing():
+            while not done.wait(0.01):
+                press()
+        threading.Thread(target=keep_pressing).start()
+        while len(presses) < 5:
+            assert count(300_000_000) == 300_000_000
+        done.set()
+    """
+    run_python(PRELUDE, script)
+
+
+def test_asyncio_still_hears_its_signals():
+    script = """
+        async def main():
+            heard = asyncio.Event()
+            asyncio.get_running_loop().add_signal_handler(signal.SIGUSR1, heard.set)
+            signal.signal(signal.SIGINT, signal.default_int_handler)
+            assert_interrupted(lambda: count(-1), lambda: (os.kill(os.getpid(), signal.SIGUSR1), press()))
+            await heard.wait()
+        asyncio.run(main())
+    """
+    run_python(PRELUDE, script)
+
+
+def test_effects_are_never_repeated():
+    script = """
+        import jax
+        calls = []
+        @hlojit.jit
+        def spin(n):
+            jax.debug.callback(lambda: calls.append(1))
+            return jax.lax.while_loop(lambda i: i != n, lambda i: (i + 1) % 1000, 0)
+        assert spin(3) == 3
+        assert_interrupted(lambda: spin(-1))
+        # The first press only arms the second.
+        signal.signal(signal.SIGINT, lambda *_: signal.signal(signal.SIGINT, signal.default_int_handler))
+        assert_interrupted(lambda: spin(-1), lambda: (press(), time.sleep(0.2), press()))
+        assert len(calls) == 3, calls
+    """
+    run_python(PRELUDE, script)
+
+
+def test_a_forked_child_starts_threads_of_its_own():
+    script = f"""
+        replicated = hlojit.compile({COUNT!r}, replicas=2)
+        wide = hlojit.compile("x = f32[1000000] parameter(0)\\ny = f32[1000000] exponential(x)", threads=2)
+        assert replicated(4).tolist() == [4, 4] and wide(np.zeros(1000000, np.float32)).all()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            del wide
+            assert replicated(5).tolist() == [5, 5]
+            assert_interrupted(lambda: count(-1))
+            sys.exit()
+        assert os.waitpid(child, 0)[1] == 0
+        assert replicated(6).tolist() == [6, 6]
+    """
+    run_python(PRELUDE, script)
