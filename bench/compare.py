@@ -21,12 +21,13 @@ from pathlib import Path
 import xla_run  # isort: skip; sets XLA's flags, so it comes before jax
 
 import jax
-import more_workloads  # noqa: F401 (registers its workloads)
 import numpy as np
+from jax._src.lib import _jax
+
+import more_workloads  # noqa: F401 (registers its workloads)
 import workloads
 from agree import disagreement
 from collective_workloads import COLLECTIVE_WORKLOADS
-from jax._src.lib import _jax
 
 ROUNDS = 3
 

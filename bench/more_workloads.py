@@ -5,8 +5,9 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
-import workloads
 from jax import lax
+
+import workloads
 from workloads import Program, f32, f64, workload
 
 
@@ -407,5 +408,5 @@ def alpha_blending_u8() -> Program:
 
 @workload("more_models")
 def matmul_int8() -> Program:
-    weights = pixels(512, 512).view(np.int8)
+    weights: np.ndarray = pixels(512, 512).view(np.int8)
     return lambda x, w: jnp.dot(x, w, preferred_element_type=jnp.int32), (pixels(256, 512).view(np.int8), weights)

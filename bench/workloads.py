@@ -5,6 +5,7 @@ arrays   one pass, or a few, over large arrays
 models   networks dominated by matrix products and convolutions
 """
 
+import itertools
 from collections.abc import Callable
 from typing import Any
 
@@ -345,7 +346,7 @@ def residual_network(kernels: list[list[jax.Array]], x: jax.Array) -> jax.Array:
 
 
 def residual_kernels(*widths: int) -> list[list[np.ndarray]]:
-    return [[f32(3, 3, c, b, scale=(5 * c) ** -0.5) for c in (a, b, b)] for a, b in zip(widths, widths[1:])]
+    return [[f32(3, 3, c, b, scale=(5 * c) ** -0.5) for c in (a, b, b)] for a, b in itertools.pairwise(widths)]
 
 
 @workload("models")

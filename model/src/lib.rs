@@ -59,3 +59,14 @@ fn deadlock(waits: &[(usize, u32, usize)]) -> Result<(), Failure> {
     let stall = |&(device, id, missing)| Stall { device, site: Site { id }, missing: vec![missing] };
     Err(Failure::Deadlock(waits.iter().map(stall).collect()))
 }
+
+#[test]
+fn a_failure_reaches_a_nested_run_whenever_that_starts() {
+    explore(3, || {
+        let [outer, nested] = [1, 1].map(|devices| Arc::new(RunState::new(devices)));
+        let failing = Arc::clone(&outer);
+        let failure = spawn(move || failing.fail(Failure::Cancelled));
+        outer.enclose(&nested, || failure.join().unwrap());
+        assert_eq!(nested.check(), Err(Failure::Cancelled));
+    });
+}
