@@ -1,5 +1,6 @@
 """Turns what a caller passes into an array of a parameter's type, by the rules of the `hlojit` program."""
 
+import contextlib
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -38,25 +39,32 @@ class ArraySpec:
         return _describe(self.element, self.shape)
 
 
+def check_count(option: str, count: object) -> None:
+    if count is not None and not (isinstance(count, int | np.integer) and 1 <= count < 1 << 63):
+        raise ArgumentError(f"`{option}` must be a positive count, but is {count!r}")
+
+
 def describe_parameter(index: int, parameter: ArraySpec) -> str:
     return f"parameter {index} `{parameter.name}` ({parameter})"
 
 
-def convert(value: ArrayLike, index: int, parameter: ArraySpec, devices: int) -> AnyArray:
+def convert(value: ArrayLike, index: int, parameter: ArraySpec, device_axis: tuple[int, ...]) -> AnyArray:
     """`value` with the parameter's type and shape, perhaps after a device axis. It is copied only to convert it."""
     slot, origin = describe_parameter(index, parameter), f"argument {index}"
     try:
         array = np.asarray(value)
     except ValueError as error:
         raise ArgumentError(f"{origin}: not an array for {slot}: {error}") from error
-    found = _describe(array.dtype.name, array.shape)
     has_own_type = hasattr(value, "dtype")
+    if not has_own_type and array.dtype.kind in "fO":
+        array = _large_integers(value, parameter, array)
+    found = _describe(array.dtype.name, array.shape)
     is_exact = array.dtype in (parameter.dtype, stored_dtype(parameter.element))
 
     if not is_exact and not _is_convertible(array, parameter, has_own_type):
         raise ArgumentError(f"{origin}: {found} is of another kind than {slot}")
-    if array.shape != parameter.shape and (devices == 1 or array.shape != (devices, *parameter.shape)):
-        hint = f", with or without a leading axis of {devices} devices" if devices > 1 else ""
+    if array.shape not in (parameter.shape, device_axis + parameter.shape):
+        hint = f", with or without a leading axis of {device_axis[0]} devices" if device_axis else ""
         raise ArgumentError(f"{origin}: {found} does not have the shape of {slot}{hint}")
     if is_exact:
         return array
@@ -70,6 +78,16 @@ def convert(value: ArrayLike, index: int, parameter: ArraySpec, devices: int) ->
         warnings.warn(note, ConversionWarning, stacklevel=3)
     with np.errstate(over="ignore"):
         return array.astype(parameter.dtype, order="C")
+
+
+def _large_integers(value: ArrayLike, parameter: ArraySpec, guess: AnyArray) -> AnyArray:
+    """NumPy's `guess` for integers beyond `int64` is floats or objects, although the parameter's type may hold them."""
+    if parameter.element not in ("u64", "f32", "f64") or (guess.dtype.kind == "f" and parameter.element != "u64"):
+        return guess
+    if all(isinstance(number, int) for number in np.asarray(value, object).flat):
+        with contextlib.suppress(OverflowError):
+            return np.asarray(value, parameter.dtype)
+    return guess
 
 
 def _is_convertible(array: AnyArray, parameter: ArraySpec, has_own_type: bool) -> bool:

@@ -1,5 +1,6 @@
 """Modules of HLO text as functions on NumPy arrays."""
 
+import functools
 from collections.abc import Iterable, Iterator
 from typing import Any
 
@@ -7,7 +8,7 @@ import numpy as np
 
 from hlojit import _native
 from hlojit._arrays import wrap
-from hlojit._conversion import ArraySpec, convert, describe_parameter
+from hlojit._conversion import ArraySpec, check_count, convert, describe_parameter
 from hlojit._errors import ArgumentError
 
 
@@ -16,8 +17,9 @@ class Executable:
 
     __module__ = "hlojit"
 
-    def __init__(self, native: _native.Executable) -> None:
-        self._native = native
+    def __init__(self, text: str, options: dict[str, Any]) -> None:
+        self._native = native = _native.Executable(text, **options)
+        self._recipe = text, options
         self.device_count = native.device_count
         """The number of replicas times the number of partitions."""
         self.scratch_bytes = native.scratch_bytes
@@ -29,8 +31,9 @@ class Executable:
 
         device_axis = (self.device_count,) if self.device_count > 1 else ()
         self._result_types = [(device_axis + result.shape, result.dtype) for result in self.results]
+        self._argument_axis = (self.device_count,) if options["replicas"] or options["partitions"] else device_axis
         self._parameter_types = [
-            ((parameter.shape, device_axis + parameter.shape), parameter.dtype) for parameter in self.parameters
+            ((parameter.shape, self._argument_axis + parameter.shape), parameter.dtype) for parameter in self.parameters
         ]
 
     def __call__(self, *arguments: Any) -> Any:
@@ -43,7 +46,7 @@ class Executable:
         for index, (shapes, dtype) in enumerate(self._parameter_types):
             array = arrays[index]
             if type(array) is not np.ndarray or array.dtype != dtype or array.shape not in shapes:
-                arrays[index] = convert(array, index, self.parameters[index], self.device_count)
+                arrays[index] = convert(array, index, self.parameters[index], self._argument_axis)
         buffers = self._native.run(arrays)
         results = [wrap(buffer, shape, dtype) for buffer, (shape, dtype) in zip(buffers, self._result_types)]
         return results[0] if len(results) == 1 else tuple(results)
@@ -55,6 +58,10 @@ class Executable:
         if len(arrays) > count:
             raise ArgumentError(f"argument {count}: no parameter is left for this array; the module takes {count}")
         return arrays
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        text, options = self._recipe
+        return functools.partial(compile, **options), (text,)
 
     def __repr__(self) -> str:
         parameters = ", ".join(f"{parameter.name}: {parameter}" for parameter in self.parameters)
@@ -92,7 +99,5 @@ def compile(
         raise ArgumentError(f"expected HLO text as a str, but got {type(text).__name__}")
     counts = {"replicas": replicas, "partitions": partitions, "threads": threads}
     for option, count in counts.items():
-        if count is not None and not 1 <= count < 1 << 63:
-            raise ArgumentError(f"`{option}` must be a positive count, but is {count}")
-    text = text.removeprefix("\ufeff")
-    return Executable(_native.Executable(text, name, replicas=replicas, partitions=partitions, threads=threads))
+        check_count(option, count)
+    return Executable(text.removeprefix("\ufeff"), {"name": str(name), **counts})

@@ -3,6 +3,7 @@
 use hlojit::{Error, ErrorKind};
 use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
+use std::error::Error as _;
 
 /// A module's text, and what to call it in messages.
 pub struct Source {
@@ -11,8 +12,9 @@ pub struct Source {
 }
 
 impl Source {
-    /// The exception for `error`. `cause` is what a callback raised, if that is why the run failed.
-    pub fn exception(&self, py: Python<'_>, error: &Error, cause: Option<PyErr>) -> PyErr {
+    /// The exception for `error`, whose cause is what a callback raised, if one did.
+    pub fn exception(&self, py: Python<'_>, error: &Error) -> PyErr {
+        let cause = error.source().and_then(|source| source.downcast_ref::<PyErr>()).map(|cause| cause.clone_ref(py));
         // `KeyboardInterrupt` and `SystemExit` must not turn into something that `except Exception` catches.
         let cause = match cause {
             Some(cause) if !cause.is_instance_of::<PyException>(py) => return cause,

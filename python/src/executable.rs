@@ -9,6 +9,7 @@ use hlojit::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, ErrorKind, Optio
 use hlojit_ir::BufferPool;
 use pyo3::prelude::*;
 use std::collections::HashMap;
+use std::error::Error as _;
 use std::iter;
 use std::sync::Arc;
 
@@ -90,7 +91,7 @@ impl Executable {
 
     pub fn run(&self, py: Python<'_>, arguments: Vec<Bound<'_, PyAny>>) -> PyResult<Vec<Buffer>> {
         let compiled = self.compiled(py)?;
-        let refuse = |error: ArrayError| self.source.exception(py, &error.into(), None);
+        let refuse = |error: ArrayError| self.source.exception(py, &error.into());
         let shapes = || compiled.executable.signature().parameters().iter().map(hlojit::Parameter::shape);
         let devices = compiled.executable.device_count();
 
@@ -101,14 +102,15 @@ impl Executable {
         let mut results = compiled.new_results().map_err(refuse)?;
         let mut outputs = compiled.split_by_device(&mut results).map_err(refuse)?;
 
-        let run = |options: RunOptions<'_>| {
-            let outcome = compiled.executable.run_on_devices_into_with(&inputs, &mut outputs, &options);
-            match outcome.map_err(|error| (error, callback::take_exception())) {
-                Err((error, None)) if error.kind() == ErrorKind::Cancelled => None,
-                outcome => Some(outcome),
-            }
+        let run = |options: RunOptions<'_>| match compiled.executable.run_on_devices_into_with(
+            &inputs,
+            &mut outputs,
+            &options,
+        ) {
+            Err(error) if error.kind() == ErrorKind::Cancelled && error.source().is_none() => None,
+            outcome => Some(outcome),
         };
-        self.interruption.allow(py, run)?.map_err(|(error, cause)| self.source.exception(py, &error, cause))?;
+        self.interruption.allow(py, run)?.map_err(|error| self.source.exception(py, &error))?;
         Ok(results.into_iter().map(Buffer::from).collect())
     }
 }
@@ -117,7 +119,7 @@ impl Executable {
     fn compiled(&self, py: Python<'_>) -> PyResult<Arc<Compiled>> {
         self.compiled.get_or_make(py, || {
             let executable = py.detach(|| hlojit::compile(&self.source.text, &self.options));
-            executable.map(Compiled::new).map_err(|error| self.source.exception(py, &error, None))
+            executable.map(Compiled::new).map_err(|error| self.source.exception(py, &error))
         })
     }
 }

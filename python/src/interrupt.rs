@@ -9,6 +9,7 @@ use hlojit::{Cancellation, RunOptions};
 use pyo3::exceptions::{PyKeyboardInterrupt, PyValueError};
 use pyo3::prelude::*;
 use pyo3::sync::PyOnceLock;
+use std::ffi::c_int;
 use std::io::{self, Read};
 use std::os::fd::{AsRawFd, RawFd};
 use std::os::unix::net::UnixStream;
@@ -22,6 +23,9 @@ const POLL_INTERVAL: Duration = Duration::from_millis(20);
 
 /// As much as a main thread usually has.
 const STACK_BYTES: usize = 8 << 20;
+
+/// The signals whose handlers usually raise, to end what the program is doing.
+const STOPPING_SIGNALS: &[c_int] = &[libc::SIGINT, libc::SIGALRM, libc::SIGTERM];
 
 /// A run that is over this soon needs no stopping.
 const BRIEF: Duration = Duration::from_millis(1);
@@ -43,7 +47,7 @@ impl Interruption {
         Self { has_effects, is_steady, is_brief: AtomicBool::new(false) }
     }
 
-    /// Calls `run` without the GIL, and fails with whatever the handler of SIGINT raises meanwhile.
+    /// Calls `run` without the GIL, and fails with whatever a signal's handler raises meanwhile.
     ///
     /// `run` returns nothing if it was cancelled through the options that it is given.
     pub fn allow<T: Send>(
@@ -71,7 +75,8 @@ impl Interruption {
     ) -> PyResult<T> {
         if !self.has_effects || has_default_handler(py)? {
             let cancellation = Cancellation::new();
-            let watch = Watch::begin(py, &cancellation)?;
+            let watch =
+                Watch::begin(py, &cancellation, if self.has_effects { &[libc::SIGINT] } else { STOPPING_SIGNALS })?;
             py.check_signals()?;
             let outcome = py.detach(|| run(&cancellation));
             drop(watch);
@@ -118,7 +123,7 @@ fn set_wakeup_fd(py: Python<'_>, descriptor: RawFd) -> PyResult<RawFd> {
     FUNCTION.import(py, "signal", "set_wakeup_fd")?.call1((descriptor,))?.extract()
 }
 
-/// While this lives, SIGINT cancels a run.
+/// While this lives, some signals cancel a run.
 struct Watch<'py> {
     py: Python<'py>,
     listener: Arc<Listener>,
@@ -128,14 +133,14 @@ struct Watch<'py> {
 
 impl<'py> Watch<'py> {
     /// Returns nothing on other threads than the main one, which Ctrl-C is not meant for.
-    fn begin(py: Python<'py>, cancellation: &Cancellation) -> PyResult<Option<Self>> {
+    fn begin(py: Python<'py>, cancellation: &Cancellation, signals: &'static [c_int]) -> PyResult<Option<Self>> {
         static LISTENER: PerProcess<Arc<Listener>> = PerProcess::new();
         let listener = Arc::clone(&*LISTENER.get_or_make(py, || Ok(Listener::start()?))?);
         let previous = match set_wakeup_fd(py, listener.sender.as_raw_fd()) {
             Err(error) if error.is_instance_of::<PyValueError>(py) => return Ok(None),
             outcome => outcome?,
         };
-        listener.lock().runs.push(cancellation.clone());
+        listener.lock().runs.push((cancellation.clone(), signals));
         Ok(Some(Self { py, listener, previous }))
     }
 }
@@ -166,8 +171,8 @@ struct Listener {
 
 #[derive(Default)]
 struct Heard {
-    /// The runs of the main thread: several if a callback has started another.
-    runs: Vec<Cancellation>,
+    /// The runs of the main thread, each with the signals that stop it: several if a callback has started another.
+    runs: Vec<(Cancellation, &'static [c_int])>,
     /// The numbers of the signals that have not been passed on.
     signals: Vec<u8>,
 }
@@ -197,8 +202,10 @@ impl Listener {
         let mut heard = self.lock();
         let mut numbers = [0; 64];
         while let Ok(count @ 1..) = (&self.receiver).read(&mut numbers) {
-            if numbers[..count].contains(&(libc::SIGINT as u8)) {
-                heard.runs.iter().for_each(Cancellation::cancel);
+            for (run, signals) in &heard.runs {
+                if numbers[..count].iter().any(|&number| signals.contains(&number.into())) {
+                    run.cancel();
+                }
             }
             heard.signals.extend(&numbers[..count]);
         }

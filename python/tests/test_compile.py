@@ -191,3 +191,17 @@ def test_errors_read_as_the_programs(line, tmp_path):
         hlojit.compile(path.read_text(), name=str(path))
     assert pickle.loads(pickle.dumps(caught.value)).line == 2
     assert f"{caught.value}\n" == run_program("run", path).stderr
+
+
+def test_one_replica_takes_a_device_axis_too():
+    assert hlojit.compile(TOTAL, replicas=1)(np.int32([[1, 2, 3]]))[0].tolist() == [1, 2, 3]
+
+
+def test_a_pickled_executable_keeps_its_options():
+    copy = pickle.loads(pickle.dumps(hlojit.compile(TOTAL, replicas=2)))
+    assert copy(np.int32([1, 2, 3]))[0].tolist() == [[2, 4, 6]] * 2
+
+
+def test_integers_beyond_int64_are_taken_where_they_fit():
+    assert unary("u64[2]")([1, 2**63 + 1]).tolist() == [1, 2**63 + 1]
+    assert unary("f64[]")(10**20) == 1e20

@@ -42,3 +42,13 @@ def test_a_refusal_writes_nothing(tmp_path):
     with pytest.raises(hlojit.ArgumentError, match="needs an array"):
         hlojit.export(jnp.sin, jax.ShapeDtypeStruct((), np.float32), path=tmp_path)
     assert not list(tmp_path.iterdir())
+
+
+def test_paths_that_differ_after_a_dot_get_files_of_their_own(tmp_path):
+    files = [hlojit.export(jnp.negative, 1.0, path=tmp_path / f"rate0.{digit}") for digit in (1, 2)]
+    assert [file.name for pair in files for file in pair] == [
+        "rate0.1.hlo",
+        "rate0.1.npz",
+        "rate0.2.hlo",
+        "rate0.2.npz",
+    ]

@@ -108,3 +108,11 @@ def test_a_forked_child_starts_threads_of_its_own():
         assert replicated(6).tolist() == [6, 6]
     """
     run_python(PRELUDE, script)
+
+
+def test_an_alarm_stops_a_loop():
+    script = """
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        assert_interrupted(lambda: count(-1), lambda: os.kill(os.getpid(), signal.SIGALRM))
+    """
+    run_python(PRELUDE, script)

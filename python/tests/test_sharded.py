@@ -57,3 +57,18 @@ def test_each_device_of_a_region_calls_back():
 
     assert function(X).tolist() == X.tolist()
     assert sorted(seen) == [0, 8, 16, 24]
+
+
+def test_an_exception_on_any_device_is_the_cause_of_the_error():
+    def check(row):
+        if row == 1:
+            raise KeyError(row)
+
+    @jax.shard_map(mesh=make_mesh(AxisType.Auto), in_specs=P("rows"), out_specs=P("rows"))
+    def region(block):
+        jax.debug.callback(check, jax.lax.axis_index("rows"))
+        return block
+
+    with pytest.raises(hlojit.RunError) as caught:
+        hlojit.jit(region)(X)
+    assert isinstance(caught.value.__cause__, KeyError)

@@ -1,6 +1,7 @@
 //! The one error type of the API.
 
 use super::debugging::DebuggingError;
+use crate::host::HostError;
 use crate::pipeline::CompileError;
 use hlojit_ir::{ArrayError, ArrayShape, Diagnostic, DiagnosticKind, Position};
 use hlojit_runtime::{AssignmentError, Failure};
@@ -32,7 +33,10 @@ pub enum ErrorKind {
 ///
 /// It displays as `LINE:COLUMN: cause` if a place in the text is to blame, and as the cause alone otherwise.
 #[derive(Debug)]
-pub struct Error(Box<Cause>);
+pub struct Error {
+    cause: Box<Cause>,
+    source: Option<HostError>,
+}
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Cause {
@@ -102,7 +106,11 @@ impl fmt::Display for OnDevice {
 impl Error {
     #[cold]
     pub(super) fn new(cause: Cause) -> Self {
-        Self(Box::new(cause))
+        Self { cause: Box::new(cause), source: None }
+    }
+
+    pub(super) fn with_source(self, source: Option<HostError>) -> Self {
+        Self { source, ..self }
     }
 
     pub(super) fn refused(diagnostic: Diagnostic) -> Self {
@@ -122,7 +130,7 @@ impl Error {
 
     /// Whose fault this is.
     pub fn kind(&self) -> ErrorKind {
-        match &*self.0 {
+        match &*self.cause {
             Cause::Refused(Diagnostic { kind: DiagnosticKind::Unsupported, .. }) => ErrorKind::Unsupported,
             Cause::Refused(_) => ErrorKind::InvalidModule,
             Cause::Run(Failure::Panic { .. }) | Cause::Internal(_) => ErrorKind::Internal,
@@ -150,7 +158,7 @@ impl Error {
 
     /// The cause, without the line and column.
     pub fn message(&self) -> String {
-        self.0.to_string()
+        self.cause.to_string()
     }
 
     /// The line of the module's text that is to blame, counting from 1.
@@ -176,7 +184,7 @@ impl Error {
     }
 
     fn position(&self) -> Option<Position> {
-        match &*self.0 {
+        match &*self.cause {
             Cause::Refused(diagnostic) if diagnostic.position.line > 0 => Some(diagnostic.position),
             Cause::Host { position, .. } => Some(*position),
             _ => None,
@@ -187,13 +195,18 @@ impl Error {
 impl fmt::Display for Error {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self.position() {
-            Some(position) => write!(f, "{position}: {}", self.0),
-            None => self.0.fmt(f),
+            Some(position) => write!(f, "{position}: {}", self.cause),
+            None => self.cause.fmt(f),
         }
     }
 }
 
-impl std::error::Error for Error {}
+impl std::error::Error for Error {
+    /// The first error that a custom call or an outfeed returned during the run.
+    fn source(&self) -> Option<&(dyn std::error::Error + 'static)> {
+        self.source.as_deref().map(|source| source as _)
+    }
+}
 
 impl From<ArrayError> for Error {
     fn from(error: ArrayError) -> Self {

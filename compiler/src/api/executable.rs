@@ -4,7 +4,7 @@ use super::error::{Cause, Role};
 use super::placement::Placement;
 use super::workspace::{Frame, WorkspacePool};
 use super::{Error, Profile, RunOptions, Signature};
-use crate::host::Session;
+use crate::host::{Run, Session};
 use crate::pipeline::Program;
 use hlojit_ir::{Array, ArrayMut, ArrayRef, BufferPool};
 use hlojit_runtime::{Cluster, Device, Failure, Timeline};
@@ -195,12 +195,13 @@ impl Executable {
         }
         let outcome = self.workspaces.lend(|frames| {
             frames.iter_mut().enumerate().try_for_each(|(device, frame)| bind(device, frame))?;
-            Ok(self.launch(frames, options))
+            let run = Run::new(options);
+            Ok(self.launch(frames, options, &run).map_err(|error| error.with_source(run.into_error())))
         });
         outcome.map_err(|error| self.refuse(error))?
     }
 
-    fn launch(&self, frames: &[Frame], options: &RunOptions<'_>) -> Result<(), Error> {
+    fn launch(&self, frames: &[Frame], options: &RunOptions<'_>, shared: &Run<'_>) -> Result<(), Error> {
         let run_device = |device: &Device| {
             let frame = &frames[device.rank()];
             // SAFETY: the frame was just bound to aligned arrays of the signature's shapes, which are borrowed until
@@ -209,7 +210,7 @@ impl Executable {
             let run = || unsafe { self.program.run(device, frame.buffers.as_ptr(), frame.arena) };
             match &self.program.ports[..] {
                 [] => run(),
-                ports => device.with_host(&mut Session::new(ports, options, options.seed, device), run),
+                ports => device.with_host(&mut Session::new(ports, shared, options.seed, device), run),
             }
         };
         let run_all = |body: &(dyn Fn(&Device) -> i32 + Sync)| {

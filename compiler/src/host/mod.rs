@@ -5,12 +5,14 @@ mod region;
 mod session;
 
 pub(crate) use region::{Region, Regions};
-pub(crate) use session::Session;
+pub(crate) use session::{Run, Session};
 
 use crate::api::{CallContext, HostResult};
 use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape, Instruction, Position};
 use std::fmt;
 use std::sync::Arc;
+
+pub(crate) type HostError = Box<dyn std::error::Error + Send + Sync>;
 
 type Function = dyn Fn(&CallContext<'_>, &[ArrayRef<'_>], &mut [ArrayMut<'_>]) -> HostResult + Send + Sync;
 

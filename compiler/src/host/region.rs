@@ -1,7 +1,6 @@
 //! The regions of a sharded program: programs of their own, which one step of the outer one runs on a whole mesh.
 
-use super::Session;
-use crate::api::RunOptions;
+use super::{Run, Session};
 use crate::pipeline::{self, CompileError, Listings, Program, Settings};
 use hlojit_ir::{ArrayShape, Module, Op};
 use hlojit_runtime::{Call, Cluster, ClusterConfig, Device, DeviceAssignment, Failure};
@@ -74,7 +73,7 @@ impl Region {
     /// # Safety
     ///
     /// The call has the whole operands, the stacked results and [`Self::scratch_bytes`], as a routine's does.
-    pub unsafe fn run(&self, call: Call<'_>, options: &RunOptions<'_>, seed: u64) -> Result<(), String> {
+    pub unsafe fn run(&self, call: Call<'_>, outer: &Run<'_>, seed: u64) -> Result<(), String> {
         let (arguments, results) = call.buffers.split_at(self.argument_count);
         for rank in 0..self.cluster.assignment().device_count() {
             let parts = results.iter().zip(&self.result_bytes).map(|(stack, bytes)| stack.wrapping_add(rank * bytes));
@@ -89,7 +88,7 @@ impl Region {
             // SAFETY: the table has the arguments, which are only read, and this device's own part of each result. The
             // aligned arena after it is this device's too.
             let run = || unsafe { self.program.run(device, table.cast(), table.add(self.table_bytes())) };
-            device.with_host(&mut Session::new(&self.program.ports, options, seed, device), run)
+            device.with_host(&mut Session::new(&self.program.ports, outer, seed, device), run)
         };
         self.cluster.run_within(call.device, &run_device).map_err(|failure| match failure {
             Failure::Host { device, port, reason } => {

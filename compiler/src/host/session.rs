@@ -1,12 +1,13 @@
 //! Serves the ports of one device during one run.
 
-use super::{Port, Service};
+use super::{HostError, Port, Service};
 use crate::api::{CallContext, HostResult, RunOptions, panic_message};
 use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape};
 use hlojit_runtime::{Call, Device, Host};
 use smallvec::SmallVec;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;
+use std::sync::OnceLock;
 
 /// A step with at most this many inputs, and as many outputs, allocates nothing.
 const INLINE_ARRAYS: usize = 16;
@@ -17,9 +18,25 @@ const DRAW_BITS: u32 = 52;
 /// Spreads seeds over the counter, so that neighbouring ones do not give shifted copies of one stream.
 const SEED_SPACING: u64 = 0x9E37_79B9_7F4A_7C15;
 
+/// What the sessions of all devices share.
+pub(crate) struct Run<'a> {
+    options: &'a RunOptions<'a>,
+    first_error: OnceLock<HostError>,
+}
+
+impl<'a> Run<'a> {
+    pub fn new(options: &'a RunOptions<'a>) -> Self {
+        Self { options, first_error: OnceLock::new() }
+    }
+
+    pub fn into_error(self) -> Option<HostError> {
+        self.first_error.into_inner()
+    }
+}
+
 pub(crate) struct Session<'a> {
     ports: &'a [Port],
-    options: &'a RunOptions<'a>,
+    run: &'a Run<'a>,
     seed: u64,
     device: &'a Device,
     arrays_fed: usize,
@@ -39,10 +56,10 @@ enum FeedError {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(ports: &'a [Port], options: &'a RunOptions<'a>, seed: u64, device: &'a Device) -> Self {
+    pub fn new(ports: &'a [Port], run: &'a Run<'a>, seed: u64, device: &'a Device) -> Self {
         let rank = device.rank() as u64;
         let counter = (u128::from(rank) << 64) | u128::from(seed.wrapping_mul(SEED_SPACING));
-        Self { ports, options, seed, device, arrays_fed: 0, stream: rank << DRAW_BITS, counter }
+        Self { ports, run, seed, device, arrays_fed: 0, stream: rank << DRAW_BITS, counter }
     }
 
     fn perform(&mut self, service: &Service, inputs: &[ArrayRef<'_>], outputs: &mut [ArrayMut<'_>]) -> HostResult {
@@ -54,7 +71,7 @@ impl<'a> Session<'a> {
             Service::Region(_) => unreachable!("a region takes its buffers as they are"),
             Service::Infeed => self.feed(outputs)?,
             Service::Outfeed => {
-                self.options.outfeed.as_ref().ok_or(FeedError::Missing("outfeed"))?(self.device.rank(), inputs)?;
+                self.run.options.outfeed.as_ref().ok_or(FeedError::Missing("outfeed"))?(self.device.rank(), inputs)?;
             }
             Service::NextStream => {
                 outputs[0].as_mut_slice()?.copy_from_slice(&[self.seed, 0, self.stream]);
@@ -69,7 +86,7 @@ impl<'a> Session<'a> {
     }
 
     fn feed(&mut self, outputs: &mut [ArrayMut<'_>]) -> HostResult {
-        let queue = self.options.infeed.as_ref().ok_or(FeedError::Missing("infeed"))?[self.device.rank()];
+        let queue = self.run.options.infeed.as_ref().ok_or(FeedError::Missing("infeed"))?[self.device.rank()];
         for output in outputs {
             let index = self.arrays_fed;
             let array = queue.get(index).ok_or(FeedError::Exhausted(index))?;
@@ -91,7 +108,7 @@ impl Host for Session<'_> {
         if let Service::Region(region) = &port.service {
             self.stream += 1;
             // SAFETY: the step was planned for this region.
-            return unsafe { region.run(call, self.options, self.seed ^ self.stream.wrapping_mul(SEED_SPACING)) };
+            return unsafe { region.run(call, self.run, self.seed ^ self.stream.wrapping_mul(SEED_SPACING)) };
         }
         let (inputs, outputs) = call.buffers.split_at(port.inputs.len());
         // SAFETY: the caller passes arrays of the port's shapes, and nothing writes the inputs meanwhile.
@@ -101,7 +118,11 @@ impl Host for Session<'_> {
         let inputs: SmallVec<[_; INLINE_ARRAYS]> = inputs.collect();
         let mut outputs: SmallVec<[_; INLINE_ARRAYS]> = outputs.collect();
         match catch_unwind(AssertUnwindSafe(|| self.perform(&port.service, &inputs, &mut outputs))) {
-            Ok(outcome) => outcome.map_err(|error| error.to_string()),
+            Ok(outcome) => outcome.map_err(|error| {
+                let reason = error.to_string();
+                self.run.first_error.get_or_init(|| error);
+                reason
+            }),
             Err(payload) => Err(format!("it panicked: {}", panic_message(&*payload))),
         }
     }

@@ -50,7 +50,7 @@ def export(
     """
     if isinstance(fn, types.MethodType) and isinstance(fn.__func__, Jitted):
         args, fn = (fn.__self__, *args), fn.__func__
-    fn = fn.jax_jitted if isinstance(fn, Jitted) else fn
+    fn = fn._jax_jitted if isinstance(fn, Jitted) else fn
     if (plain := private.unjitted(fn)) and static_argnums is None and static_argnames is None:
         fn, (static_argnums, static_argnames) = plain, private.static_arguments(fn)
     jitted = jax.jit(fn, static_argnums=static_argnums, static_argnames=static_argnames, keep_unused=True)
@@ -88,8 +88,10 @@ def _choose_files(path: str | os.PathLike[str]) -> Exported:
     module = Path(path)
     if module.is_dir() or os.fspath(path).endswith(os.sep):
         module /= "module.hlo"
-    elif module.suffix in ("", ".npz"):
+    elif module.suffix == ".npz":
         module = module.with_suffix(".hlo")
+    elif module.suffix not in (".hlo", ".txt"):
+        module = module.with_name(f"{module.name}.hlo")
     return Exported(module, module.with_suffix(".npz"))
 
 

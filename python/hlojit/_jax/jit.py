@@ -12,7 +12,7 @@ from typing import Any, Generic, ParamSpec, TypeVar, overload
 import jax
 from jax.sharding import AbstractMesh, NamedSharding, Sharding
 
-from hlojit._errors import ArgumentError
+from hlojit._conversion import check_count
 from hlojit._jax import private
 from hlojit._jax.leaves import FINGERPRINTS, PLAIN_CLASSES, maker, reader
 from hlojit._jax.private import (
@@ -47,6 +47,14 @@ class _Entry(Generic[R]):
     unflatten: Callable[[list[Any]], R]
 
 
+class _Entries(dict[Hashable, _Entry[R]]):
+    """A cache that `jax.clear_caches` can hold weakly, and clear."""
+
+    __hash__ = object.__hash__  # type: ignore[assignment]
+    __eq__ = object.__eq__
+    cache_clear = dict.clear
+
+
 class Jitted(Generic[P, R]):
     """A function that `hlojit.jit` has wrapped."""
 
@@ -55,24 +63,24 @@ class Jitted(Generic[P, R]):
         "__weakref__",
         "_call_jax",
         "_entries",
+        "_jax_jitted",
         "_lock",
         "_options",
         "_static",
         "_threads",
-        "jax_jitted",
     )
 
     def __init__(self, function: Callable[P, R], threads: int | None, options: dict[str, Any]) -> None:
         jax_jitted: Any = jax.jit(function, **options)
-        self.jax_jitted = jax_jitted
+        self._jax_jitted = jax_jitted
         self._call_jax: Callable[..., R] = jax_jitted
         self._options = options
         self._static = private.static_arguments(jax_jitted)
         self._threads = threads
-        self._entries: dict[Hashable, _Entry[R]] = {}
+        self._entries: _Entries[R] = _Entries()
         self._lock = threading.RLock()
         functools.update_wrapper(self, function)
-        private.register_cache(self, "hlojit.jit")
+        private.register_cache(self._entries, "hlojit.jit")
 
     def __call__(self, /, *args: P.args, **kwargs: P.kwargs) -> R:
         if current_trace.value is not eval_trace or debug_nans.value or debug_infs.value:
@@ -121,31 +129,27 @@ class Jitted(Generic[P, R]):
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return Jitted, (self.jax_jitted.__wrapped__, self._threads, self._options)
+        return functools.partial(jit, threads=self._threads, **self._options), (self._jax_jitted.__wrapped__,)
 
     def __repr__(self) -> str:
-        return f"<hlojit.jit of {self.jax_jitted.__wrapped__!r}>"
+        return f"<hlojit.jit of {self._jax_jitted.__wrapped__!r}>"
 
     def trace(self, /, *args: Any, **kwargs: Any) -> Any:
         """As for `jax.jit`."""
-        return self.jax_jitted.trace(*args, **kwargs)
+        return self._jax_jitted.trace(*args, **kwargs)
 
     def lower(self, /, *args: Any, **kwargs: Any) -> Any:
         """As for `jax.jit`. The `compile` method of the result is JAX's, and uses XLA."""
-        return self.jax_jitted.lower(*args, **kwargs)
+        return self._jax_jitted.lower(*args, **kwargs)
 
     def eval_shape(self, /, *args: Any, **kwargs: Any) -> Any:
         """As for `jax.jit`."""
-        return self.jax_jitted.eval_shape(*args, **kwargs)
+        return self._jax_jitted.eval_shape(*args, **kwargs)
 
     def clear_cache(self) -> None:
         """Forgets the traces and the native code of every signature."""
-        self.cache_clear()
-        self.jax_jitted.clear_cache()
-
-    def cache_clear(self) -> None:
-        """Called by `jax.clear_caches`, which sees to the traces itself."""
-        self._entries = {}
+        self._entries.clear()
+        self._jax_jitted.clear_cache()
 
     def _cache_size(self) -> int:
         return len({entry.plan.executable for entry in self._entries.values()})
@@ -200,8 +204,7 @@ def jit(fun: Callable[..., Any] | None = None, /, *, threads: int | None = None,
         threads: The most threads that a call keeps busy. The results do not depend on it.
         **options: Those of `jax.jit`, such as `static_argnums` and `static_argnames`. Donated arguments stay valid.
     """
-    if threads is not None and threads < 1:
-        raise ArgumentError(f"`threads` must be a positive count, but is {threads}")
+    check_count("threads", threads)
     if fun is None:
         return functools.partial(jit, threads=threads, **options)
     return Jitted(fun, threads, options)

@@ -123,7 +123,9 @@ fn a_failure_in_a_region_names_the_device_and_the_instruction() {
     let text = whole_array_region(r#"check = s32[] custom-call(x), custom_call_target="check""#);
     let options =
         Options::new().custom_call("check", |call, _, _| if call.partition() == 4 { Err("no".into()) } else { Ok(()) });
-    let error = hlojit::compile(&text, &options).unwrap().run(&[ArrayRef::scalar(&1)]).unwrap_err().to_string();
+    let error = hlojit::compile(&text, &options).unwrap().run(&[ArrayRef::scalar(&1)]).unwrap_err();
+    assert_eq!(std::error::Error::source(&error).unwrap().to_string(), "no");
+    let error = error.to_string();
     assert!(error.contains("on device 4 of the mesh, custom-call `check`") && error.ends_with("failed: no"), "{error}");
 }
 
