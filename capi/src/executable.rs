@@ -89,7 +89,7 @@ pub unsafe extern "C" fn hlojit_run(
         let mut arrays = unsafe { buffers::borrow(compiled, devices, device_count) }?;
         let defaults = RunOptions::default();
         let options = &options.unwrap_or(&defaults).0;
-        Ok(compiled.run_on_devices_into_with(&arrays.arguments, &mut arrays.results, options)?)
+        Ok(compiled.run_on_devices_into(&arrays.arguments, &mut arrays.results, options)?)
     })
 }
 

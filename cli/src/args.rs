@@ -1,6 +1,7 @@
 //! The command line. The comments on these types are the text of `--help`.
 
 use clap::{Args, Parser, Subcommand};
+use hlojit::DeviceSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -23,6 +24,13 @@ pub enum Command {
     Profile(ProfileArgs),
     /// Draw a module as Graphviz DOT, before or after fusion
     Graph(GraphArgs),
+    /// Print the device of each instruction, and the bytes that cross between devices
+    Place {
+        /// A file of HLO text, or - for standard input
+        module: PathBuf,
+        #[command(flatten)]
+        devices: NamedDevices,
+    },
     /// Parse and verify modules, printing nothing if all are valid
     Check {
         /// Files of HLO text, or - for standard input
@@ -47,10 +55,10 @@ pub struct RunArgs {
     #[arg(long, conflicts_with_all = ["collectives", "timeout", "warn_after"])]
     pub interpret: bool,
     /// Compare with the interpreter, and fail at the first instruction that differs by more than rounding
-    #[arg(long, conflicts_with_all = ["collectives", "interpret"])]
+    #[arg(long, conflicts_with_all = ["collectives", "interpret", "NamedDevices"])]
     pub verify: bool,
     /// Fail at the first instruction that makes a NaN
-    #[arg(long, conflicts_with_all = ["collectives", "timeout"])]
+    #[arg(long, conflicts_with_all = ["collectives", "timeout", "NamedDevices"])]
     pub check_nans: bool,
 }
 
@@ -130,6 +138,45 @@ pub struct Devices {
     /// The number of partitions [default: the header's num_partitions, else 1]
     #[arg(long, value_name = "N")]
     pub partitions: Option<NonZeroUsize>,
+    #[command(flatten)]
+    pub named: NamedDevices,
+}
+
+#[derive(Debug, Args)]
+pub struct NamedDevices {
+    /// Place instructions on this many local CPU devices, or on those of a comma-separated list of full names
+    #[arg(long = "devices", value_name = "N|NAMES")]
+    pub list: Option<String>,
+    /// Name a set of devices, on each of which an instruction that requests it runs
+    #[arg(long = "composite", value_name = "NAME=DEVICE,DEVICE", value_parser = parse_composite)]
+    pub composites: Vec<(String, Vec<String>)>,
+    /// Let a request for a device that is absent or unfit fall back to another
+    #[arg(long)]
+    pub soft_placement: bool,
+}
+
+impl NamedDevices {
+    /// The devices to place on, if any flag asks for placement.
+    pub fn requested(&self) -> Option<DeviceSet> {
+        (self.list.is_some() || !self.composites.is_empty() || self.soft_placement).then(|| self.set())
+    }
+
+    /// Without a list, there is one CPU.
+    pub fn set(&self) -> DeviceSet {
+        let list = self.list.as_deref().unwrap_or("1");
+        let devices = list.trim().parse().map_or_else(|_| DeviceSet::named(split_names(list)), DeviceSet::cpus);
+        let add = |devices: DeviceSet, (name, members): &(String, Vec<String>)| devices.composite(name, members);
+        self.composites.iter().fold(devices, add).soft_placement(self.soft_placement)
+    }
+}
+
+fn split_names(list: &str) -> Vec<String> {
+    list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
+}
+
+fn parse_composite(text: &str) -> Result<(String, Vec<String>), &'static str> {
+    let (name, members) = text.split_once('=').ok_or("expected a name and its members, as in pair=/cpu:0,/cpu:1")?;
+    Ok((name.trim().into(), split_names(members)))
 }
 
 impl Devices {
@@ -140,6 +187,9 @@ impl Devices {
         }
         if let Some(count) = self.partitions {
             options = options.partitions(count.get());
+        }
+        if let Some(devices) = self.named.requested() {
+            options = options.devices(devices);
         }
         options
     }

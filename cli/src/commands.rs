@@ -1,15 +1,17 @@
 //! The subcommands.
 
-use crate::args::{BenchArgs, GraphArgs, Job, ProfileArgs, RunArgs};
+use crate::args::{BenchArgs, GraphArgs, Job, NamedDevices, ProfileArgs, RunArgs};
 use crate::console;
 use crate::error::Error;
 use crate::inputs::Inputs;
 use crate::inspect::{self, Finding, Subject};
 use crate::memory;
 use crate::output::{self, Destination};
+use crate::placement;
 use crate::profile;
 use crate::source::Source;
-use hlojit::{Array, Executable, Module};
+use hlojit::{Array, Executable, Module, Placement, Signature};
+use std::borrow::Cow;
 use std::io::{self, Write};
 use std::num::NonZeroUsize;
 use std::path::Path;
@@ -20,16 +22,19 @@ pub fn run(args: &RunArgs) -> Result<(), Error> {
     let is_speaker = join(&args.job)?;
     let source = Source::read(&args.job.module)?;
     let module = source.parse()?;
-    let result_count = module.signature().results().len();
+    let placement = args.job.devices.named.requested().map(|devices| module.place(&devices)).transpose();
+    let placement = placement.map_err(|error| source.explain(&error))?;
+    let signature = placement.as_ref().map_or(module.signature(), Placement::signature).clone();
+    drop(placement);
     let output = args.output.as_deref().filter(|_| is_speaker);
-    let destination = output.map(|path| Destination::new(path, result_count)).transpose()?;
+    let destination = output.map(|path| Destination::new(path, signature.results().len())).transpose()?;
     let results = if args.interpret || args.verify || args.check_nans {
-        run_with_interpreter(args, &source, &module)?
+        run_with_interpreter(args, &source, &module, &signature)?
     } else {
         let executable = module.compile(&args.job.options()).map_err(|error| source.explain(&error))?;
         drop(module);
         let inputs = gather_inputs(&args.job, &executable)?;
-        let results = executable.run_on_devices_with(&inputs.lists(Array::view), &args.job.run_options());
+        let results = executable.run_on_devices(&inputs.lists(Array::view), &args.job.run_options());
         results.map_err(|error| source.explain(&error))?
     };
     match destination {
@@ -45,7 +50,12 @@ fn join(job: &Job) -> Result<bool, Error> {
 }
 
 /// A run that needs the interpreter: for its results, or to check those of the compiler.
-fn run_with_interpreter(args: &RunArgs, source: &Source, module: &Module) -> Result<Vec<Vec<Array>>, Error> {
+fn run_with_interpreter(
+    args: &RunArgs,
+    source: &Source,
+    module: &Module,
+    signature: &Signature,
+) -> Result<Vec<Vec<Array>>, Error> {
     let (job, compiler) = (&args.job, args.job.options());
     let executable = (!args.interpret).then(|| module.compile(&compiler)).transpose();
     let executable = executable.map_err(|error| source.explain(&error))?;
@@ -62,10 +72,14 @@ fn run_with_interpreter(args: &RunArgs, source: &Source, module: &Module) -> Res
     options.seed = job.seed;
     // The library keeps its IR to itself, and a second parse is nothing beside interpreting.
     let written = hlojit_parser::parse(&source.text).map_err(|refusal| blame(refusal.into()))?;
-    let outlined = hlojit_partition::outline_shard_maps(&written).map_err(|refusal| blame(refusal.into()))?;
+    let mut outlined = hlojit_partition::outline_shard_maps(&written).map_err(|refusal| blame(refusal.into()))?;
+    if let Some(devices) = job.devices.named.requested() {
+        let placed = hlojit_partition::place(&outlined, &devices);
+        outlined = Cow::Owned(placed.map_err(|error| source.blame(error.position, error.to_string()))?.module);
+    }
     hlojit_ir::verify_devices(&outlined, options.replicas, options.partitions)
         .map_err(|refusal| blame(refusal.into()))?;
-    let (parameters, devices) = (module.signature().parameters(), options.replicas * options.partitions);
+    let (parameters, devices) = (signature.parameters(), options.replicas * options.partitions);
     memory::check_interpreted(job, &outlined, parameters, devices)?;
     let arguments = Inputs::gather(job, parameters, devices)?.lists(Array::clone);
     let subject = Subject {
@@ -82,7 +96,7 @@ fn run_with_interpreter(args: &RunArgs, source: &Source, module: &Module) -> Res
     let (interpreted, passed_nan) = checked.map_or((None, None), |(results, nan)| (Some(results), nan));
     let results = match &executable {
         Some(executable) => {
-            let results = executable.run_on_devices_with(&subject.views(), &job.run_options());
+            let results = executable.run_on_devices(&subject.views(), &job.run_options());
             results.map_err(|error| source.explain(&error))?
         }
         None => interpreted.map_or_else(|| subject.interpret(), Ok).map_err(blame)?,
@@ -113,7 +127,7 @@ pub fn bench(args: &BenchArgs) -> Result<(), Error> {
     let inputs = gather_inputs(&args.job, &executable)?;
     let (arguments, run_options) = (inputs.lists(Array::view), args.job.run_options());
     let time_run = || {
-        let (results, time) = timed(|| executable.run_on_devices_with(&arguments, &run_options));
+        let (results, time) = timed(|| executable.run_on_devices(&arguments, &run_options));
         results.map(|_| time).map_err(|error| source.explain(&error))
     };
     time_run()?;
@@ -134,7 +148,7 @@ pub fn profile(args: &ProfileArgs) -> Result<(), Error> {
     let executable = executable.map_err(|error| source.explain(&error))?;
     let inputs = gather_inputs(&args.job, &executable)?;
     for _ in 0..2 {
-        let results = executable.run_on_devices_with(&inputs.lists(Array::view), &args.job.run_options());
+        let results = executable.run_on_devices(&inputs.lists(Array::view), &args.job.run_options());
         results.map_err(|error| source.explain(&error))?;
     }
     let Some(profile) = executable.last_profile().filter(|_| is_speaker) else { return Ok(()) };
@@ -180,12 +194,23 @@ impl Timings {
 pub fn graph(args: &GraphArgs) -> Result<(), Error> {
     let source = Source::read(&args.module)?;
     let module = source.parse()?;
-    let dot = if args.fused { module.to_fused_dot(&args.devices.options()) } else { Ok(module.to_dot()) };
+    let dot = match args.devices.named.requested() {
+        _ if args.fused => module.to_fused_dot(&args.devices.options()),
+        Some(devices) => module.place(&devices).map(|placement| placement.to_dot()),
+        None => Ok(module.to_dot()),
+    };
     let dot = dot.map_err(|error| source.explain(&error))?;
     match &args.output {
         Some(path) => output::save_whole(path, |out| out.write_all(dot.as_bytes())),
         None => console::print(|out| out.write_all(dot.as_bytes())),
     }
+}
+
+/// `hlojit place`
+pub fn place(path: &Path, devices: &NamedDevices) -> Result<(), Error> {
+    let source = Source::read(path)?;
+    let placement = source.parse()?.place(&devices.set()).map_err(|error| source.explain(&error))?;
+    console::print(|out| placement::write_tables(out, &placement))
 }
 
 /// `hlojit check`, for one module.

@@ -11,6 +11,7 @@ mod inspect;
 mod memory;
 mod numpy;
 mod output;
+mod placement;
 mod profile;
 mod source;
 
@@ -34,6 +35,7 @@ fn main() -> ExitCode {
         Command::Bench(args) => Vec::from_iter(commands::bench(args).err()),
         Command::Profile(args) => Vec::from_iter(commands::profile(args).err()),
         Command::Graph(args) => Vec::from_iter(commands::graph(args).err()),
+        Command::Place { module, devices } => Vec::from_iter(commands::place(module, devices).err()),
         Command::Check { modules } => modules.iter().filter_map(|path| commands::check(path).err()).collect(),
         Command::Fmt { module } => Vec::from_iter(commands::format(module).err()),
     });

@@ -9,7 +9,7 @@ use hlojit_runtime::{Buffer, Shortage};
 pub fn check_compiled(job: &Job, executable: &Executable) -> Result<(), Shortage> {
     let (signature, devices) = (executable.signature(), executable.device_count());
     let results = signature.results().iter().map(|shape| shape.byte_size());
-    let scratch = executable.scratch_bytes().saturating_mul(executable.local_device_count());
+    let scratch = executable.total_scratch_bytes();
     let run = results.fold(0, usize::saturating_add).saturating_mul(devices).saturating_add(scratch);
     // Devices may share what a file gives.
     let copies = if job.random_inputs { devices } else { 1 };

@@ -30,7 +30,7 @@
 //! | One device | [`Executable::run`] | [`Executable::run_into`] |
 //! | Replicas or partitions | [`Executable::run_on_devices`] | [`Executable::run_on_devices_into`] |
 //!
-//! [`Executable::run_with`] and its kin also take [`RunOptions`]: a seed, feeds, a timeout and a [`Cancellation`].
+//! The last two, and [`Executable::run_with`], also take [`RunOptions`]: a seed, feeds, a timeout and a [`Cancellation`].
 
 mod api;
 mod codegen;
@@ -49,10 +49,11 @@ mod sections;
 mod simplify;
 
 pub use api::{
-    CallContext, Collectives, Error, ErrorKind, Executable, HostResult, Module, Options, Parameter, Profile,
-    ProfileSpan, ProfileStep, RunOptions, Signature, compile,
+    CallContext, Collectives, Error, ErrorKind, Executable, HostResult, Module, Options, Parameter, Placement, Profile,
+    ProfileSpan, ProfileStep, RunOptions, Signature, Transfer, compile,
 };
 pub use hlojit_ir::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, Element, ElementType};
+pub use hlojit_partition::{DeviceSet, DeviceType, PlacementFault};
 pub use hlojit_runtime::Cancellation;
 
 // The README lies elsewhere in a package than in the repository, and `docs` is a link that packaging follows.
@@ -71,3 +72,7 @@ struct Failures;
 #[cfg(doctest)]
 #[doc = include_str!("../docs/cluster.md")]
 struct Cluster;
+
+#[cfg(doctest)]
+#[doc = include_str!("../docs/placement.md")]
+struct Placing;

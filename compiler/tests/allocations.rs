@@ -68,13 +68,16 @@ fn failures_leak_nothing() {
     let arguments = [[ArrayRef::new(&[3], &[1.0_f32, 2.0, 3.0]).unwrap()]; DEVICES];
     let live_after_failures = |_| {
         for transfer in 0..3 * DEVICES {
-            executable.run_on_devices_with(&arguments, &RunOptions::new().fail_transfer(transfer)).unwrap_err();
+            executable.run_on_devices(&arguments, &RunOptions::new().fail_transfer(transfer)).unwrap_err();
         }
         LIVE_BYTES.load(Ordering::Relaxed)
     };
     let [_, second, third] = std::array::from_fn(live_after_failures);
     assert!(third <= second, "{second} bytes grew to {third}");
-    assert_eq!(executable.run_on_devices(&arguments).unwrap()[5][0].as_slice::<f32>().unwrap(), [36.0, 144.0, 324.0]);
+    assert_eq!(
+        executable.run_on_devices(&arguments, &RunOptions::new()).unwrap()[5][0].as_slice::<f32>().unwrap(),
+        [36.0, 144.0, 324.0]
+    );
 }
 
 fn running_into_buffers_allocates_nothing() {
@@ -95,6 +98,9 @@ fn running_into_buffers_allocates_nothing() {
 
     let pair = hlojit::compile(SUM_OF_SQUARES, &Options::new().replicas(2)).unwrap();
     let mut results = totals.each_mut().map(|total| [ArrayMut::new(&[3], total).unwrap()]);
-    assert_eq!(allocations_in(|| pair.run_on_devices_into(&[arguments; 2], &mut results).unwrap()), 0);
+    assert_eq!(
+        allocations_in(|| pair.run_on_devices_into(&[arguments; 2], &mut results, &RunOptions::new()).unwrap()),
+        0
+    );
     assert_eq!(totals, [[2.0, 8.0, 18.0]; 2]);
 }

@@ -141,7 +141,9 @@ fn lists_are_in_the_order_of_replicas_whatever_the_assignment() {
         let total = hlojit::compile(TOTAL, &options).unwrap();
         assert_eq!(total.device_count(), 3);
         let values = [1, 20, 300];
-        let results = total.run_on_devices(&values.each_ref().map(|value| [ArrayRef::scalar(value)])).unwrap();
+        let results = total
+            .run_on_devices(&values.each_ref().map(|value| [ArrayRef::scalar(value)]), &hlojit::RunOptions::new())
+            .unwrap();
         let expected =
             |replica: usize| [Array::scalar(321), Array::scalar(replica as u32), Array::scalar(values[replica])];
         assert_eq!(results, [0, 1, 2].map(expected));
@@ -155,8 +157,8 @@ fn every_device_needs_its_own_list() {
     let kind = ErrorKind::InvalidArguments;
     assert_error(total.run(&good), kind, "expected one list of arguments for each of 3 devices, but got 1");
     let message = "on device 2, parameter 0 `x` is s32[], but the array for it is u8[]";
-    assert_error(total.run_on_devices(&[good, good, bad]), kind, message);
-    assert_eq!(total.run_on_devices(&[good; 3]).unwrap()[0][0], Array::scalar(3));
+    assert_error(total.run_on_devices(&[good, good, bad], &hlojit::RunOptions::new()), kind, message);
+    assert_eq!(total.run_on_devices(&[good; 3], &hlojit::RunOptions::new()).unwrap()[0][0], Array::scalar(3));
 }
 
 #[test]
@@ -166,7 +168,9 @@ fn concurrent_runs_do_not_mix() {
         for caller in 0..4 {
             scope.spawn(move || {
                 for value in (caller * 1000..).take(50) {
-                    let results = total.run_on_devices(&[[ArrayRef::scalar::<i32>(&value)]; 3]).unwrap();
+                    let results = total
+                        .run_on_devices(&[[ArrayRef::scalar::<i32>(&value)]; 3], &hlojit::RunOptions::new())
+                        .unwrap();
                     assert!(results.iter().all(|list| list[0] == Array::scalar(3 * value)), "{results:?}");
                 }
             });

@@ -1,6 +1,7 @@
 //! Writes new computations from the instructions of old ones.
 
-use hlojit_ir::{Computation, Instruction, InstructionId, Op, Shape};
+use hlojit_ir::{Computation, ComputationId, Instruction, InstructionId, Module, Op, Shape};
+use std::collections::BTreeSet;
 
 #[derive(Default)]
 pub struct Builder {
@@ -10,6 +11,14 @@ pub struct Builder {
 impl Builder {
     pub fn shape(&self, id: InstructionId) -> &Shape {
         &self.instructions[id.0 as usize].shape
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.instructions.is_empty()
+    }
+
+    pub fn rename(&mut self, id: InstructionId, name: String) {
+        self.instructions[id.0 as usize].name = name.into();
     }
 
     pub fn push(&mut self, instruction: Instruction) -> InstructionId {
@@ -31,8 +40,11 @@ impl Builder {
     }
 
     pub fn tuple(&mut self, origin: &Instruction, parts: &[InstructionId]) -> InstructionId {
-        let shape = Shape::Tuple(parts.iter().map(|&part| self.shape(part).clone()).collect());
-        self.derive(origin, Op::Tuple, parts, shape)
+        self.derive(origin, Op::Tuple, parts, self.tuple_shape(parts))
+    }
+
+    pub fn tuple_shape(&self, parts: &[InstructionId]) -> Shape {
+        Shape::Tuple(parts.iter().map(|&part| self.shape(part).clone()).collect())
     }
 
     /// The computation, with the name and position of `model`.
@@ -50,5 +62,34 @@ impl Builder {
             root,
             position: model.position,
         }
+    }
+}
+
+/// A module of `entry` and those computations of `source` that it needs. The header's annotations are left out.
+pub fn with_entry(source: &Module, entry: Computation) -> Module {
+    let callees = |computation: &Computation| {
+        Vec::from_iter(computation.instructions.iter().flat_map(|instruction| instruction.op.computations()))
+    };
+    let (mut needed, mut pending) = (BTreeSet::new(), callees(&entry));
+    while let Some(id) = pending.pop() {
+        if needed.insert(id) {
+            pending.extend(callees(&source[id]));
+        }
+    }
+    let needed = Vec::from_iter(needed);
+    let mut computations = Vec::from_iter(needed.iter().map(|&id| source[id].clone()).chain([entry]));
+    for instruction in computations.iter_mut().flat_map(|computation| &mut computation.instructions) {
+        for callee in instruction.op.computations_mut() {
+            *callee = ComputationId(needed.partition_point(|id| id < callee) as u32);
+        }
+    }
+    Module {
+        name: source.name.clone(),
+        computations,
+        entry: ComputationId(needed.len() as u32),
+        replica_count: None,
+        partition_count: None,
+        annotations: Vec::new(),
+        stack_frames: source.stack_frames.clone(),
     }
 }

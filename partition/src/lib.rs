@@ -5,6 +5,10 @@
 #![forbid(unsafe_code)]
 
 mod builder;
+mod placement;
 mod shard_map;
 
+pub use placement::{
+    DeviceSet, DeviceType, Part, Placed, PlacementError, PlacementFault, Seat, Split, Transfer, place,
+};
 pub use shard_map::{awaits_partitioning, is_border, outline_shard_maps};

@@ -1,7 +1,7 @@
 """Modules of HLO text as functions on NumPy arrays."""
 
 import functools
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -9,6 +9,7 @@ import numpy as np
 from hlojit import _native
 from hlojit._arrays import wrap
 from hlojit._conversion import ArraySpec, check_count, convert, describe_parameter
+from hlojit._devices import device_set
 from hlojit._errors import ArgumentError
 
 
@@ -18,7 +19,9 @@ class Executable:
     __module__ = "hlojit"
 
     def __init__(self, text: str, options: dict[str, Any]) -> None:
-        self._native = native = _native.Executable(text, **options)
+        rest = dict(options)
+        devices = device_set(rest.pop("devices"), rest.pop("composites"), rest.pop("soft_placement"))
+        self._native = native = _native.Executable(text, devices=devices, **rest)
         self._recipe = text, options
         self.device_count = native.device_count
         """The number of replicas times the number of partitions."""
@@ -80,6 +83,9 @@ def compile(
     replicas: int | None = None,
     partitions: int | None = None,
     threads: int | None = None,
+    devices: int | Sequence[str] | None = None,
+    composites: Mapping[str, Sequence[str]] | None = None,
+    soft_placement: bool = False,
     name: str = "<string>",
 ) -> Executable:
     """Compiles HLO text to a function on NumPy arrays.
@@ -89,6 +95,9 @@ def compile(
         replicas: The number of replicas. The default is the header's `replica_count`, else 1.
         partitions: The number of partitions in each replica. The default is the header's `num_partitions`, else 1.
         threads: The most threads that one device keeps busy. The results do not depend on it.
+        devices: A count of CPU devices, or a list of names, to place the instructions on as they request.
+        composites: Sets of those devices, by name. An instruction that requests one runs on each member.
+        soft_placement: Whether a request that cannot be met falls back to another device.
         name: What errors call the text, such as the path of its file.
 
     Raises:
@@ -100,4 +109,5 @@ def compile(
     counts = {"replicas": replicas, "partitions": partitions, "threads": threads}
     for option, count in counts.items():
         check_count(option, count)
-    return Executable(text.removeprefix("\ufeff"), {"name": str(name), **counts})
+    placement = {"devices": devices, "composites": composites, "soft_placement": soft_placement}
+    return Executable(text.removeprefix("\ufeff"), {"name": str(name), **counts, **placement})

@@ -1,6 +1,8 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias, final
 
+from hlojit._devices import Devices
+
 __version__: str
 
 _Shape: TypeAlias = tuple[str, list[int]]
@@ -24,6 +26,7 @@ class Executable:
         replicas: int | None = None,
         partitions: int | None = None,
         threads: int | None = None,
+        devices: Devices | None = None,
         custom_calls: Mapping[str, _CustomCall] = ...,
         has_effects: bool = False,
     ) -> Executable: ...

@@ -2,10 +2,11 @@
 
 use crate::buffer::{Buffer, Loan};
 use crate::callback;
+use crate::devices::Devices;
 use crate::error::Source;
 use crate::fork::PerProcess;
 use crate::interrupt::Interruption;
-use hlojit::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, ErrorKind, Options, RunOptions};
+use hlojit::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, DeviceSet, ErrorKind, Options, RunOptions};
 use hlojit_ir::BufferPool;
 use pyo3::prelude::*;
 use std::collections::HashMap;
@@ -39,7 +40,7 @@ struct Compiled {
 impl Executable {
     #[new]
     #[pyo3(signature = (
-        text, name, *, replicas=None, partitions=None, threads=None, custom_calls=HashMap::new(), has_effects=false
+        text, name, *, replicas=None, partitions=None, threads=None, devices=None, custom_calls=HashMap::new(), has_effects=false
     ))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
@@ -49,6 +50,7 @@ impl Executable {
         replicas: Option<usize>,
         partitions: Option<usize>,
         threads: Option<usize>,
+        devices: Option<Devices>,
         custom_calls: HashMap<String, Py<PyAny>>,
         has_effects: bool,
     ) -> PyResult<Self> {
@@ -56,6 +58,7 @@ impl Executable {
         options = replicas.into_iter().fold(options, Options::replicas);
         options = partitions.into_iter().fold(options, Options::partitions);
         options = threads.into_iter().fold(options, Options::threads);
+        options = devices.into_iter().map(DeviceSet::from).fold(options, Options::devices);
         for (target, function) in custom_calls {
             options = options.custom_call(target, move |context, inputs, outputs| {
                 callback::call(&function, context, inputs, outputs)
@@ -102,14 +105,11 @@ impl Executable {
         let mut results = compiled.new_results().map_err(refuse)?;
         let mut outputs = compiled.split_by_device(&mut results).map_err(refuse)?;
 
-        let run = |options: RunOptions<'_>| match compiled.executable.run_on_devices_into_with(
-            &inputs,
-            &mut outputs,
-            &options,
-        ) {
-            Err(error) if error.kind() == ErrorKind::Cancelled && error.source().is_none() => None,
-            outcome => Some(outcome),
-        };
+        let run =
+            |options: RunOptions<'_>| match compiled.executable.run_on_devices_into(&inputs, &mut outputs, &options) {
+                Err(error) if error.kind() == ErrorKind::Cancelled && error.source().is_none() => None,
+                outcome => Some(outcome),
+            };
         self.interruption.allow(py, run)?.map_err(|error| self.source.exception(py, &error))?;
         Ok(results.into_iter().map(Buffer::from).collect())
     }

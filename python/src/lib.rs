@@ -4,6 +4,7 @@
 
 mod buffer;
 mod callback;
+mod devices;
 mod dispatch;
 mod error;
 mod executable;

@@ -33,7 +33,9 @@ pub use assignment::{AssignmentError, DeviceAssignment};
 pub use cluster::{Cluster, ClusterConfig};
 #[cfg(feature = "mpi")]
 pub use collectives::mpi::{Job, JobError, Share};
-pub use collectives::{AllReduce, Pattern, PointToPoint, RaggedAllToAll, RaggedShape, ReduceScatter, Shuffle, Site};
+pub use collectives::{
+    AllReduce, Pattern, Peers, PointToPoint, RaggedAllToAll, RaggedShape, ReduceScatter, Shuffle, Site,
+};
 pub use controls::{Cancellation, Controls};
 pub use convolution::{Convolution, ConvolutionShape, LaneAxis, SharedAxis, SpatialAxis, Strides};
 pub use device::Device;
@@ -46,7 +48,7 @@ pub use matmul::{BatchAxis, Matmul, MatmulShape};
 pub use routine::{Call, KernelFn, Routine};
 pub use sort::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};
 pub use symbols::{AbiType, Signature, Symbol};
-pub use sync::available_threads;
+pub use sync::{available_threads, lock};
 pub use timeline::Timeline;
 pub use wide::Extreme;
 pub use workers::Workers;

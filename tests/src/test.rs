@@ -217,7 +217,7 @@ pub(crate) fn execute(
     let mut results: Vec<Vec<Array>> = (0..executable.device_count()).map(new_results).collect();
     let mut views: Vec<Vec<_>> =
         results.iter_mut().map(|list| list.iter_mut().map(Array::view_mut).collect()).collect();
-    executable.run_on_devices_into_with(arguments, &mut views, options)?;
+    executable.run_on_devices_into(arguments, &mut views, options)?;
     Ok(results)
 }
 

@@ -78,7 +78,7 @@ impl Feed {
         thread::scope(|scope| {
             let compiled = thread::Builder::new().spawn_scoped(scope, || {
                 let _closing = Closing(&self.pipe);
-                executable.run_on_devices_with(&arguments, &options)
+                executable.run_on_devices(&arguments, &options)
             });
             let compiled = compiled.map_err(|error| cannot(&error.to_string()))?;
             let closing = Closing(&self.pipe);

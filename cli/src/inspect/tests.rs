@@ -43,7 +43,10 @@ fn verify_faulty(text: &str, arguments: &[&[f32]], victim: &str, wrong: Op, shie
         compiler: &Options::new().replicas(arguments.len()),
         compile: &faulty,
     };
-    let results = faulty(&module, subject.compiler).unwrap().run_on_devices(&subject.views()).unwrap();
+    let results = faulty(&module, subject.compiler)
+        .unwrap()
+        .run_on_devices(&subject.views(), &hlojit::RunOptions::new())
+        .unwrap();
     let finding = verify(&subject, &results).unwrap_err();
     assert_eq!(finding.position.unwrap().line, line_of(text, victim), "{finding:?}");
     finding

@@ -29,7 +29,7 @@ impl<'a> CallContext<'a> {
         self.replica
     }
 
-    /// The partition that makes the call.
+    /// The partition that makes the call, or in a placed module the place of the device in its set.
     pub fn partition(&self) -> usize {
         self.partition
     }

@@ -4,6 +4,7 @@ use super::debugging::DebuggingError;
 use crate::host::HostError;
 use crate::pipeline::CompileError;
 use hlojit_ir::{ArrayError, ArrayShape, Diagnostic, DiagnosticKind, Position};
+use hlojit_partition::{PlacementError, PlacementFault};
 use hlojit_runtime::{AssignmentError, Failure};
 use std::any::Any;
 use std::fmt;
@@ -13,7 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 #[non_exhaustive]
 pub enum ErrorKind {
-    /// The text is not valid HLO, or not valid on this number of replicas and partitions.
+    /// The text is not valid HLO, or not valid on these replicas, partitions or devices.
     InvalidModule,
     /// The module is valid, but uses something that hlojit cannot run or exceeds a limit.
     Unsupported,
@@ -42,6 +43,10 @@ pub struct Error {
 pub(super) enum Cause {
     #[error("{}", .0.message)]
     Refused(Diagnostic),
+    #[error(transparent)]
+    Placement(PlacementError),
+    #[error("a placed module runs once, not as {replicas} replicas of {partitions} partitions")]
+    PlacedReplicas { replicas: usize, partitions: usize },
     #[error("a device needs at least 1 thread, but the options allow 0")]
     NoThreads,
     #[error("unknown collectives `{0}`: expected `threads` or `mpi`")]
@@ -70,8 +75,8 @@ pub(super) enum Cause {
     OutOfMemory { bytes: usize, purpose: String },
     #[error(transparent)]
     Run(Failure),
-    #[error("{}{step} failed: {reason}", OnDevice(*.device))]
-    Host { device: Option<usize>, step: String, position: Position, reason: String },
+    #[error("{}{step} failed: {reason}", OnDevice(.device.as_ref()))]
+    Host { device: Option<String>, step: String, position: Position, reason: String },
     #[error("internal error, which is a bug in hlojit: {0}")]
     Internal(String),
 }
@@ -95,11 +100,11 @@ impl fmt::Display for Role {
 }
 
 /// Opens a message with the device to blame, if there are several.
-struct OnDevice(Option<usize>);
+struct OnDevice<T>(Option<T>);
 
-impl fmt::Display for OnDevice {
+impl<T: fmt::Display> fmt::Display for OnDevice<T> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        self.0.map_or(Ok(()), |device| write!(f, "on device {device}, "))
+        self.0.as_ref().map_or(Ok(()), |device| write!(f, "on device {device}, "))
     }
 }
 
@@ -117,6 +122,10 @@ impl Error {
         Self::new(Cause::Refused(diagnostic))
     }
 
+    pub(super) fn placement(error: PlacementError) -> Self {
+        Self::new(Cause::Placement(error))
+    }
+
     pub(super) fn debugging(error: DebuggingError) -> Self {
         Self::new(Cause::Debugging(error))
     }
@@ -132,7 +141,9 @@ impl Error {
     pub fn kind(&self) -> ErrorKind {
         match &*self.cause {
             Cause::Refused(Diagnostic { kind: DiagnosticKind::Unsupported, .. }) => ErrorKind::Unsupported,
-            Cause::Refused(_) => ErrorKind::InvalidModule,
+            Cause::Placement(PlacementError { fault: PlacementFault::Unsupported, .. }) => ErrorKind::Unsupported,
+            Cause::Placement(PlacementError { position: None, .. }) => ErrorKind::InvalidArguments,
+            Cause::Refused(_) | Cause::Placement(_) => ErrorKind::InvalidModule,
             Cause::Run(Failure::Panic { .. }) | Cause::Internal(_) => ErrorKind::Internal,
             Cause::Run(Failure::Cancelled) => ErrorKind::Cancelled,
             Cause::Run(Failure::TimedOut(_)) => ErrorKind::TimedOut,
@@ -145,6 +156,7 @@ impl Error {
             #[cfg(not(feature = "mpi"))]
             Cause::NoMpi => ErrorKind::InvalidArguments,
             Cause::NoThreads
+            | Cause::PlacedReplicas { .. }
             | Cause::UnknownCollectives(_)
             | Cause::Debugging(_)
             | Cause::Assignment(_)
@@ -154,6 +166,11 @@ impl Error {
             | Cause::Shape { .. }
             | Cause::Array(_) => ErrorKind::InvalidArguments,
         }
+    }
+
+    /// Why the module cannot be placed, if that is the cause.
+    pub fn placement_fault(&self) -> Option<PlacementFault> {
+        if let Cause::Placement(error) = &*self.cause { Some(error.fault) } else { None }
     }
 
     /// The cause, without the line and column.
@@ -186,6 +203,7 @@ impl Error {
     fn position(&self) -> Option<Position> {
         match &*self.cause {
             Cause::Refused(diagnostic) if diagnostic.position.line > 0 => Some(diagnostic.position),
+            Cause::Placement(error) => error.position,
             Cause::Host { position, .. } => Some(*position),
             _ => None,
         }

@@ -1,15 +1,16 @@
 //! Native code, and the ways to call it.
 
+use super::code::Code;
 use super::error::{Cause, Role};
-use super::placement::Placement;
+use super::processes::Processes;
 use super::workspace::{Frame, WorkspacePool};
 use super::{Error, Profile, RunOptions, Signature};
 use crate::host::{Run, Session};
 use crate::pipeline::Program;
 use hlojit_ir::{Array, ArrayMut, ArrayRef, BufferPool};
-use hlojit_runtime::{Cluster, Device, Failure, Timeline};
+use hlojit_runtime::{Cluster, ClusterConfig, Device, Failure, Timeline, lock};
 use std::fmt;
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex};
 use std::time::Instant;
 
 /// The memory of this many runs' results is kept for reuse, since a caller often holds one run's during the next.
@@ -22,30 +23,33 @@ pub struct Executable {
     signature: Signature,
     device_count: usize,
     cluster: Cluster,
-    placement: Placement,
-    program: Program,
+    processes: Processes,
+    code: Code,
     workspaces: WorkspacePool,
     result_pool: Arc<BufferPool>,
+    is_profiled: bool,
     /// The devices and timelines of the last run that was profiled.
     timelines: Mutex<Option<Vec<(usize, Timeline)>>>,
 }
 
 impl Executable {
-    /// `signature` and `cluster` must be those that `program` was compiled for.
-    pub(super) fn new(program: Program, signature: Signature, cluster: Cluster, placement: Placement) -> Self {
-        let device_count = cluster.assignment().device_count();
-        let buffer_count = signature.parameters().len() + signature.results().len();
+    /// `signature` and the devices must be those that `code` was compiled for.
+    pub(super) fn new(code: Code, signature: Signature, config: ClusterConfig, processes: Processes) -> Self {
+        let ranks = 0..config.assignment.device_count();
+        let device_count = code.list_count(ranks.len());
         let result_bytes = signature.results().iter().map(|shape| shape.byte_size()).fold(0, usize::saturating_add);
-        let arena_bytes = |rank| if placement.is_local(rank) { program.arena_bytes() } else { 0 };
+        let arena_bytes =
+            |rank| code.program(rank).filter(|_| processes.is_local(rank)).map_or(0, Program::arena_bytes);
         Self {
-            workspaces: WorkspacePool::new(buffer_count, (0..device_count).map(arena_bytes).collect()),
+            workspaces: WorkspacePool::new(code.frame_sizes(&signature, ranks.clone().map(arena_bytes))),
+            is_profiled: ranks.filter_map(|rank| code.program(rank)).any(|program| program.sections.is_some()),
             result_pool: Arc::new(BufferPool::new(result_bytes.saturating_mul(device_count * RECYCLED_RUNS))),
             timelines: Mutex::default(),
             signature,
             device_count,
-            cluster,
-            placement,
-            program,
+            cluster: processes.cluster(config),
+            processes,
+            code,
         }
     }
 
@@ -54,25 +58,30 @@ impl Executable {
         &self.signature
     }
 
-    /// The number of replicas times the number of partitions.
+    /// The number of replicas times the number of partitions, which is the number of lists that a run takes. For a
+    /// placed module it is 1.
     pub fn device_count(&self) -> usize {
         self.device_count
     }
 
-    /// How many of the devices run in this process: all, unless the [collectives](super::Collectives) span several.
-    pub fn local_device_count(&self) -> usize {
-        self.placement.device_count(self.cluster.assignment())
+    /// The most memory for intermediate values that one device needs during a run.
+    pub fn scratch_bytes(&self) -> usize {
+        self.workspaces.arena_sizes().max().unwrap_or(0)
     }
 
-    /// The memory for intermediate values that each device needs during a run.
-    pub fn scratch_bytes(&self) -> usize {
-        self.program.arena_bytes()
+    /// The memory for intermediate values that all the devices of this process need during a run.
+    pub fn total_scratch_bytes(&self) -> usize {
+        self.workspaces.arena_sizes().fold(0, usize::saturating_add)
     }
 
     /// Where the time went in the run that ended last, if [`Options::profiling`](super::Options::profiling) is on and
     /// there has been one.
     pub fn last_profile(&self) -> Option<Profile> {
-        Some(Profile::new(self.program.sections.as_ref()?, lock(&self.timelines).as_ref()?))
+        let (timelines, mut profile) = (lock(&self.timelines), Profile { steps: Vec::new(), spans: Vec::new() });
+        for same_program in timelines.as_ref()?.chunk_by(|_, _| matches!(self.code, Code::Shared(_))) {
+            profile.add(self.code.program(same_program[0].0)?.sections.as_ref()?, same_program);
+        }
+        Some(profile)
     }
 
     /// Runs an executable of one device, and returns its results.
@@ -109,13 +118,13 @@ impl Executable {
     /// # Ok::<(), hlojit::Error>(())
     /// ```
     pub fn run_into(&self, arguments: &[ArrayRef<'_>], results: &mut [ArrayMut<'_>]) -> Result<(), Error> {
-        self.run_on_devices_into(&[arguments], &mut [results])
+        self.run_on_devices_into(&[arguments], &mut [results], &RunOptions::new())
     }
 
     /// Runs every device on its own list of arguments, and returns each device's results.
     ///
     /// ```
-    /// # use hlojit::{ArrayRef, Options};
+    /// # use hlojit::{ArrayRef, Options, RunOptions};
     /// let text = "
     ///     HloModule total
     ///     add {
@@ -128,16 +137,11 @@ impl Executable {
     ///       ROOT total = s32[] all-reduce(x), replica_groups={}, to_apply=add
     ///     }";
     /// let executable = hlojit::compile(text, &Options::new().replicas(2))?;
-    /// let results = executable.run_on_devices(&[[ArrayRef::scalar(&3)], [ArrayRef::scalar(&4)]])?;
+    /// let results = executable.run_on_devices(&[[ArrayRef::scalar(&3)], [ArrayRef::scalar(&4)]], &RunOptions::new())?;
     /// assert_eq!(results[1][0].as_slice::<i32>()?, [7]);
     /// # Ok::<(), hlojit::Error>(())
     /// ```
-    pub fn run_on_devices<'a>(&self, arguments: &[impl AsRef<[ArrayRef<'a>]>]) -> Result<Vec<Vec<Array>>, Error> {
-        self.run_on_devices_with(arguments, &RunOptions::new())
-    }
-
-    /// Like [`Executable::run_on_devices`], with [`RunOptions`].
-    pub fn run_on_devices_with<'a>(
+    pub fn run_on_devices<'a>(
         &self,
         arguments: &[impl AsRef<[ArrayRef<'a>]>],
         options: &RunOptions<'_>,
@@ -154,15 +158,6 @@ impl Executable {
 
     /// Like [`Executable::run_into`], with a list of arguments and a list of results for each device.
     pub fn run_on_devices_into<'a, 'r>(
-        &self,
-        arguments: &[impl AsRef<[ArrayRef<'a>]>],
-        results: &mut [impl AsMut<[ArrayMut<'r>]>],
-    ) -> Result<(), Error> {
-        self.run_on_devices_into_with(arguments, results, &RunOptions::new())
-    }
-
-    /// Like [`Executable::run_on_devices_into`], with [`RunOptions`].
-    pub fn run_on_devices_into_with<'a, 'r>(
         &self,
         arguments: &[impl AsRef<[ArrayRef<'a>]>],
         results: &mut [impl AsMut<[ArrayMut<'r>]>],
@@ -194,52 +189,54 @@ impl Executable {
             self.check_list_count(Role::Infeed, queues.len())?;
         }
         let outcome = self.workspaces.lend(|frames| {
-            frames.iter_mut().enumerate().try_for_each(|(device, frame)| bind(device, frame))?;
+            self.code.lists(frames).iter_mut().enumerate().try_for_each(|(device, frame)| bind(device, frame))?;
+            self.code.distribute(&self.signature, frames);
             let run = Run::new(options);
-            Ok(self.launch(frames, options, &run).map_err(|error| error.with_source(run.into_error())))
+            Ok(self
+                .launch(frames, options, &run)
+                .map_err(|failure| self.explain(failure).with_source(run.into_error())))
         });
         outcome.map_err(|error| self.refuse(error))?
     }
 
-    fn launch(&self, frames: &[Frame], options: &RunOptions<'_>, shared: &Run<'_>) -> Result<(), Error> {
+    fn launch(&self, frames: &[Frame], options: &RunOptions<'_>, shared: &Run<'_>) -> Result<(), Failure> {
+        let (origin, timelines) = (self.is_profiled.then(Instant::now), Mutex::new(Vec::new()));
         let run_device = |device: &Device| {
-            let frame = &frames[device.rank()];
-            // SAFETY: the frame was just bound to aligned arrays of the signature's shapes, which are borrowed until
-            // the cluster is done, the results exclusively. Its arena is a 64-aligned `Array` of the program's size,
+            let (Some(program), frame) = (self.code.program(device.rank()), &frames[device.rank()]) else { return 0 };
+            // SAFETY: the frame was just bound to aligned arrays of the program's shapes, which are borrowed until the
+            // cluster is done, each result for one device alone. Its arena is a 64-aligned `Array` of the program's size,
             // lent to this run alone, and each rank runs once.
-            let run = || unsafe { self.program.run(device, frame.buffers.as_ptr(), frame.arena) };
-            match &self.program.ports[..] {
-                [] => run(),
-                ports => device.with_host(&mut Session::new(ports, shared, options.seed, device), run),
-            }
-        };
-        let run_all = |body: &(dyn Fn(&Device) -> i32 + Sync)| {
-            // SAFETY: as above.
-            let outcome =
-                unsafe { self.placement.run(&self.cluster, &options.controls, &self.signature, frames, body) };
-            outcome.map_err(|failure| self.explain(failure))
-        };
-        let Some(sections) = &self.program.sections else { return run_all(&run_device) };
-        let (origin, timelines) = (Instant::now(), Mutex::new(Vec::new()));
-        let outcome = run_all(&|device| {
-            let (status, timeline) = Timeline::record(sections.len(), origin, || run_device(device));
+            let call = || unsafe { program.run(device, frame.buffers.as_ptr(), frame.arena) };
+            let run = || match &program.ports[..] {
+                [] => call(),
+                ports => device.with_host(&mut Session::new(ports, shared, options.seed, device), call),
+            };
+            let (Some(sections), Some(origin)) = (&program.sections, origin) else { return run() };
+            let (status, timeline) = Timeline::record(sections.len(), origin, run);
             lock(&timelines).push((device.rank(), timeline));
             status
-        });
-        *lock(&self.timelines) = Some(std::mem::take(&mut lock(&timelines)));
+        };
+        let results = |rank| self.code.results(&self.signature, rank, &frames[rank]);
+        // SAFETY: as above.
+        let outcome = unsafe { self.processes.run(&self.cluster, &options.controls, &run_device, &results) };
+        if self.is_profiled {
+            let mut timelines = std::mem::take(&mut *lock(&timelines));
+            timelines.sort_by_key(|&(rank, _)| rank);
+            *lock(&self.timelines) = Some(timelines);
+        }
         outcome
     }
 
     /// Every error that keeps a run from starting passes through here, once.
     fn refuse(&self, error: Error) -> Error {
-        self.placement.forfeit(&error);
+        self.processes.forfeit(&error);
         error
     }
 
     fn explain(&self, failure: Failure) -> Error {
         Error::new(match failure {
-            Failure::Host { device, port, reason } => {
-                let (device, port) = (self.device_to_blame(device), &self.program.ports[port]);
+            Failure::Host { device, port, reason } if let Some(program) = self.code.program(device) => {
+                let (device, port) = (self.code.device_name(device, self.device_count), &program.ports[port]);
                 Cause::Host { device, step: port.to_string(), position: port.position, reason }
             }
             failure => Cause::Run(failure),
@@ -285,10 +282,6 @@ impl Executable {
     fn device_to_blame(&self, device: usize) -> Option<usize> {
         (self.device_count > 1).then_some(device)
     }
-}
-
-fn lock<T>(mutex: &Mutex<T>) -> MutexGuard<'_, T> {
-    mutex.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
 impl fmt::Debug for Executable {

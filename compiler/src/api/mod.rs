@@ -1,6 +1,8 @@
 //! The embedding API: everything public, and the checks that make calling generated code safe.
 
+mod build;
 mod callbacks;
+mod code;
 mod collectives;
 mod debugging;
 mod error;
@@ -8,6 +10,7 @@ mod executable;
 mod module;
 mod options;
 mod placement;
+mod processes;
 mod profile;
 mod run_options;
 mod signature;
@@ -20,6 +23,7 @@ pub use error::{Error, ErrorKind};
 pub use executable::Executable;
 pub use module::Module;
 pub use options::Options;
+pub use placement::{Placement, Transfer};
 pub use profile::{Profile, ProfileSpan, ProfileStep};
 pub use run_options::RunOptions;
 pub use signature::{Parameter, Signature};

@@ -1,10 +1,10 @@
 //! A module that has been parsed and verified.
 
 use super::error::catch_bugs;
-use super::{Error, Executable, Options, Signature};
+use super::{Error, Executable, Options, Placement, Signature, build};
 use crate::drawing;
-use crate::pipeline::{self, Settings};
-use hlojit_runtime::ClusterConfig;
+use hlojit_partition::{DeviceSet, Placed};
+use hlojit_runtime::DeviceAssignment;
 use std::borrow::Cow;
 use std::fmt;
 
@@ -48,15 +48,15 @@ impl Module {
 
     /// Compiles the module to native code for this machine.
     pub fn compile(&self, options: &Options) -> Result<Executable, Error> {
-        catch_bugs(|| {
-            let debugging = options.debugging().map_err(Error::debugging)?;
-            let (settings, assignment, placement) = options.resolve(self, &debugging)?;
-            let ir = self.for_devices(&settings)?;
-            let (program, listings) = pipeline::compile(&ir, &settings).map_err(Error::from_compiler)?;
-            debugging.dump(&listings).map_err(Error::debugging)?;
-            let cluster = placement.cluster(ClusterConfig { assignment, threads_per_device: settings.threads });
-            Ok(Executable::new(program, self.signature.clone(), cluster, placement))
+        catch_bugs(|| match &options.devices {
+            Some(devices) => build::placed(self, &self.placed(devices)?, options),
+            None => build::replicated(self, options),
         })
+    }
+
+    /// Chooses a device for each instruction of the entry computation, as compiling with [`Options::devices`] does.
+    pub fn place(&self, devices: &DeviceSet) -> Result<Placement, Error> {
+        catch_bugs(|| Placement::new(self.placed(devices)?))
     }
 
     /// Draws the instructions in Graphviz's DOT language, with a cluster for each computation.
@@ -69,16 +69,35 @@ impl Module {
     /// Like [`Module::to_dot`], but draws the steps that [`Module::compile`] fuses the instructions into.
     pub fn to_fused_dot(&self, options: &Options) -> Result<String, Error> {
         catch_bugs(|| {
-            let (settings, ..) = options.resolve(self, &options.debugging().map_err(Error::debugging)?)?;
-            drawing::draw_steps(&*self.for_devices(&settings)?, &settings).map_err(Error::from_compiler)
+            let assignment = options.assignment(self)?;
+            let settings = options.settings(&assignment, 1, &options.debugging()?)?;
+            let drawn = match &options.devices {
+                Some(devices) => {
+                    let placed = self.placed(devices)?;
+                    let parts = placed.split().map_err(Error::placement)?.parts;
+                    let programs = placed
+                        .devices
+                        .iter()
+                        .zip(&parts)
+                        .filter_map(|(device, part)| Some((&device[..], &part.as_ref()?.module)));
+                    drawing::draw_devices(self.name(), programs, &settings)
+                }
+                None => drawing::draw_steps(&*self.for_replicas(&assignment)?, &settings),
+            };
+            drawn.map_err(Error::from_compiler)
         })
     }
 
-    /// The module as the compiler takes it, if it suits these devices.
-    fn for_devices(&self, settings: &Settings) -> Result<Cow<'_, hlojit_ir::Module>, Error> {
+    /// The module as the compiler takes it, if it suits these replicas and partitions.
+    pub(super) fn for_replicas(&self, assignment: &DeviceAssignment) -> Result<Cow<'_, hlojit_ir::Module>, Error> {
         let ir = hlojit_partition::outline_shard_maps(&self.ir).map_err(Error::refused)?;
-        hlojit_ir::verify_devices(&ir, settings.replicas, settings.partitions).map_err(Error::refused)?;
+        hlojit_ir::verify_devices(&ir, assignment.replicas(), assignment.partitions()).map_err(Error::refused)?;
         Ok(ir)
+    }
+
+    fn placed(&self, devices: &DeviceSet) -> Result<Placed, Error> {
+        let ir = hlojit_partition::outline_shard_maps(&self.ir).map_err(Error::refused)?;
+        hlojit_partition::place(&ir, devices).map_err(Error::placement)
     }
 }
 

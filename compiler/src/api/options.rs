@@ -1,13 +1,13 @@
 //! The choices that are made when a module is compiled.
 
-use super::debugging::{Debugging, DebuggingError};
+use super::debugging::Debugging;
 use super::error::Cause;
-use super::placement::Placement;
 use super::{CallContext, Collectives, Error, HostResult, Module};
 use crate::host::Target;
 use crate::passes::Pass;
 use crate::pipeline::Settings;
 use hlojit_ir::{ArrayMut, ArrayRef};
+use hlojit_partition::DeviceSet;
 use hlojit_runtime::{DeviceAssignment, available_threads};
 use std::collections::BTreeMap;
 use std::sync::Arc;
@@ -30,7 +30,8 @@ pub struct Options {
     partitions: Option<usize>,
     threads: Option<usize>,
     device_assignment: Option<Vec<usize>>,
-    collectives: Collectives,
+    pub(super) devices: Option<DeviceSet>,
+    pub(super) collectives: Collectives,
     constant_folding: bool,
     debug: String,
     profiling: bool,
@@ -46,6 +47,7 @@ impl Options {
             partitions: None,
             threads: None,
             device_assignment: None,
+            devices: None,
             collectives: Collectives::Threads,
             constant_folding: true,
             debug: String::new(),
@@ -78,6 +80,13 @@ impl Options {
     /// Device 0 is the thread that calls. The order of the lists of arguments and results does not change.
     pub fn device_assignment(self, devices: impl IntoIterator<Item = usize>) -> Self {
         Self { device_assignment: Some(devices.into_iter().collect()), ..self }
+    }
+
+    /// Places the module's instructions on these devices, as [`Module::place`] shows, and runs a program on each.
+    ///
+    /// A run then takes one list of arguments, as on one device. By default, requests for devices are ignored.
+    pub fn devices(self, devices: DeviceSet) -> Self {
+        Self { devices: Some(devices), ..self }
     }
 
     /// Sets what carries the collectives, and with that where the devices run. The default is threads of this process.
@@ -133,48 +142,46 @@ impl Options {
         self.debug(std::env::var_os("HLOJIT_DEBUG").unwrap_or_default().to_string_lossy())
     }
 
-    pub(super) fn debugging(&self) -> Result<Debugging, DebuggingError> {
-        let debugging = Debugging::parse(&self.debug)?;
+    pub(super) fn debugging(&self) -> Result<Debugging, Error> {
+        let debugging = Debugging::parse(&self.debug).map_err(Error::debugging)?;
         let passes = if self.constant_folding { debugging.passes } else { debugging.passes.without(Pass::Folding) };
         Ok(Debugging { passes, ..debugging })
     }
 
-    /// Checks the options, and fills in the defaults for `module` on this machine.
-    pub(super) fn resolve(
-        &self,
-        module: &Module,
-        debugging: &Debugging,
-    ) -> Result<(Settings, DeviceAssignment, Placement), Error> {
+    /// The replicas and partitions, with the defaults of `module`.
+    pub(super) fn assignment(&self, module: &Module) -> Result<DeviceAssignment, Error> {
         let replicas = self.replicas.unwrap_or(module.replica_count());
         let partitions = self.partitions.unwrap_or(module.partition_count());
         let assignment = match &self.device_assignment {
             Some(devices) => DeviceAssignment::new(replicas, partitions, devices),
             None => DeviceAssignment::identity(replicas, partitions),
         };
-        let assignment = assignment.map_err(|error| Error::new(Cause::Assignment(error)))?;
-        let placement = Placement::new(self.collectives, &assignment, module)?;
-        let local_devices = placement.device_count(&assignment);
+        assignment.map_err(|error| Error::new(Cause::Assignment(error)))
+    }
+
+    /// By default, the local devices share this machine's cores.
+    pub(super) fn settings(
+        &self,
+        assignment: &DeviceAssignment,
+        local_devices: usize,
+        debugging: &Debugging,
+    ) -> Result<Settings, Error> {
         let threads = match self.threads {
             Some(0) => return Err(Error::new(Cause::NoThreads)),
             Some(cap) => cap.min(MAX_THREADS),
             None => (available_threads() / local_devices).max(1),
         };
-        let (memory_limit, targets) = (self.memory_limit, self.targets.clone());
-        Ok((
-            Settings {
-                replicas,
-                partitions,
-                local_devices,
-                threads,
-                passes: debugging.passes,
-                profiling: self.profiling,
-                wants_listings: debugging.dump_folder.is_some(),
-                memory_limit,
-                targets,
-            },
-            assignment,
-            placement,
-        ))
+        Ok(Settings {
+            replicas: assignment.replicas(),
+            partitions: assignment.partitions(),
+            local_devices,
+            threads,
+            passes: debugging.passes,
+            profiling: self.profiling,
+            wants_listings: debugging.dump_folder.is_some(),
+            memory_limit: self.memory_limit,
+            targets: self.targets.clone(),
+        })
     }
 }
 

@@ -1,96 +1,63 @@
-//! Which of a module's devices run in this process.
+//! Where the instructions of a module go.
 
-use super::error::Cause;
-use super::workspace::Frame;
-use super::{Collectives, Error, Module, Signature};
-use hlojit_runtime::{Cluster, ClusterConfig, Controls, Device, DeviceAssignment, Failure};
-#[cfg(feature = "mpi")]
-use hlojit_runtime::{Job, Share};
+use super::{Error, Signature};
+use crate::drawing;
+use hlojit_partition::Placed;
 
-pub(super) enum Placement {
-    /// All of them.
-    Whole,
-    /// Some, while the other processes of an MPI job run the rest.
-    #[cfg(feature = "mpi")]
-    Shared(Share),
+/// The device of each instruction of a module's entry computation, from [`Module::place`](super::Module::place).
+#[derive(Clone, Debug)]
+pub struct Placement {
+    placed: Placed,
+    signature: Signature,
+    transfers: Vec<Transfer>,
 }
 
-#[cfg_attr(not(feature = "mpi"), expect(unused_variables, reason = "only a job of several processes needs them"))]
+/// A value that passes between two devices in each run.
+#[derive(Clone, Debug, PartialEq, Eq)]
+#[non_exhaustive]
+pub struct Transfer {
+    /// The name of the instruction that gives it.
+    pub instruction: String,
+    /// The full name of the device that sends it.
+    pub from: String,
+    /// The full name of the device that receives it.
+    pub to: String,
+    /// Its size. A token or a control dependency has none.
+    pub bytes: usize,
+}
+
 impl Placement {
-    pub(super) fn new(collectives: Collectives, assignment: &DeviceAssignment, module: &Module) -> Result<Self, Error> {
-        match collectives {
-            Collectives::Threads => Ok(Self::Whole),
-            #[cfg(feature = "mpi")]
-            Collectives::Mpi => {
-                let share = Job::join().and_then(|job| Share::new(job, assignment, module.to_string()));
-                share.map(Self::Shared).map_err(|error| Error::new(Cause::Job(error)))
-            }
-            #[cfg(not(feature = "mpi"))]
-            Collectives::Mpi => Err(Error::new(Cause::NoMpi)),
-        }
+    pub(super) fn new(placed: Placed) -> Result<Self, Error> {
+        let entry = placed.module.entry_computation();
+        let named = |transfer: hlojit_partition::Transfer| Transfer {
+            instruction: entry[transfer.instruction].name.to_string(),
+            from: placed.devices[transfer.from].clone(),
+            to: placed.devices[transfer.to].clone(),
+            bytes: transfer.bytes,
+        };
+        let transfers = placed.split().map_err(Error::placement)?.transfers.into_iter().map(named).collect();
+        Ok(Self { signature: Signature::of(entry), transfers, placed })
     }
 
-    /// How many of the devices are local.
-    pub(super) fn device_count(&self, assignment: &DeviceAssignment) -> usize {
-        match self {
-            Self::Whole => assignment.device_count(),
-            #[cfg(feature = "mpi")]
-            Self::Shared(share) => share.device_count(),
-        }
+    /// The name of each instruction and the full name of its device, in order, with the copies that composites make.
+    pub fn instructions(&self) -> impl Iterator<Item = (&str, &str)> {
+        let Placed { module, devices, seats, .. } = &self.placed;
+        let names = module.entry_computation().instructions.iter().map(|instruction| &*instruction.name);
+        names.zip(seats.iter().map(|seat| &devices[seat.device][..]))
     }
 
-    /// Whether the device with this rank runs in this process.
-    pub(super) fn is_local(&self, rank: usize) -> bool {
-        match self {
-            Self::Whole => true,
-            #[cfg(feature = "mpi")]
-            Self::Shared(share) => share.contains(rank),
-        }
+    /// What crosses between devices, in the order in which it is sent.
+    pub fn transfers(&self) -> &[Transfer] {
+        &self.transfers
     }
 
-    /// Makes the local devices.
-    pub(super) fn cluster(&self, config: ClusterConfig) -> Cluster {
-        match self {
-            Self::Whole => Cluster::new(config),
-            #[cfg(feature = "mpi")]
-            Self::Shared(share) => share.cluster(config),
-        }
+    /// The arrays that a run takes and returns. A composite multiplies those that are on it.
+    pub fn signature(&self) -> &Signature {
+        &self.signature
     }
 
-    /// Runs `body` on the local devices, which `cluster` must be, and fetches the results of the others.
-    ///
-    /// # Safety
-    ///
-    /// Each frame must be bound to results that fit `signature`, which only `body` on that frame's device uses.
-    pub(super) unsafe fn run(
-        &self,
-        cluster: &Cluster,
-        controls: &Controls,
-        signature: &Signature,
-        frames: &[Frame],
-        body: &(dyn Fn(&Device) -> i32 + Sync),
-    ) -> Result<(), Failure> {
-        match self {
-            Self::Whole => cluster.run_with(controls, body),
-            #[cfg(feature = "mpi")]
-            Self::Shared(share) => {
-                let results = |rank: usize| {
-                    let buffers = frames[rank].buffers[signature.parameters().len()..].iter().copied();
-                    buffers.zip(signature.results().iter().map(|shape| shape.byte_size())).collect()
-                };
-                // SAFETY: The caller vouches for the results.
-                unsafe { share.run(cluster, controls, body, &results) }
-            }
-        }
-    }
-
-    /// Tells the other processes, which would otherwise wait, that this one cannot start a run.
-    #[cold]
-    pub(super) fn forfeit(&self, error: &Error) {
-        match self {
-            Self::Whole => {}
-            #[cfg(feature = "mpi")]
-            Self::Shared(share) => share.forfeit(error),
-        }
+    /// Like [`Module::to_dot`](super::Module::to_dot), with a colour for each device.
+    pub fn to_dot(&self) -> String {
+        drawing::draw_instructions(&self.placed.module, &Vec::from_iter(self.instructions().map(|(_, device)| device)))
     }
 }

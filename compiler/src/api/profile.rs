@@ -38,7 +38,7 @@ pub struct ProfileStep {
 #[derive(Clone, Copy, Debug)]
 #[non_exhaustive]
 pub struct ProfileSpan {
-    /// `replica * partitions + partition`.
+    /// `replica * partitions + partition`, or in a placed module the place of the device in its set.
     pub device: usize,
     /// Its place in [`Profile::steps`].
     pub step: usize,
@@ -49,8 +49,9 @@ pub struct ProfileSpan {
 }
 
 impl Profile {
-    /// Each timeline comes with its device.
-    pub(super) fn new(sections: &[Section], timelines: &[(usize, Timeline)]) -> Self {
+    /// Adds the steps of one program. Each timeline comes with a device that ran it.
+    pub(super) fn add(&mut self, sections: &[Section], timelines: &[(usize, Timeline)]) {
+        let first = self.steps.len();
         let step = |(number, section): (usize, &Section)| {
             let totals = timelines.iter().map(|(_, timeline)| timeline.totals[number]);
             let (calls, time) = totals.fold((0, Duration::ZERO), |sum, total| (sum.0 + total.0, sum.1 + total.1));
@@ -61,8 +62,14 @@ impl Profile {
             ProfileStep { name: section.name.into(), instructions, sources, calls, time, bytes, flops }
         };
         let spans = timelines.iter().flat_map(|(device, timeline)| {
-            timeline.spans.iter().map(|&(step, start, time)| ProfileSpan { device: *device, step, start, time })
+            timeline.spans.iter().map(|&(step, start, time)| ProfileSpan {
+                device: *device,
+                step: first + step,
+                start,
+                time,
+            })
         });
-        Self { steps: sections.iter().enumerate().map(step).collect(), spans: spans.collect() }
+        self.spans.extend(spans);
+        self.steps.extend(sections.iter().enumerate().map(step));
     }
 }

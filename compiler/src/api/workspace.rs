@@ -3,8 +3,9 @@
 use super::Error;
 use super::error::Cause;
 use hlojit_ir::{Array, ArrayShape, ElementType};
+use hlojit_runtime::lock;
 use std::ptr;
-use std::sync::{Mutex, MutexGuard, PoisonError};
+use std::sync::Mutex;
 
 /// What generated code is handed on one device.
 pub(super) struct Frame {
@@ -20,43 +21,47 @@ unsafe impl Send for Frame {}
 // SAFETY: as above.
 unsafe impl Sync for Frame {}
 
-/// A frame for each device.
-pub(super) type Workspace = Vec<Frame>;
+#[derive(Clone, Copy)]
+pub(super) struct FrameSize {
+    pub(super) buffers: usize,
+    pub(super) arena: usize,
+}
+
+/// The frames of one run.
+type Workspace = Vec<Frame>;
 
 /// Lends each run a workspace of its own. There are as many as runs have ever overlapped.
 pub(super) struct WorkspacePool {
-    buffers: usize,
-    /// By rank.
-    arena_bytes: Vec<usize>,
+    sizes: Vec<FrameSize>,
     idle: Mutex<Vec<Workspace>>,
 }
 
 impl WorkspacePool {
     /// Allocates nothing until the first run.
-    pub(super) fn new(buffers: usize, arena_bytes: Vec<usize>) -> Self {
-        Self { buffers, arena_bytes, idle: Mutex::default() }
+    pub(super) fn new(sizes: Vec<FrameSize>) -> Self {
+        Self { sizes, idle: Mutex::default() }
+    }
+
+    pub(super) fn arena_sizes(&self) -> impl Iterator<Item = usize> {
+        self.sizes.iter().map(|size| size.arena)
     }
 
     /// Calls `run` with frames that no other run is using.
     pub(super) fn lend<T>(&self, run: impl FnOnce(&mut [Frame]) -> Result<T, Error>) -> Result<T, Error> {
-        let recycled = self.idle().pop();
+        let recycled = lock(&self.idle).pop();
         let mut workspace = match recycled {
             Some(workspace) => workspace,
-            None => self.arena_bytes.iter().map(|&bytes| self.new_frame(bytes)).collect::<Result<_, _>>()?,
+            None => self.sizes.iter().map(Self::new_frame).collect::<Result<_, _>>()?,
         };
         let outcome = run(&mut workspace);
-        self.idle().push(workspace);
+        lock(&self.idle).push(workspace);
         outcome
     }
 
-    fn new_frame(&self, bytes: usize) -> Result<Frame, Error> {
+    fn new_frame(&FrameSize { buffers, arena: bytes }: &FrameSize) -> Result<Frame, Error> {
         let mut arena = Array::try_zeros(&ArrayShape::new(ElementType::U8, &[bytes]))
             .map_err(|_| Error::new(Cause::OutOfMemory { bytes, purpose: "intermediate values".to_owned() }))?;
-        let buffers = vec![ptr::null_mut(); self.buffers].into();
+        let buffers = vec![ptr::null_mut(); buffers].into();
         Ok(Frame { buffers, arena: arena.bytes_mut().as_mut_ptr(), _arena_owner: arena })
-    }
-
-    fn idle(&self) -> MutexGuard<'_, Vec<Workspace>> {
-        self.idle.lock().unwrap_or_else(PoisonError::into_inner)
     }
 }

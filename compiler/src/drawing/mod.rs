@@ -5,4 +5,4 @@ mod instructions;
 mod steps;
 
 pub(crate) use instructions::draw_instructions;
-pub(crate) use steps::draw_steps;
+pub(crate) use steps::{draw_devices, draw_steps};

@@ -18,6 +18,21 @@ pub(crate) fn draw_steps(module: &Module, settings: &Settings) -> Result<String,
     Ok(drawing.finish(&module.name))
 }
 
+/// The programs of a placed module, each in a cluster with the name of its device.
+pub(crate) fn draw_devices<'a>(
+    title: &str,
+    programs: impl Iterator<Item = (&'a str, &'a Module)>,
+    settings: &Settings,
+) -> Result<String, CompileError> {
+    let mut drawing = Drawing::default();
+    for (device, module) in programs {
+        drawing.open(&Label::new(device));
+        draw_program(&mut drawing, module, settings)?;
+        drawing.close();
+    }
+    Ok(drawing.finish(title))
+}
+
 /// Returns the node of the results.
 fn draw_program(drawing: &mut Drawing, module: &Module, settings: &Settings) -> Result<Node, CompileError> {
     let (graph, plan) = pipeline::steps(module, settings)?;

@@ -86,7 +86,9 @@ impl<'a> Session<'a> {
     }
 
     fn feed(&mut self, outputs: &mut [ArrayMut<'_>]) -> HostResult {
-        let queue = self.run.options.infeed.as_ref().ok_or(FeedError::Missing("infeed"))?[self.device.rank()];
+        let queues = self.run.options.infeed.as_ref().ok_or(FeedError::Missing("infeed"))?;
+        // A placed module has one queue, whichever device reads it.
+        let queue = queues.get(self.device.rank()).unwrap_or(&queues[0]);
         for output in outputs {
             let index = self.arrays_fed;
             let array = queue.get(index).ok_or(FeedError::Exhausted(index))?;

@@ -47,6 +47,10 @@ impl Plan {
     }
 }
 
+pub(super) fn site_with_id(instruction: &Instruction, id: u32) -> Site {
+    Site { id, opcode: instruction.op.opcode(), name: instruction.name.to_string(), line: instruction.position.line }
+}
+
 impl Importer<'_> {
     /// The value of an asynchronous collective, which is complete as soon as it has started.
     pub(super) fn start_collective(
@@ -89,13 +93,7 @@ impl Importer<'_> {
     pub(super) fn site(&mut self, instruction: &Instruction, purpose: Purpose, arrays: &[&ArrayShape]) -> Site {
         let arrays = arrays.iter().map(|array| (array.element, array.dims.to_vec())).collect();
         let next_id = self.sites.len() as u32;
-        let id = *self.sites.entry(Agreement { purpose, arrays }).or_insert(next_id);
-        Site {
-            id,
-            opcode: instruction.op.opcode(),
-            name: instruction.name.to_string(),
-            line: instruction.position.line,
-        }
+        site_with_id(instruction, *self.sites.entry(Agreement { purpose, arrays }).or_insert(next_id))
     }
 
     fn plan(&mut self, instruction: &Instruction, collective: &Collective) -> Imported<Plan> {

@@ -2,13 +2,13 @@
 //!
 //! Data leaves at `send` and arrives at `recv-done`, so a device may start to receive before it sends.
 
-use super::collectives::Purpose;
+use super::collectives::{Purpose, site_with_id};
 use super::complex::packed_type;
 use super::{Imported, Importer, Tree};
 use crate::graph::LibraryCall;
 use hlojit_ir::op::TransferKind;
-use hlojit_ir::{Instruction, Route, Shape};
-use hlojit_runtime::PointToPoint;
+use hlojit_ir::{ArrayShape, ElementType, Instruction, Route, Shape};
+use hlojit_runtime::{Peers, PointToPoint, Site};
 
 impl Importer<'_> {
     pub(super) fn transfer(
@@ -34,12 +34,7 @@ impl Importer<'_> {
     fn send(&mut self, instruction: &Instruction, data: &Tree, shape: &Shape) -> Imported<()> {
         let Route { channel, targets, .. } = self.route(instruction)?;
         let site = self.site(instruction, Purpose::Message { channel }, &shape.leaves());
-        for array in data.arrays() {
-            let input = self.packed(array);
-            let routine = PointToPoint::send(site.clone(), &targets, self.builder[input].bytes());
-            let call = LibraryCall { has_effects: true, ..LibraryCall::new(site.opcode, routine) };
-            self.builder.library(call.into(), &[input], &[]);
-        }
+        data.arrays().into_iter().for_each(|array| self.send_array(&site, Peers::ByRank(targets.clone()), array));
         Ok(())
     }
 
@@ -47,13 +42,46 @@ impl Importer<'_> {
         let Route { channel, sources, .. } = self.route(instruction)?;
         let site = self.site(instruction, Purpose::Message { channel }, &instruction.shape.leaves());
         Ok(Tree::from_arrays(&instruction.shape, &mut |shape| {
-            let (element, dims) = packed_type(shape);
-            let bytes = if dims.contains(&0) { 0 } else { dims.iter().product::<usize>() * element.size() };
-            let routine = PointToPoint::receive(site.clone(), &sources, bytes);
-            let call = LibraryCall { has_effects: true, ..LibraryCall::new(site.opcode, routine) };
-            let output = self.builder.library(call.into(), &[], &[(element, dims)])[0];
-            self.unpacked(output, shape)
+            self.receive_array(&site, Peers::ByRank(sources.clone()), shape)
         }))
+    }
+
+    /// A message between the programs of a placed module. One without arrays is a single `pred`.
+    pub(super) fn send_to(
+        &mut self,
+        instruction: &Instruction,
+        device: usize,
+        channel: u32,
+        operands: &[Tree],
+    ) -> Tree {
+        let (site, signal) =
+            (site_with_id(instruction, channel), Tree::Array(self.builder.scalar(ElementType::Pred, 1)));
+        let mut arrays = Vec::from_iter(operands.iter().flat_map(Tree::arrays));
+        arrays.extend(arrays.is_empty().then_some(&signal));
+        arrays.into_iter().for_each(|array| self.send_array(&site, Peers::Only(device), array));
+        Tree::Token
+    }
+
+    pub(super) fn receive_from(&mut self, instruction: &Instruction, device: usize, channel: u32) -> Tree {
+        let site = site_with_id(instruction, channel);
+        if instruction.shape.leaves().is_empty() {
+            self.receive_array(&site, Peers::Only(device), &ArrayShape::new(ElementType::Pred, &[]));
+        }
+        Tree::from_arrays(&instruction.shape, &mut |shape| self.receive_array(&site, Peers::Only(device), shape))
+    }
+
+    fn send_array(&mut self, site: &Site, peers: Peers, array: &Tree) {
+        let input = self.packed(array);
+        let routine = PointToPoint::send(site.clone(), peers, self.builder[input].bytes());
+        let call = LibraryCall { has_effects: true, ..LibraryCall::new(site.opcode, routine) };
+        self.builder.library(call.into(), &[input], &[]);
+    }
+
+    fn receive_array(&mut self, site: &Site, peers: Peers, shape: &ArrayShape) -> Tree {
+        let routine = PointToPoint::receive(site.clone(), peers, shape.byte_size());
+        let call = LibraryCall { has_effects: true, ..LibraryCall::new(site.opcode, routine) };
+        let output = self.builder.library(call.into(), &[], &[packed_type(shape)])[0];
+        self.unpacked(output, shape)
     }
 
     fn route(&self, instruction: &Instruction) -> Imported<Route> {

@@ -23,7 +23,7 @@ use crate::host::{Port, Regions, Service};
 use crate::pipeline::Settings;
 use crate::simplify::GraphBuilder;
 use hlojit_ir::op::{AsyncCollective, BinaryOp};
-use hlojit_ir::{ComputationId, Diagnostic, Instruction, Module, Op};
+use hlojit_ir::{ComputationId, Diagnostic, ElementType, Instruction, Module, Op};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tree::Tree;
@@ -138,6 +138,10 @@ impl Importer<'_> {
             Op::CollectiveDone(AsyncCollective::AllReduce) => operands[0].clone(),
             Op::CollectiveDone(AsyncCollective::AllGather | AsyncCollective::Permute) => operands[0].part(1).clone(),
             Op::Transfer { kind, .. } => self.transfer(instruction, *kind, operands)?,
+            &Op::SendTo { device, channel } => self.send_to(instruction, device, channel, operands),
+            &Op::ReceiveFrom { device, channel } => self.receive_from(instruction, device, channel),
+            // The devices of a placed module all count as the one partition.
+            Op::PartitionId if self.settings.partitions == 1 => Tree::Array(self.builder.scalar(ElementType::U32, 0)),
             Op::CustomCall(call) => self.custom_call(instruction, call, operands)?,
             Op::ShardMap(module) => {
                 self.host_step(instruction, Service::Region(self.regions.get(module)), operands, true)

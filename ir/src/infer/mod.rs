@@ -162,6 +162,8 @@ pub(crate) fn infer_within_limits(
         Op::AsyncDone => control::tuple_element(site, 1),
         Op::Infeed => control::infeed(site),
         Op::Outfeed => control::outfeed(site),
+        Op::SendTo { .. } => Ok(Shape::Token),
+        Op::ReceiveFrom { .. } => site.operands::<0>().and_then(|_| site.declared().cloned()),
         Op::Transfer { kind, .. } => control::transfer(site, *kind),
 
         Op::ReplicaId | Op::PartitionId => site.operands::<0>().map(|_| Shape::array(ElementType::U32, &[])),

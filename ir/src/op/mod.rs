@@ -194,4 +194,14 @@ pub enum Op {
         channel_id: Option<u64>,
         is_host_transfer: bool,
     },
+    /// Sends its operand, if it has one, to another device of a placed module, without waiting. Text has no such op.
+    SendTo {
+        device: usize,
+        channel: u32,
+    },
+    /// Waits for the [`Op::SendTo`] with this channel.
+    ReceiveFrom {
+        device: usize,
+        channel: u32,
+    },
 }

@@ -40,7 +40,7 @@ macro_rules! called_computations {
             | Op::Tuple | Op::GetTupleElement(_) | Op::AfterAll | Op::AddDependency | Op::OptimizationBarrier
             | Op::Domain | Op::CopyStart | Op::CopyDone | Op::AsyncUpdate | Op::AsyncDone | Op::Infeed | Op::Outfeed
             | Op::ReplicaId | Op::PartitionId | Op::CollectiveDone(_) | Op::Transfer { .. } | Op::Rotate { .. }
-            | Op::ScaledDot(_) | Op::ShardMap(_) => SmallVec::new(),
+            | Op::ScaledDot(_) | Op::ShardMap(_) | Op::SendTo { .. } | Op::ReceiveFrom { .. } => SmallVec::new(),
         }
     };
 }
@@ -138,6 +138,8 @@ impl Op {
             },
             Self::CollectiveDone(kind) => kind.name(),
             Self::Transfer { kind, .. } => kind.name(),
+            Self::SendTo { .. } => "send",
+            Self::ReceiveFrom { .. } => "recv",
         }
     }
 }

@@ -121,7 +121,7 @@ impl Attributes<'_, '_> {
             Op::Bitcast | Op::Copy | Op::DynamicUpdateSlice | Op::Tuple | Op::AfterAll | Op::AddDependency => Ok(()),
             Op::OptimizationBarrier | Op::Domain | Op::CopyStart | Op::CopyDone | Op::AsyncUpdate => Ok(()),
             Op::AsyncDone | Op::Infeed | Op::Outfeed | Op::ReplicaId | Op::PartitionId => Ok(()),
-            Op::CollectiveDone(_) | Op::ShardMap(_) => Ok(()),
+            Op::CollectiveDone(_) | Op::ShardMap(_) | Op::SendTo { .. } | Op::ReceiveFrom { .. } => Ok(()),
         }
     }
 

@@ -1,6 +1,6 @@
 //! Which devices meet in a collective, and the checks that depend on how many there are.
 
-use super::{HEADER, Route, blame};
+use super::{HEADER, Route, blame, check_result};
 use crate::infer::{self, require};
 use crate::limits::MAX_DEVICES;
 use crate::op::{Collective, CollectiveKind, TransferKind};
@@ -65,9 +65,15 @@ pub fn device_groups(collective: &Collective, replicas: usize, partitions: usize
     devices
 }
 
-/// Checks that the collectives of a verified module suit a run on `replicas` times `partitions` devices.
+/// Checks that the collectives of a verified module suit a run on `replicas` times `partitions` devices, and that no
+/// call still waits for the copies that a composite device would make.
 pub fn verify_devices(module: &Module, replicas: usize, partitions: usize) -> Result<(), Diagnostic> {
     check_counts(replicas, partitions)?;
+    let entry = module.entry_computation();
+    for call in entry.instructions.iter().filter(|instruction| matches!(instruction.op, Op::Call(_))) {
+        let operands = Vec::from_iter(call.operands.iter().map(|&operand| &entry[operand].shape));
+        check_result(call, &operands, &module.computations).map_err(|error| blame(call, error))?;
+    }
     for computation in &module.computations {
         for instruction in &computation.instructions {
             if let Op::Collective(collective) | Op::CollectiveStart(collective) = &instruction.op {

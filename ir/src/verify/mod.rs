@@ -9,11 +9,12 @@ pub use route::Route;
 use crate::infer::{self, check_shape, infer_within_limits, require};
 use crate::limits::MAX_CALL_DEPTH;
 use crate::{Computation, Diagnostic, Instruction, InstructionId, Module, Op, Position, Shape, ShapeError};
+use std::cell::LazyCell;
 
 /// Checks the structure of `module`, and the operands, attributes and shape of every instruction.
 ///
 /// Code that is given a verified module may trust all of these, and the bounds in [`limits`](crate::limits). What
-/// depends on the number of devices is left to [`verify_devices`], and a `custom-call` to whoever knows its target.
+/// depends on the devices is left to [`verify_devices`], and a `custom-call` to whoever knows its target.
 /// Time is linear in the size of the module and of the operands' shapes.
 pub fn verify(module: &Module) -> Result<(), Diagnostic> {
     if module.entry.0 as usize >= module.computations.len() {
@@ -23,7 +24,7 @@ pub fn verify(module: &Module) -> Result<(), Diagnostic> {
     let mut depths = Vec::with_capacity(module.computations.len());
     for (index, computation) in module.computations.iter().enumerate() {
         depths.push(call_depth(computation, &depths)?);
-        verify_computation(computation, &module.computations[..index])?;
+        verify_computation(computation, &module.computations[..index], index == module.entry.0 as usize)?;
     }
     Ok(())
 }
@@ -54,7 +55,7 @@ fn call_depth(computation: &Computation, earlier: &[usize]) -> Result<usize, Dia
     Ok(deepest + 1)
 }
 
-fn verify_computation(computation: &Computation, earlier: &[Computation]) -> Result<(), Diagnostic> {
+fn verify_computation(computation: &Computation, earlier: &[Computation], is_entry: bool) -> Result<(), Diagnostic> {
     let refuse = |reason| Diagnostic::invalid(computation.position, format!("`{}` {reason}", computation.name));
     let op_of = |id: InstructionId| computation.instructions.get(id.0 as usize).map(|instruction| &instruction.op);
     match op_of(computation.root) {
@@ -68,6 +69,10 @@ fn verify_computation(computation: &Computation, earlier: &[Computation]) -> Res
         }
     }
 
+    let has_requests = LazyCell::new(|| {
+        is_entry
+            && computation.instructions.iter().any(|instruction| instruction.frontend_attribute("device").is_some())
+    });
     let mut operands = Vec::new();
     for (id, instruction) in computation.iter() {
         check_links(computation, id).map_err(|error| blame(instruction, error))?;
@@ -77,9 +82,28 @@ fn verify_computation(computation: &Computation, earlier: &[Computation]) -> Res
         }
         operands.clear();
         operands.extend(instruction.operands.iter().map(|&operand| &computation[operand].shape));
-        check_result(instruction, &operands, earlier).map_err(|error| blame(instruction, error))?;
+        let mut outcome = check_result(instruction, &operands, earlier);
+        if let (Err(_), Op::Call(callee)) = (&outcome, &instruction.op)
+            && *has_requests
+        {
+            assume_packed(&mut operands, &earlier[callee.0 as usize]);
+            outcome = check_result(instruction, &operands, earlier);
+        }
+        outcome.map_err(|error| blame(instruction, error))?;
     }
     Ok(())
+}
+
+/// A call may take a tuple of an operand's copies, which exists only once the operand is placed on a composite device.
+fn assume_packed<'a>(operands: &mut [&'a Shape], callee: &'a Computation) {
+    for (operand, &parameter) in operands.iter_mut().zip(&callee.parameters) {
+        if let packed @ Shape::Tuple(copies) = &callee[parameter].shape
+            && copies.len() > 1
+            && copies.iter().all(|copy| copy.matches(operand))
+        {
+            *operand = packed;
+        }
+    }
 }
 
 /// Checks how the instruction `id` is tied to the others of its computation.

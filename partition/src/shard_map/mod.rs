@@ -61,7 +61,7 @@ impl<'a> Rewriter<'a> {
             entry,
             replica_count: self.source.replica_count.filter(|_| self.mesh.is_none()),
             partition_count: self.mesh.map(|mesh| mesh.iter().product()),
-            annotations: Vec::new(),
+            annotations: if self.mesh.is_none() { self.source.annotations.clone() } else { Vec::new() },
             stack_frames: self.source.stack_frames.clone().filter(|_| self.mesh.is_none()),
         }
     }

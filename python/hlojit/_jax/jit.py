@@ -13,6 +13,7 @@ import jax
 from jax.sharding import AbstractMesh, NamedSharding, Sharding
 
 from hlojit._conversion import check_count
+from hlojit._devices import Devices, device_set
 from hlojit._jax import private
 from hlojit._jax.leaves import FINGERPRINTS, PLAIN_CLASSES, maker, reader
 from hlojit._jax.private import (
@@ -62,6 +63,7 @@ class Jitted(Generic[P, R]):
         "__dict__",
         "__weakref__",
         "_call_jax",
+        "_devices",
         "_entries",
         "_jax_jitted",
         "_lock",
@@ -70,13 +72,16 @@ class Jitted(Generic[P, R]):
         "_threads",
     )
 
-    def __init__(self, function: Callable[P, R], threads: int | None, options: dict[str, Any]) -> None:
+    def __init__(
+        self, function: Callable[P, R], threads: int | None, devices: Devices | None, options: dict[str, Any]
+    ) -> None:
         jax_jitted: Any = jax.jit(function, **options)
         self._jax_jitted = jax_jitted
         self._call_jax: Callable[..., R] = jax_jitted
         self._options = options
         self._static = private.static_arguments(jax_jitted)
         self._threads = threads
+        self._devices = devices
         self._entries: _Entries[R] = _Entries()
         self._lock = threading.RLock()
         functools.update_wrapper(self, function)
@@ -107,9 +112,9 @@ class Jitted(Generic[P, R]):
     def _prepare(self, key: Hashable, leaves: list[Any], args: Any, kwargs: Any) -> _Entry[R]:
         with self._lock:
             traced, settings = self.trace(*args, **kwargs), trace_context()
-            programs, variant = _programs.setdefault(traced.jaxpr, {}), (settings, self._threads)
+            programs, variant = _programs.setdefault(traced.jaxpr, {}), (settings, self._threads, self._devices)
             if variant not in programs:
-                programs[variant] = compile_traced(traced, leaves, self._threads)
+                programs[variant] = compile_traced(traced, leaves, self._threads, self._devices)
             entry = _Entry(settings, _plan(programs[variant], traced, leaves), traced.out_tree.unflatten)
             if len(self._entries) >= _MAX_ENTRIES:
                 del self._entries[next(iter(self._entries))]
@@ -129,7 +134,10 @@ class Jitted(Generic[P, R]):
         name = getattr(self, "__qualname__", "")
         if getattr(sys.modules.get(self.__module__), name, None) is self:
             return name
-        return functools.partial(jit, threads=self._threads, **self._options), (self._jax_jitted.__wrapped__,)
+        options = {"threads": self._threads, **self._options}
+        if self._devices:
+            options |= {"devices": self._devices.listing, "soft_placement": self._devices.is_soft}
+        return functools.partial(jit, **options), (self._jax_jitted.__wrapped__,)
 
     def __repr__(self) -> str:
         return f"<hlojit.jit of {self._jax_jitted.__wrapped__!r}>"
@@ -183,6 +191,8 @@ def jit(
     static_argnums: int | Sequence[int] | None = None,
     static_argnames: str | Iterable[str] | None = None,
     threads: int | None = None,
+    devices: int | Sequence[str] | None = None,
+    soft_placement: bool = False,
     **options: Any,
 ) -> Jitted[P, R]: ...
 @overload
@@ -191,9 +201,19 @@ def jit(
     static_argnums: int | Sequence[int] | None = None,
     static_argnames: str | Iterable[str] | None = None,
     threads: int | None = None,
+    devices: int | Sequence[str] | None = None,
+    soft_placement: bool = False,
     **options: Any,
 ) -> Callable[[Callable[P, R]], Jitted[P, R]]: ...
-def jit(fun: Callable[..., Any] | None = None, /, *, threads: int | None = None, **options: Any) -> Any:
+def jit(
+    fun: Callable[..., Any] | None = None,
+    /,
+    *,
+    threads: int | None = None,
+    devices: int | Sequence[str] | None = None,
+    soft_placement: bool = False,
+    **options: Any,
+) -> Any:
     """Stands in for `jax.jit`, as a function or as a decorator with or without arguments.
 
     The function is compiled once for each signature, and runs on the CPU. Under a JAX transformation such as `grad`,
@@ -202,9 +222,11 @@ def jit(fun: Callable[..., Any] | None = None, /, *, threads: int | None = None,
     Args:
         fun: The function to compile.
         threads: The most threads that a call keeps busy. The results do not depend on it.
+        devices: A count of CPU devices, or a list of names, for the requests of `set_xla_metadata(device=...)`.
+        soft_placement: Whether a request that cannot be met falls back to another device.
         **options: Those of `jax.jit`, such as `static_argnums` and `static_argnames`. Donated arguments stay valid.
     """
     check_count("threads", threads)
     if fun is None:
-        return functools.partial(jit, threads=threads, **options)
-    return Jitted(fun, threads, options)
+        return functools.partial(jit, threads=threads, devices=devices, soft_placement=soft_placement, **options)
+    return Jitted(fun, threads, device_set(devices, None, soft_placement), options)

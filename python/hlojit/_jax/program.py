@@ -9,6 +9,7 @@ import jax
 
 from hlojit import _native
 from hlojit._arrays import AnyArray, dtype_of, wrap
+from hlojit._devices import Devices
 from hlojit._errors import ModuleError
 from hlojit._jax import constants, private
 
@@ -35,7 +36,7 @@ def check_types(traced: Any) -> None:
             )
 
 
-def compile_traced(traced: Any, leaves: list[Any], threads: int | None) -> Program:
+def compile_traced(traced: Any, leaves: list[Any], threads: int | None, devices: Devices | None) -> Program:
     check_types(traced)
     name = f"<jit {traced.fun_name}>"
     traced, hoisted = constants.hoist(traced, leaves)
@@ -44,6 +45,7 @@ def compile_traced(traced: Any, leaves: list[Any], threads: int | None) -> Progr
         lowering.text,
         name,
         threads=threads,
+        devices=devices,
         custom_calls=dict.fromkeys(_CALLBACK_TARGETS, _dispatcher(lowering.callbacks)),
         has_effects=bool(lowering.callbacks and traced.jaxpr.effects),
     )

@@ -18,7 +18,7 @@ use std::fmt;
 
 pub use all_reduce::{AllReduce, ReduceScatter};
 pub(crate) use communicator::{Communicator, Exchange, Meeting, Message, Piece, Reduction, Routes};
-pub use point_to_point::PointToPoint;
+pub use point_to_point::{Peers, PointToPoint};
 pub use ragged::{RaggedAllToAll, RaggedShape};
 pub use shuffle::{Pattern, Shuffle};
 

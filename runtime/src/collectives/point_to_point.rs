@@ -11,20 +11,28 @@ use crate::{Call, Failure, Routine};
 pub struct PointToPoint {
     site: Arc<Site>,
     sends: bool,
-    /// By rank.
-    peers: Box<[Option<usize>]>,
+    peers: Peers,
     bytes: usize,
 }
 
+/// Whom a device sends to or receives from.
+#[derive(Clone, Debug)]
+pub enum Peers {
+    /// An entry for each rank. One without a peer sends nothing, or receives zeros.
+    ByRank(Vec<Option<usize>>),
+    /// This rank, in a program that only one device runs.
+    Only(usize),
+}
+
 impl PointToPoint {
-    /// Plans for each rank to send to its entry in `targets`, if any. It does not wait for the receiver.
-    pub fn send(site: Site, targets: &[Option<usize>], bytes: usize) -> Self {
-        Self { site: Arc::new(site), sends: true, peers: targets.into(), bytes }
+    /// Plans a send. It does not wait for the receiver.
+    pub fn send(site: Site, peers: Peers, bytes: usize) -> Self {
+        Self { site: Arc::new(site), sends: true, peers, bytes }
     }
 
-    /// Plans for each rank to receive from its entry in `sources`. Without one, it gets zeros.
-    pub fn receive(site: Site, sources: &[Option<usize>], bytes: usize) -> Self {
-        Self { site: Arc::new(site), sends: false, peers: sources.into(), bytes }
+    /// Plans a receive.
+    pub fn receive(site: Site, peers: Peers, bytes: usize) -> Self {
+        Self { site: Arc::new(site), sends: false, peers, bytes }
     }
 }
 
@@ -35,7 +43,11 @@ impl Routine for PointToPoint {
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
         let (data, communicator) = (call.buffers[0], call.device.communicator());
-        let message = self.peers[call.device.rank()].map(|peer| Message { site: &self.site, peer, bytes: self.bytes });
+        let peer = match &self.peers {
+            Peers::ByRank(peers) => peers[call.device.rank()],
+            Peers::Only(peer) => Some(*peer),
+        };
+        let message = peer.map(|peer| Message { site: &self.site, peer, bytes: self.bytes });
         // SAFETY: The caller gives a buffer of this size, which is an output unless it is sent.
         unsafe {
             match message {

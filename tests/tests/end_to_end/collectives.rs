@@ -217,7 +217,9 @@ fn a_run_never_receives_what_an_earlier_one_left_unread() {
     );
     let executable = Test::new(module("s32", &body)).replicas(2).compile().unwrap();
     for x in 1..4 {
-        let results = executable.run_on_devices(&[[ArrayRef::scalar(&x)], [ArrayRef::scalar(&0)]]).unwrap();
+        let results = executable
+            .run_on_devices(&[[ArrayRef::scalar(&x)], [ArrayRef::scalar(&0)]], &hlojit::RunOptions::new())
+            .unwrap();
         assert_close(&results[1], &[literal(&format!("s32[] {x}"))], Tolerance::new(0.0, 0.0));
     }
 }

@@ -49,7 +49,7 @@ fn ignoring_outfeed() -> RunOptions<'static> {
 /// Gives each device one scalar, and returns the elements of each device's first result.
 pub fn run(executable: &Executable, scalars: &[i32], options: &RunOptions<'_>) -> Result<Vec<Vec<i32>>, Error> {
     let arguments: Vec<_> = scalars.iter().map(|scalar| [ArrayRef::scalar(scalar)]).collect();
-    let results = executable.run_on_devices_with(&arguments, options)?;
+    let results = executable.run_on_devices(&arguments, options)?;
     Ok(results.iter().map(|list| list[0].as_slice().unwrap().to_vec()).collect())
 }
 

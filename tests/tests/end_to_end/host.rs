@@ -39,7 +39,7 @@ fn outfed(text: &str, seed: u64, threads: usize, infeed: [Vec<Array>; 2]) -> [Ve
         Ok(())
     });
     let executable = hlojit::compile(text, &Options::new().replicas(2).threads(threads)).unwrap();
-    executable.run_on_devices_with(&[[]; 2], &options).unwrap();
+    executable.run_on_devices(&[[]; 2], &options).unwrap();
     let sent = sent.lock().unwrap().clone();
 
     let ((sender, receiver), mut options) = (mpsc::channel(), hlojit_interpreter::Options::default());
@@ -97,7 +97,7 @@ fn an_error_or_a_panic_of_a_function_fails_only_that_run() {
         _ => Ok(()),
     });
     let executable = hlojit::compile(text, &options).unwrap();
-    let run = |x: i32| executable.run_on_devices(&[[ArrayRef::scalar(&0)], [ArrayRef::scalar(&x)]]);
+    let run = |x: i32| executable.run_on_devices(&[[ArrayRef::scalar(&0)], [ArrayRef::scalar(&x)]], &RunOptions::new());
     for (x, reason) in [(1, "one is odd"), (2, "it panicked: two is even")] {
         let error = run(x).unwrap_err();
         assert_eq!((error.kind(), error.line()), (ErrorKind::RunFailed, Some(2)));

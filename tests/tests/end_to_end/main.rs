@@ -18,6 +18,7 @@ mod host;
 mod linalg;
 mod movement;
 mod operations;
+mod placement;
 mod profile;
 mod promises;
 mod reductions;

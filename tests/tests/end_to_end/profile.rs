@@ -11,7 +11,7 @@ fn run(options: &Options) -> Option<hlojit::Profile> {
     let executable = hlojit::compile(PRODUCT, options).unwrap();
     assert!(executable.last_profile().is_none());
     let x = Array::zeros(executable.signature().parameters()[0].shape());
-    executable.run_on_devices(&[[x.view()]; 2]).unwrap();
+    executable.run_on_devices(&[[x.view()]; 2], &hlojit::RunOptions::new()).unwrap();
     executable.last_profile()
 }
 

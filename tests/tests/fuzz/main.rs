@@ -1,4 +1,4 @@
-//! Random modules, valid and damaged.
+//! Random modules, valid, placed and damaged.
 //!
 //! Each test tries a few seeds. `HLOJIT_FUZZ_SECONDS` makes it go on for that long instead, from the seed in
 //! `HLOJIT_FUZZ_SEED`. With `--nocapture`, the last seed that is printed is the one to blame for a crash.
@@ -6,10 +6,11 @@
 mod campaign;
 mod generator;
 mod mutator;
+mod placer;
 
 use generator::Sample;
 use hlojit::{ErrorKind, Module};
-use hlojit_test::{Test, Values};
+use hlojit_test::{Test, Tolerance, Values, compare};
 
 /// The sizes of arrays, from those in registers to those that take several tiles and threads.
 const SCALES: [usize; 12] = [20, 100, 600, 4000, 20, 100, 600, 4000, 100, 600, 4000, 70_000];
@@ -29,6 +30,20 @@ fn valid_modules_match_the_interpreter() {
             let smallest = sample.shrink(|smaller| check(smaller).is_err());
             format!("{}\n{}", check(&smallest).err().unwrap_or(report), smallest.text())
         })
+    });
+}
+
+#[test]
+fn placed_modules_match_their_unplaced_runs() {
+    campaign::run(60, |seed| {
+        let sample = Sample::generate(seed, SCALES[seed as usize % 4]);
+        let printed = Module::parse(&sample.text()).map_err(|error| error.to_string())?.to_string();
+        let (text, devices) = placer::scatter(&printed, &mut fastrand::Rng::with_seed(seed));
+        let test = Test::new(&text).arguments(sample.arguments());
+        let (unplaced, placed) = (test.run(), test.options(|options| options.devices(devices)).try_run());
+        let report = |error: &dyn std::fmt::Display| format!("{error}\n{text}");
+        let placed = placed.map_err(|error| report(&error))?.remove(0);
+        compare(&placed, &unplaced, Tolerance::EXACT).map_err(|error| report(&error))
     });
 }
 

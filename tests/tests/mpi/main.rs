@@ -80,11 +80,12 @@ impl Chain {
     }
 
     fn run(&self, options: &RunOptions<'_>) -> Result<Vec<Vec<Array>>, Error> {
-        self.on_mpi.run_on_devices_with(&self.lists()?, options)
+        self.on_mpi.run_on_devices(&self.lists()?, options)
     }
 
     fn assert_agrees_with_threads(&self) -> Result<(), Error> {
-        let (found, expected) = (self.run(&RunOptions::new())?, self.on_threads.run_on_devices(&self.lists()?)?);
+        let (found, expected) =
+            (self.run(&RunOptions::new())?, self.on_threads.run_on_devices(&self.lists()?, &RunOptions::new())?);
         assert!(found.iter().flatten().map(Array::bytes).eq(expected.iter().flatten().map(Array::bytes)));
         Ok(())
     }
@@ -95,7 +96,7 @@ fn on_mpi(replicas: usize) -> Options {
 }
 
 fn run_without_arguments(text: &str, options: &RunOptions<'_>) -> Result<Vec<Vec<Array>>, Error> {
-    hlojit::compile(text, &on_mpi(4))?.run_on_devices_with(&[[]; 4], options)
+    hlojit::compile(text, &on_mpi(4))?.run_on_devices(&[[]; 4], options)
 }
 
 #[track_caller]
@@ -122,7 +123,7 @@ fn bad_arguments_in_one_process_fail_both(process: usize) -> Result<(), Error> {
     let wrong = [ArrayRef::scalar(&1)];
     for (lists, expected) in [(vec![wrong], "expected one list"), (vec![wrong; REPLICAS], "but the array for it is")] {
         let lists = if process == 1 { lists } else { chain.lists()? };
-        assert_fails(chain.on_mpi.run_on_devices(&lists), expected);
+        assert_fails(chain.on_mpi.run_on_devices(&lists, &RunOptions::new()), expected);
         chain.assert_agrees_with_threads()?;
     }
     Ok(())

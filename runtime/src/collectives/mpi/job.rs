@@ -42,6 +42,14 @@ pub enum JobError {
         /// The size of the job.
         processes: usize,
     },
+    /// The devices of a placed module have more tasks than there are processes.
+    #[error("the devices belong to {tasks} tasks, but there are {processes} MPI processes, and each runs one")]
+    Tasks {
+        /// The number of distinct tasks.
+        tasks: usize,
+        /// The size of the job.
+        processes: usize,
+    },
 }
 
 /// The processes that were launched together, as one of them sees it.

@@ -32,7 +32,7 @@ type Body<'a> = dyn Fn(&Device) -> i32 + Sync + 'a;
 /// Gives the address and size of each result of the device with a rank.
 type Results<'a> = dyn Fn(usize) -> Vec<(*mut u8, usize)> + Sync + 'a;
 
-/// This process's share of the devices of a program: an equal number, with consecutive ids.
+/// This process's share of the devices of a program, which have consecutive ids.
 #[derive(Clone, Debug)]
 pub struct Share {
     job: &'static Job,
@@ -41,24 +41,44 @@ pub struct Share {
     ranks: Arc<[usize]>,
     /// By rank.
     ids: Arc<[usize]>,
+    /// The id of each process's first device, and then the number of devices. Every process has one.
+    starts: Arc<[usize]>,
 }
 
 impl Share {
-    /// Divides the devices among the job. A run fails unless all processes give the same assignment and `program`.
-    pub fn new(job: &'static Job, assignment: &DeviceAssignment, program: impl Hash) -> Result<Self, JobError> {
-        let (ranks, processes) = (assignment.ranks(), job.processes());
-        if !ranks.len().is_multiple_of(processes) {
-            return Err(JobError::Uneven { devices: ranks.len(), processes });
+    /// Divides the devices evenly. A run fails unless all processes give the same assignment and `program`.
+    pub fn even(job: &'static Job, assignment: &DeviceAssignment, program: impl Hash) -> Result<Self, JobError> {
+        let (devices, processes) = (assignment.device_count(), job.processes());
+        if !devices.is_multiple_of(processes) {
+            return Err(JobError::Uneven { devices, processes });
         }
-        let mut ids: Vec<_> = (0..ranks.len()).collect();
-        ids.sort_unstable_by_key(|&id| ranks[id]);
-        let program = digest((program, ranks, assignment.partitions()));
-        Ok(Self { job, program, ranks: ranks.into(), ids: ids.into() })
+        Ok(Self::new(job, assignment, (0..=devices).step_by(devices / processes).collect(), program))
     }
 
-    /// How many devices each process has.
-    pub fn device_count(&self) -> usize {
-        self.ranks.len() / self.job.processes()
+    /// Gives rank `i` to process `tasks[i]`, and one further rank to each process that would have none.
+    pub fn by_task(
+        job: &'static Job,
+        tasks: &[usize],
+        program: impl Hash,
+    ) -> Result<(Self, DeviceAssignment), JobError> {
+        let (needed, processes) = (tasks.iter().max().map_or(0, |last| last + 1), job.processes());
+        let owners = Vec::from_iter(tasks.iter().copied().chain((0..processes).filter(|task| !tasks.contains(task))));
+        let mut ranks = Vec::from_iter(0..owners.len());
+        ranks.sort_by_key(|&rank| owners[rank]);
+        let assignment = DeviceAssignment::new(1, owners.len(), &inverse(&ranks)).ok().filter(|_| needed <= processes);
+        let assignment = assignment.ok_or(JobError::Tasks { tasks: needed, processes })?;
+        let starts = (0..=processes).map(|process| ranks.partition_point(|&rank| owners[rank] < process)).collect();
+        Ok((Self::new(job, &assignment, starts, program), assignment))
+    }
+
+    fn new(job: &'static Job, assignment: &DeviceAssignment, starts: Arc<[usize]>, program: impl Hash) -> Self {
+        let ranks = assignment.ranks();
+        let program = digest((program, ranks, assignment.partitions()));
+        Self { job, program, ranks: ranks.into(), ids: inverse(ranks).into(), starts }
+    }
+
+    fn device_count(&self) -> usize {
+        self.ids_in(self.job.process()).len()
     }
 
     /// Whether the device with this rank, which must exist, is local.
@@ -132,8 +152,8 @@ impl Share {
             return Ok(());
         }
 
-        let bytes = own.iter().map(|result| result.len()).sum();
-        let senders = others().flat_map(|process| &self.ranks[self.ids_in(process)]).map(|&rank| (rank, bytes));
+        let bytes = |rank| results(rank).into_iter().map(|(_, bytes)| bytes).sum();
+        let senders = others().flat_map(|process| &self.ranks[self.ids_in(process)]).map(|&rank| (rank, bytes(rank)));
         for letter in self.mailbox(first_rank(this), device).collect(None, RESULTS, senders)? {
             let mut unread = letter.payload();
             for (buffer, bytes) in results(letter.address().from) {
@@ -152,10 +172,16 @@ impl Share {
     }
 
     fn ids_in(&self, process: usize) -> Range<usize> {
-        process * self.device_count()..(process + 1) * self.device_count()
+        self.starts[process]..self.starts[process + 1]
     }
 
     fn process_of(&self, rank: usize) -> usize {
-        self.ids[rank] / self.device_count()
+        self.starts.partition_point(|&start| start <= self.ids[rank]) - 1
     }
+}
+
+fn inverse(permutation: &[usize]) -> Vec<usize> {
+    let mut places = Vec::from_iter(0..permutation.len());
+    places.sort_unstable_by_key(|&place| permutation[place]);
+    places
 }

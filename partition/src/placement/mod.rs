@@ -1,0 +1,72 @@
+//! Puts each instruction of the entry computation on a named device, and splits the module into a program for each.
+//!
+//! Requests are read, joined into groups that sit together, and narrowed to the devices that can serve them. Each
+//! group then gets one device or composite, and what is on a composite is copied for each member.
+
+mod assign;
+mod catalogue;
+mod colocate;
+mod composite;
+mod constrain;
+mod device_set;
+mod error;
+mod facts;
+mod name;
+mod request;
+mod schedule;
+mod split;
+
+pub use device_set::{DeviceSet, DeviceType};
+pub use error::{PlacementError, PlacementFault};
+pub use split::{Part, Split, Transfer};
+
+use catalogue::Catalogue;
+use facts::Facts;
+use hlojit_ir::Module;
+
+type Result<T> = std::result::Result<T, PlacementError>;
+
+/// A module in which every instruction of the entry computation has one device.
+#[derive(Clone, Debug)]
+pub struct Placed {
+    /// With a copy of an instruction for each member of its composite. It can be run as a whole too.
+    pub module: Module,
+    /// The full name of each device.
+    pub devices: Vec<String>,
+    /// The task of each device. They count from 0, by job in the order of the list, then by replica and task number.
+    pub tasks: Vec<usize>,
+    /// For each instruction of the entry computation.
+    pub seats: Vec<Seat>,
+}
+
+/// Where an instruction is.
+#[derive(Clone, Copy, Debug)]
+pub struct Seat {
+    /// The number of its device.
+    pub device: usize,
+    /// Whether nothing ties it there, so that a constant may be repeated elsewhere and a tuple need not be formed.
+    is_loose: bool,
+}
+
+/// Places a verified module. The time taken is nearly linear in its size.
+///
+/// # Errors
+///
+/// If the set of devices makes no sense, or the module's requests cannot be met on it.
+pub fn place(module: &Module, devices: &DeviceSet) -> Result<Placed> {
+    let (catalogue, entry) = (Catalogue::new(devices)?, module.entry_computation());
+    let facts = Facts::of(module);
+    facts.refuse_collectives()?;
+    let requests = request::read_all(entry, &catalogue)?;
+    let groups = colocate::groups(module, &facts, &requests)?;
+    let constraints = constrain::constraints(module, &catalogue, &requests, &groups)?;
+    let targets = assign::targets(&facts, &catalogue, &groups, &constraints);
+    let is_loose = Vec::from_iter(groups.of_instruction.iter().map(|&group| constraints[group].is_loose));
+    let (entry, seats) = composite::replicate(&facts, &catalogue, &targets, &is_loose)?;
+    Ok(Placed {
+        module: crate::builder::with_entry(module, entry),
+        devices: catalogue.devices.iter().map(ToString::to_string).collect(),
+        tasks: catalogue.tasks(),
+        seats,
+    })
+}

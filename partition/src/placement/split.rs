@@ -1,0 +1,190 @@
+//! Cuts a placed module into a program for each device.
+//!
+//! All programs follow one order of the instructions, in which each comes after its inputs. A value is sent as soon as
+//! it exists, which never waits, and is received just before its first use. So the earliest instruction that has not
+//! run can always run, and the devices cannot deadlock.
+
+use super::facts::{Facts, bytes};
+use super::schedule::{Need, Schedule};
+use super::{Placed, PlacementFault, Result};
+use crate::builder::{Builder, with_entry};
+use hlojit_ir::{Instruction, InstructionId, Module, Op, Shape};
+use std::collections::HashMap;
+use std::ops::Range;
+
+/// The programs of a placed module, and what passes between them.
+#[derive(Debug)]
+pub struct Split {
+    /// By device; none for a device with nothing to do.
+    pub parts: Vec<Option<Part>>,
+    /// In the order of the sends.
+    pub transfers: Vec<Transfer>,
+}
+
+/// What one device runs.
+#[derive(Debug)]
+pub struct Part {
+    /// It has [`Op::SendTo`] and [`Op::ReceiveFrom`] where a value crosses.
+    pub module: Module,
+    /// For each array that it takes, the place among those that the whole module takes.
+    pub arguments: Vec<usize>,
+    /// Likewise for those that it returns. Each array of the whole result is returned by one part.
+    pub results: Vec<usize>,
+}
+
+/// A message between two devices.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    /// The instruction whose value it holds, or which it says has run.
+    pub instruction: InstructionId,
+    /// The number of the sender.
+    pub from: usize,
+    /// The number of the receiver.
+    pub to: usize,
+    /// Zero for a control dependency.
+    pub bytes: usize,
+}
+
+impl Placed {
+    /// Splits the module. Instructions that nothing needs are left out.
+    ///
+    /// # Errors
+    ///
+    /// If an array with a dynamic axis would cross between devices.
+    pub fn split(&self) -> Result<Split> {
+        let facts = Facts::of(&self.module);
+        let schedule = Schedule::new(self, &facts);
+        let programs = self.devices.iter().map(|_| Program::default()).collect();
+        let mut splitter = Splitter {
+            schedule: &schedule,
+            programs,
+            locals: HashMap::new(),
+            channels: HashMap::new(),
+            transfers: Vec::new(),
+        };
+        let parameters = leaf_places(&facts, &facts.entry.parameters);
+        for &id in &schedule.order {
+            let mut copy = splitter.copy(id, schedule.homes[id.0 as usize]);
+            let program = &mut splitter.programs[schedule.homes[id.0 as usize]];
+            if let Op::Parameter(number) = &mut copy.op {
+                program.arguments.extend(parameters[*number].clone());
+                (*number, program.parameters) = (program.parameters, program.parameters + 1);
+            }
+            splitter.add(id, schedule.homes[id.0 as usize], copy);
+            schedule.remote_needs[id.0 as usize].iter().try_for_each(|&need| splitter.send(need))?;
+        }
+        for (&id, places) in schedule.outputs.iter().zip(leaf_places(&facts, &schedule.outputs)) {
+            let device = schedule.homes[id.0 as usize];
+            let local = splitter.local(Need { instruction: id, device, is_value: true });
+            splitter.programs[device].outputs.push(local);
+            splitter.programs[device].results.extend(places);
+        }
+        let parts = splitter.programs.into_iter().map(|program| program.finish(&self.module)).collect();
+        Ok(Split { parts, transfers: splitter.transfers })
+    }
+}
+
+/// Where the arrays of each value lie in a flat list of them all.
+fn leaf_places(facts: &Facts<'_>, values: &[InstructionId]) -> Vec<Range<usize>> {
+    let mut end = 0;
+    let next = |&id: &InstructionId| {
+        let start = end;
+        end += facts.entry[id].shape.leaves().len();
+        start..end
+    };
+    values.iter().map(next).collect()
+}
+
+#[derive(Default)]
+struct Program {
+    builder: Builder,
+    parameters: usize,
+    outputs: Vec<InstructionId>,
+    arguments: Vec<usize>,
+    results: Vec<usize>,
+}
+
+impl Program {
+    fn finish(mut self, whole: &Module) -> Option<Part> {
+        let entry = whole.entry_computation();
+        let root = (!self.builder.is_empty()).then(|| self.builder.tuple(&entry[entry.root], &self.outputs))?;
+        Some(Part {
+            module: with_entry(whole, self.builder.finish(entry, root)),
+            arguments: self.arguments,
+            results: self.results,
+        })
+    }
+}
+
+struct Splitter<'a> {
+    schedule: &'a Schedule<'a>,
+    programs: Vec<Program>,
+    /// What meets a need, in the program of its device.
+    locals: HashMap<Need, InstructionId>,
+    channels: HashMap<Need, u32>,
+    transfers: Vec<Transfer>,
+}
+
+impl Splitter<'_> {
+    /// The instruction with operands that `device` has. Programs run in order, so control dependencies can go.
+    fn copy(&mut self, id: InstructionId, device: usize) -> Instruction {
+        let instruction = &self.schedule.entry[id];
+        for need in self.schedule.needs(id).filter(|need| !need.is_value && self.schedule.is_remote(need)) {
+            self.local(need);
+        }
+        let operands =
+            instruction.operands.iter().map(|&instruction| self.local(Need { instruction, device, is_value: true }));
+        Instruction { operands: operands.collect(), control_predecessors: Vec::new(), ..instruction.clone() }
+    }
+
+    fn add(&mut self, id: InstructionId, device: usize, copy: Instruction) -> InstructionId {
+        let local = self.programs[device].builder.push(copy);
+        self.locals.insert(Need { instruction: id, device, is_value: true }, local);
+        local
+    }
+
+    fn local(&mut self, need: Need) -> InstructionId {
+        let Need { instruction: id, device, is_value } = need;
+        if let Some(&known) = self.locals.get(&need) {
+            return known;
+        }
+        if self.schedule.is_repeated[id.0 as usize] {
+            let copy = self.copy(id, device);
+            return self.add(id, device, copy);
+        }
+        let (origin, builder) = (&self.schedule.entry[id], &mut self.programs[device].builder);
+        let op = Op::ReceiveFrom { device: self.schedule.homes[id.0 as usize], channel: self.channels[&need] };
+        let local = builder.derive(origin, op, &[], if is_value { origin.shape.clone() } else { Shape::Token });
+        builder.rename(local, origin.name.to_string());
+        self.locals.insert(need, local);
+        local
+    }
+
+    fn send(&mut self, need: Need) -> Result<()> {
+        if self.channels.contains_key(&need) {
+            return Ok(());
+        }
+        let (id, channel) = (need.instruction, self.transfers.len() as u32);
+        let (origin, from) = (&self.schedule.entry[id], self.schedule.homes[id.0 as usize]);
+        if need.is_value && origin.shape.leaves().iter().any(|leaf| leaf.dynamic_axes != 0) {
+            return Err(
+                PlacementFault::Unsupported.at(origin, "has a dynamic axis, so its readers must be on its device")
+            );
+        }
+        let value = need.is_value.then(|| self.locals[&Need { device: from, ..need }]);
+        self.programs[from].builder.derive(
+            origin,
+            Op::SendTo { device: need.device, channel },
+            value.as_slice(),
+            Shape::Token,
+        );
+        self.channels.insert(need, channel);
+        self.transfers.push(Transfer {
+            instruction: id,
+            from,
+            to: need.device,
+            bytes: value.map_or(0, |_| bytes(&origin.shape)),
+        });
+        Ok(())
+    }
+}
