@@ -13,6 +13,6 @@ pub fn write_tables(out: &mut dyn Write, placement: &Placement) -> io::Result<()
     for Transfer { instruction, from, to, bytes, .. } in placement.transfers() {
         writeln!(out, "send {instruction}: {bytes} bytes, {from} -> {to}")?;
     }
-    let total: u128 = placement.transfers().iter().map(|transfer| transfer.bytes as u128).sum();
+    let total: u128 = placement.transfers().map(|transfer| transfer.bytes as u128).sum();
     writeln!(out, "{total} bytes cross between devices")
 }

@@ -8,7 +8,5 @@ mod builder;
 mod placement;
 mod shard_map;
 
-pub use placement::{
-    DeviceSet, DeviceType, Part, Placed, PlacementError, PlacementFault, Seat, Split, Transfer, place,
-};
+pub use placement::{DeviceSet, DeviceType, Part, Placed, PlacementError, PlacementFault, Seat, Transfer, place};
 pub use shard_map::{awaits_partitioning, is_border, outline_shard_maps};

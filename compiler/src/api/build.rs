@@ -6,7 +6,7 @@ use super::processes::Processes;
 use super::{Error, Executable, Module, Options, Signature};
 use crate::pipeline::{self, Listings, Settings};
 use hlojit_ir::{ArrayShape, Diagnostic};
-use hlojit_partition::{Placed, Split};
+use hlojit_partition::Placed;
 use hlojit_runtime::{ClusterConfig, Shortage};
 use std::fmt;
 
@@ -27,7 +27,7 @@ pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Res
     if whole.device_count() > 1 {
         return Err(Error::new(Cause::PlacedReplicas { replicas: whole.replicas(), partitions: whole.partitions() }));
     }
-    let Split { parts, .. } = placed.split().map_err(Error::placement)?;
+    let parts = placed.split().map_err(Error::placement)?;
     let identity = fmt::from_fn(|f| write!(f, "{}{:?}{:?}", placed.module, placed.devices, placed.seats));
     let (processes, assignment) = Processes::for_tasks(options.collectives, &placed.tasks, &identity)?;
     let busy = (0..parts.len()).filter(|&rank| parts[rank].is_some() && processes.is_local(rank)).count();

@@ -74,7 +74,7 @@ impl Module {
             let drawn = match &options.devices {
                 Some(devices) => {
                     let placed = self.placed(devices)?;
-                    let parts = placed.split().map_err(Error::placement)?.parts;
+                    let parts = placed.split().map_err(Error::placement)?;
                     let programs = placed
                         .devices
                         .iter()

@@ -9,34 +9,27 @@ use hlojit_partition::Placed;
 pub struct Placement {
     placed: Placed,
     signature: Signature,
-    transfers: Vec<Transfer>,
+    transfers: Vec<hlojit_partition::Transfer>,
 }
 
 /// A value that passes between two devices in each run.
-#[derive(Clone, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 #[non_exhaustive]
-pub struct Transfer {
+pub struct Transfer<'a> {
     /// The name of the instruction that gives it.
-    pub instruction: String,
+    pub instruction: &'a str,
     /// The full name of the device that sends it.
-    pub from: String,
+    pub from: &'a str,
     /// The full name of the device that receives it.
-    pub to: String,
+    pub to: &'a str,
     /// Its size. A token or a control dependency has none.
     pub bytes: usize,
 }
 
 impl Placement {
     pub(super) fn new(placed: Placed) -> Result<Self, Error> {
-        let entry = placed.module.entry_computation();
-        let named = |transfer: hlojit_partition::Transfer| Transfer {
-            instruction: entry[transfer.instruction].name.to_string(),
-            from: placed.devices[transfer.from].clone(),
-            to: placed.devices[transfer.to].clone(),
-            bytes: transfer.bytes,
-        };
-        let transfers = placed.split().map_err(Error::placement)?.transfers.into_iter().map(named).collect();
-        Ok(Self { signature: Signature::of(entry), transfers, placed })
+        let transfers = placed.transfers().map_err(Error::placement)?;
+        Ok(Self { signature: Signature::of(placed.module.entry_computation()), transfers, placed })
     }
 
     /// The name of each instruction and the full name of its device, in order, with the copies that composites make.
@@ -47,8 +40,14 @@ impl Placement {
     }
 
     /// What crosses between devices, in the order in which it is sent.
-    pub fn transfers(&self) -> &[Transfer] {
-        &self.transfers
+    pub fn transfers(&self) -> impl Iterator<Item = Transfer<'_>> {
+        let Placed { module, devices, .. } = &self.placed;
+        self.transfers.iter().map(|transfer| Transfer {
+            instruction: &module.entry_computation()[transfer.instruction].name,
+            from: &devices[transfer.from],
+            to: &devices[transfer.to],
+            bytes: transfer.bytes,
+        })
     }
 
     /// The arrays that a run takes and returns. A composite multiplies those that are on it.

@@ -87,8 +87,8 @@ pub(super) struct Emitter<'a> {
     pub constants: FxHashMap<(ir::Type, u128), Register>,
     signatures: FxHashMap<Symbol, ir::SigRef>,
     kernels: FxHashMap<KernelId, ir::FuncRef>,
-    /// The block that returns a failure status, once something branches to it.
-    pub failure: Option<ir::Block>,
+    /// The blocks that return a failure status. Were there one, the register allocator would take quadratic time.
+    pub failures: Vec<ir::Block>,
 }
 
 pub(super) fn scalar_type(ty: Type) -> ir::Type {
@@ -119,7 +119,7 @@ impl<'a> Emitter<'a> {
             constants: FxHashMap::default(),
             signatures: FxHashMap::default(),
             kernels: FxHashMap::default(),
-            failure: None,
+            failures: Vec::new(),
         }
     }
 

@@ -12,7 +12,7 @@ pub(super) fn translate<'a>(function: &'a Function, builder: FunctionBuilder<'a>
     emitter.enter(entry, &function.parameters);
     emitter.statements(&function.body);
     emitter.return_status(0);
-    if let Some(failure) = emitter.failure {
+    for failure in std::mem::take(&mut emitter.failures) {
         emitter.builder.switch_to_block(failure);
         emitter.return_status(1);
     }
@@ -167,7 +167,8 @@ impl Emitter<'_> {
 
     fn fail_if(&mut self, condition: Value) {
         let condition = self.computed(condition);
-        let failure = *self.failure.get_or_insert_with(|| self.builder.create_block());
+        let failure = self.builder.create_block();
+        self.failures.push(failure);
         self.builder.set_cold_block(failure);
         let onward = self.builder.create_block();
         self.builder.ins().brif(condition, failure, &[], onward, &[]);

@@ -5,7 +5,7 @@ use super::Result;
 use super::facts::{Facts, Search};
 use super::request::Request;
 use hlojit_ir::{Computation, InstructionId, Module, Op};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// Groups are numbered in the order of their first members.
 pub struct Groups {
@@ -17,7 +17,7 @@ pub struct Groups {
 pub fn groups(module: &Module, facts: &Facts<'_>, requests: &[Request]) -> Result<Groups> {
     let entry = facts.entry;
     let mut forest = Forest(entry.iter().map(|(id, _)| id).collect());
-    let names: HashMap<_, _> = entry.iter().map(|(id, instruction)| (&*instruction.name, id)).collect();
+    let names: FxHashMap<_, _> = entry.iter().map(|(id, instruction)| (&*instruction.name, id)).collect();
     let (infeeds, mut first_infeed) = (Search::new(module, |op| *op == Op::Infeed), None);
     for ((id, instruction), request) in entry.iter().zip(requests) {
         if let Some(name) = &request.neighbour {
@@ -49,7 +49,7 @@ pub fn groups(module: &Module, facts: &Facts<'_>, requests: &[Request]) -> Resul
 fn join_updates_in_place(module: &Module, forest: &mut Forest) {
     let entry = module.entry_computation();
     // The parameter whose memory an instruction's value has.
-    let mut owners = HashMap::new();
+    let mut owners = FxHashMap::default();
     for (path, number) in aliases(module) {
         if let Some(&parameter) = entry.parameters.get(number) {
             forest.join(parameter, output(entry, &path));

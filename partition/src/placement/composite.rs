@@ -7,7 +7,7 @@ use super::facts::{Facts, inputs};
 use super::{PlacementError, Result, Seat};
 use crate::builder::Builder;
 use hlojit_ir::{Computation, Instruction, InstructionId, Op};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 
 /// The entry computation with every instruction on one device.
 pub fn replicate(
@@ -67,7 +67,7 @@ struct Copier<'a> {
     drafts: Vec<Draft>,
     /// Where the copies of each old instruction start.
     first_copies: Vec<usize>,
-    packs: HashMap<InstructionId, InstructionId>,
+    packs: FxHashMap<InstructionId, InstructionId>,
 }
 
 impl Copier<'_> {
@@ -146,6 +146,9 @@ fn without_unused(mut entry: Computation, mut drafts: Vec<Draft>) -> (Computatio
         if drafts[id.0 as usize].stays {
             inputs(instruction).for_each(|input| drafts[input.0 as usize].stays = true);
         }
+    }
+    if drafts.iter().all(|draft| draft.stays) {
+        return (entry, drafts.into_iter().map(|draft| draft.seat).collect());
     }
     let (mut builder, mut ids, mut seats) = (Builder::default(), Vec::new(), Vec::new());
     for (mut instruction, draft) in std::mem::take(&mut entry.instructions).into_iter().zip(drafts) {

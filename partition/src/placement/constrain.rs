@@ -10,8 +10,8 @@ use super::name::DeviceName;
 use super::request::{Request, Wish};
 use super::{PlacementError, Result};
 use hlojit_ir::{Computation, Instruction, InstructionId, Module, Op};
+use rustc_hash::FxHashMap;
 use std::cmp::Reverse;
-use std::collections::HashMap;
 use std::rc::Rc;
 
 pub struct Constraint {
@@ -32,7 +32,7 @@ pub fn constraints(
 ) -> Result<Vec<Constraint>> {
     let entry = module.entry_computation();
     let mut solver =
-        Solver { entry, catalogue, types: supporting_types(module, catalogue), candidates: HashMap::new() };
+        Solver { entry, catalogue, types: supporting_types(module, catalogue), candidates: FxHashMap::default() };
     let wish = |((id, _), request): ((InstructionId, _), &Request)| solver.feasible_wish(id, request.wish.clone());
     let wishes = entry.iter().zip(requests).map(wish).collect::<Result<Vec<_>>>()?;
     groups.members.iter().map(|members| solver.group(members, &wishes)).collect()
@@ -66,7 +66,7 @@ struct Solver<'a> {
     entry: &'a Computation,
     catalogue: &'a Catalogue<'a>,
     types: Vec<Types>,
-    candidates: HashMap<(DeviceName, Types, Keep), Rc<[Target]>>,
+    candidates: FxHashMap<(DeviceName, Types, Keep), Rc<[Target]>>,
 }
 
 impl Solver<'_> {

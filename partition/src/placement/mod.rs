@@ -18,7 +18,8 @@ mod split;
 
 pub use device_set::{DeviceSet, DeviceType};
 pub use error::{PlacementError, PlacementFault};
-pub use split::{Part, Split, Transfer};
+pub use schedule::Transfer;
+pub use split::Part;
 
 use catalogue::Catalogue;
 use facts::Facts;

@@ -1,11 +1,40 @@
 //! Decides what each device of a placed module computes, what it needs from others, and in which order.
 
-use super::Placed;
-use super::facts::{Facts, inputs};
+use super::facts::{Facts, bytes, inputs};
+use super::{Placed, PlacementFault, Result};
 use hlojit_ir::{Computation, InstructionId, Op};
 
+/// A message between two devices.
+#[derive(Clone, Copy, Debug)]
+pub struct Transfer {
+    /// The instruction whose value it holds, or which it says has run.
+    pub instruction: InstructionId,
+    /// The number of the sender.
+    pub from: usize,
+    /// The number of the receiver.
+    pub to: usize,
+    /// Zero for a control dependency.
+    pub bytes: usize,
+}
+
+impl Placed {
+    /// What the programs of [`Placed::split`] send, in order.
+    ///
+    /// # Errors
+    ///
+    /// As for splitting.
+    pub fn transfers(&self) -> Result<Vec<Transfer>> {
+        let Schedule { entry, homes, order, remote_needs, .. } = Schedule::new(self, &Facts::of(&self.module))?;
+        let transfer = |&Need { instruction, device, is_value }: &Need| {
+            let bytes = if is_value { bytes(&entry[instruction].shape) } else { 0 };
+            Transfer { instruction, from: homes[instruction.0 as usize], to: device, bytes }
+        };
+        Ok(order.iter().flat_map(|id| &remote_needs[id.0 as usize]).map(transfer).collect())
+    }
+}
+
 /// What a device needs of an instruction.
-#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Need {
     pub instruction: InstructionId,
     pub device: usize,
@@ -24,11 +53,12 @@ pub struct Schedule<'a> {
     pub outputs: Vec<InstructionId>,
     /// The instructions that run, other than the repeated ones.
     pub order: Vec<InstructionId>,
+    /// What other devices need of it, each once.
     pub remote_needs: Vec<Vec<Need>>,
 }
 
 impl<'a> Schedule<'a> {
-    pub fn new(placed: &Placed, facts: &Facts<'a>) -> Self {
+    pub fn new(placed: &Placed, facts: &Facts<'a>) -> Result<Self> {
         let (homes, is_repeated, outputs, order) = Default::default();
         let remote_needs = vec![Vec::new(); placed.seats.len()];
         let mut schedule = Self { entry: facts.entry, homes, is_repeated, outputs, order, remote_needs };
@@ -46,8 +76,9 @@ impl<'a> Schedule<'a> {
         }
         schedule.find_outputs(placed);
         schedule.find_live(facts);
+        schedule.check_messages()?;
         schedule.sort(facts, placed.devices.len());
-        schedule
+        Ok(schedule)
     }
 
     pub fn needs(&self, id: InstructionId) -> impl Iterator<Item = Need> + use<'a> {
@@ -92,6 +123,21 @@ impl<'a> Schedule<'a> {
             }
         }
         self.order.reverse();
+        for needs in &mut self.remote_needs {
+            needs.sort_unstable();
+            needs.dedup();
+        }
+    }
+
+    fn check_messages(&self) -> Result<()> {
+        let mut sent = self.remote_needs.iter().filter_map(|needs| needs.iter().find(|need| need.is_value));
+        match sent.find(|need| self.entry[need.instruction].shape.leaves().iter().any(|leaf| leaf.dynamic_axes != 0)) {
+            Some(need) => {
+                let predicate = "has a dynamic axis, so its readers must be on its device";
+                Err(PlacementFault::Unsupported.at(&self.entry[need.instruction], predicate))
+            }
+            None => Ok(()),
+        }
     }
 
     /// By the number of transfers that lead to an instruction, so that a device does all it can before it waits.

@@ -4,22 +4,13 @@
 //! it exists, which never waits, and is received just before its first use. So the earliest instruction that has not
 //! run can always run, and the devices cannot deadlock.
 
-use super::facts::{Facts, bytes};
+use super::facts::Facts;
 use super::schedule::{Need, Schedule};
-use super::{Placed, PlacementFault, Result};
+use super::{Placed, Result};
 use crate::builder::{Builder, with_entry};
 use hlojit_ir::{Instruction, InstructionId, Module, Op, Shape};
-use std::collections::HashMap;
+use rustc_hash::FxHashMap;
 use std::ops::Range;
-
-/// The programs of a placed module, and what passes between them.
-#[derive(Debug)]
-pub struct Split {
-    /// By device; none for a device with nothing to do.
-    pub parts: Vec<Option<Part>>,
-    /// In the order of the sends.
-    pub transfers: Vec<Transfer>,
-}
 
 /// What one device runs.
 #[derive(Debug)]
@@ -32,36 +23,18 @@ pub struct Part {
     pub results: Vec<usize>,
 }
 
-/// A message between two devices.
-#[derive(Clone, Copy, Debug)]
-pub struct Transfer {
-    /// The instruction whose value it holds, or which it says has run.
-    pub instruction: InstructionId,
-    /// The number of the sender.
-    pub from: usize,
-    /// The number of the receiver.
-    pub to: usize,
-    /// Zero for a control dependency.
-    pub bytes: usize,
-}
-
 impl Placed {
-    /// Splits the module. Instructions that nothing needs are left out.
+    /// The program of each device that has something to do. Instructions that nothing needs are left out.
     ///
     /// # Errors
     ///
     /// If an array with a dynamic axis would cross between devices.
-    pub fn split(&self) -> Result<Split> {
+    pub fn split(&self) -> Result<Vec<Option<Part>>> {
         let facts = Facts::of(&self.module);
-        let schedule = Schedule::new(self, &facts);
+        let schedule = Schedule::new(self, &facts)?;
         let programs = self.devices.iter().map(|_| Program::default()).collect();
-        let mut splitter = Splitter {
-            schedule: &schedule,
-            programs,
-            locals: HashMap::new(),
-            channels: HashMap::new(),
-            transfers: Vec::new(),
-        };
+        let mut splitter =
+            Splitter { schedule: &schedule, programs, locals: FxHashMap::default(), channels: FxHashMap::default() };
         let parameters = leaf_places(&facts, &facts.entry.parameters);
         for &id in &schedule.order {
             let mut copy = splitter.copy(id, schedule.homes[id.0 as usize]);
@@ -71,7 +44,7 @@ impl Placed {
                 (*number, program.parameters) = (program.parameters, program.parameters + 1);
             }
             splitter.add(id, schedule.homes[id.0 as usize], copy);
-            schedule.remote_needs[id.0 as usize].iter().try_for_each(|&need| splitter.send(need))?;
+            schedule.remote_needs[id.0 as usize].iter().for_each(|&need| splitter.send(need));
         }
         for (&id, places) in schedule.outputs.iter().zip(leaf_places(&facts, &schedule.outputs)) {
             let device = schedule.homes[id.0 as usize];
@@ -79,8 +52,7 @@ impl Placed {
             splitter.programs[device].outputs.push(local);
             splitter.programs[device].results.extend(places);
         }
-        let parts = splitter.programs.into_iter().map(|program| program.finish(&self.module)).collect();
-        Ok(Split { parts, transfers: splitter.transfers })
+        Ok(splitter.programs.into_iter().map(|program| program.finish(&self.module)).collect())
     }
 }
 
@@ -120,9 +92,8 @@ struct Splitter<'a> {
     schedule: &'a Schedule<'a>,
     programs: Vec<Program>,
     /// What meets a need, in the program of its device.
-    locals: HashMap<Need, InstructionId>,
-    channels: HashMap<Need, u32>,
-    transfers: Vec<Transfer>,
+    locals: FxHashMap<Need, InstructionId>,
+    channels: FxHashMap<Need, u32>,
 }
 
 impl Splitter<'_> {
@@ -160,31 +131,12 @@ impl Splitter<'_> {
         local
     }
 
-    fn send(&mut self, need: Need) -> Result<()> {
-        if self.channels.contains_key(&need) {
-            return Ok(());
-        }
-        let (id, channel) = (need.instruction, self.transfers.len() as u32);
-        let (origin, from) = (&self.schedule.entry[id], self.schedule.homes[id.0 as usize]);
-        if need.is_value && origin.shape.leaves().iter().any(|leaf| leaf.dynamic_axes != 0) {
-            return Err(
-                PlacementFault::Unsupported.at(origin, "has a dynamic axis, so its readers must be on its device")
-            );
-        }
+    fn send(&mut self, need: Need) {
+        let (origin, from) = (&self.schedule.entry[need.instruction], self.schedule.homes[need.instruction.0 as usize]);
         let value = need.is_value.then(|| self.locals[&Need { device: from, ..need }]);
-        self.programs[from].builder.derive(
-            origin,
-            Op::SendTo { device: need.device, channel },
-            value.as_slice(),
-            Shape::Token,
-        );
+        let channel = self.channels.len() as u32;
         self.channels.insert(need, channel);
-        self.transfers.push(Transfer {
-            instruction: id,
-            from,
-            to: need.device,
-            bytes: value.map_or(0, |_| bytes(&origin.shape)),
-        });
-        Ok(())
+        let op = Op::SendTo { device: need.device, channel };
+        self.programs[from].builder.derive(origin, op, value.as_slice(), Shape::Token);
     }
 }

@@ -42,7 +42,7 @@ fn copies_with_effects_or_control_dependencies_stay() {
                 z = s32[] constant(3), control-predecessors={y} on /cpu:3";
     assert_eq!(seats(text, &devices()), "first=cpu0 log/R0=cpu1 log/R1=cpu2 y/R0=cpu1 y/R1=cpu2 z=cpu3");
     let placement = place(text, &devices());
-    let signals = placement.transfers().iter().map(|sent| (&sent.instruction[..], sent.bytes));
+    let signals = placement.transfers().map(|sent| (sent.instruction, sent.bytes));
     assert_eq!(Vec::from_iter(signals), [("first", 0), ("first", 0), ("y/R0", 0), ("y/R1", 0)]);
 }
 

@@ -32,10 +32,7 @@ fn an_instruction_follows_most_of_its_operands_bytes_and_a_parameter_its_first_r
     let expected = "small=cpu1 large=cpu2 weights=cpu2 negated=cpu2 joined=cpu2 product=cpu2";
     assert_eq!(seats(text, &DeviceSet::cpus(3)), expected);
     let placement = place(text, &DeviceSet::cpus(3));
-    assert_eq!(
-        Vec::from_iter(placement.transfers().iter().map(|sent| (&sent.instruction[..], sent.bytes))),
-        [("small", 4)]
-    );
+    assert_eq!(Vec::from_iter(placement.transfers().map(|sent| (sent.instruction, sent.bytes))), [("small", 4)]);
 }
 
 #[test]
@@ -132,7 +129,8 @@ fn only_what_is_needed_crosses_and_only_once() {
          ROOT results = tuple(near, again)"
     );
     let placement = place(&text, &DeviceSet::cpus(2));
-    let [sent] = placement.transfers() else { panic!("{:?}", placement.transfers()) };
-    assert_eq!((&sent.instruction[..], sent.bytes), ("first", 16));
+    let transfers = Vec::from_iter(placement.transfers());
+    let [sent] = transfers[..] else { panic!("{transfers:?}") };
+    assert_eq!((sent.instruction, sent.bytes), ("first", 16));
     assert!(sent.from.ends_with("CPU:0") && sent.to.ends_with("CPU:1"));
 }
