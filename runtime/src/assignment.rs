@@ -92,11 +92,6 @@ impl DeviceAssignment {
         self.rank_of_device.len()
     }
 
-    /// The rank that `device` runs, if there is such a device.
-    pub fn rank_of(&self, device: usize) -> Option<usize> {
-        self.rank_of_device.get(device).copied()
-    }
-
     /// The rank of each device in turn.
     pub(crate) fn ranks(&self) -> &[usize] {
         &self.rank_of_device

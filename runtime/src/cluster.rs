@@ -9,7 +9,8 @@ use crate::run_state::RunState;
 use crate::sync::{Arc, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, Patience, Signal, lock, thread};
 use crate::{Controls, Device, DeviceAssignment, Failure, Workers};
 
-type Body<'a> = dyn Fn(&Device) -> i32 + Sync + 'a;
+/// What each device runs. It returns a status.
+pub(crate) type Body<'a> = dyn Fn(&Device) -> i32 + Sync + 'a;
 
 /// Given every device in order, returns those that this process runs.
 type Selection = Box<dyn Fn(Vec<Device>) -> Vec<Device> + Send + Sync>;
@@ -59,7 +60,7 @@ impl Cluster {
     }
 
     /// Calls `body` once for each device, all at the same time, and waits for every call to return.
-    /// The calling thread runs device 0.
+    /// The calling thread runs the first device.
     ///
     /// A status other than zero, a panic or a failed routine stops the other devices, and the first
     /// such cause is returned. The cluster stays usable.

@@ -1,13 +1,12 @@
 //! What generated code and routines know about the device that runs them.
 
-use std::any::Any;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use crate::collectives::{Communicator, threads};
 use crate::host::HostSlot;
 use crate::run_state::RunState;
 use crate::sync::{Arc, AtomicPtr, AtomicU32, Patience};
-use crate::{DeviceAssignment, Failure, Workers};
+use crate::{DeviceAssignment, Failure, Workers, panic_message};
 
 /// One device in one run.
 #[derive(Debug)]
@@ -127,9 +126,4 @@ impl Device {
         self.state.fail(cause);
         false
     }
-}
-
-fn panic_message(payload: &(dyn Any + Send)) -> &str {
-    let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("no message")
 }

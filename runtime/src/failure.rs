@@ -1,5 +1,6 @@
 //! Why a run stopped.
 
+use std::any::Any;
 use std::fmt;
 use std::time::Duration;
 
@@ -12,7 +13,7 @@ const LISTED: usize = 8;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Failure {
-    /// Every device that has not finished waits in a collective that cannot complete.
+    /// Every device that has not finished waits in a collective or a receive that cannot complete.
     #[error("deadlock: {}", List(.0, "; "))]
     Deadlock(Vec<Stall>),
     /// The caller cancelled the run.
@@ -98,7 +99,7 @@ pub enum Failure {
     },
 }
 
-/// A device that waits in a collective.
+/// A device that waits in a collective or a receive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stall {
@@ -106,7 +107,7 @@ pub struct Stall {
     pub device: usize,
     /// The instruction that it waits in.
     pub site: Site,
-    /// The ranks in its group that have not come to this instruction.
+    /// The ranks that it waits for.
     pub missing: Vec<usize>,
 }
 
@@ -117,6 +118,12 @@ impl fmt::Display for Stall {
         let missing = List(missing, ", ");
         write!(f, "device {device} waits in {site} for {noun} {missing}")
     }
+}
+
+/// The text that a panic was raised with.
+pub fn panic_message(payload: &(dyn Any + Send)) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    formatted.or(payload.downcast_ref::<&str>().copied()).unwrap_or("a panic without a message")
 }
 
 /// Items and their separator, displayed up to [`LISTED`].

@@ -6,6 +6,7 @@
 
 pub mod math;
 
+mod abi;
 mod assignment;
 mod cluster;
 mod collectives;
@@ -21,6 +22,7 @@ mod matmul;
 mod parallel;
 mod routine;
 mod run_state;
+mod shared;
 mod simd;
 mod sort;
 mod symbols;
@@ -29,6 +31,7 @@ mod timeline;
 mod wide;
 mod workers;
 
+pub use abi::{AbiType, Signature};
 pub use assignment::{AssignmentError, DeviceAssignment};
 pub use cluster::{Cluster, ClusterConfig};
 #[cfg(feature = "mpi")]
@@ -39,7 +42,7 @@ pub use collectives::{
 pub use controls::{Cancellation, Controls};
 pub use convolution::{Convolution, ConvolutionShape, LaneAxis, SharedAxis, SpatialAxis, Strides};
 pub use device::Device;
-pub use failure::{Failure, Stall};
+pub use failure::{Failure, Stall, panic_message};
 pub use fft::{Fft, FftShape};
 pub use host::{Host, HostStep};
 pub use host_memory::{Buffer, Shortage};
@@ -47,7 +50,7 @@ pub use linalg::{Linalg, LinalgOp, LinalgShape, Triangle};
 pub use matmul::{BatchAxis, Matmul, MatmulShape};
 pub use routine::{Call, KernelFn, Routine};
 pub use sort::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};
-pub use symbols::{AbiType, Signature, Symbol};
+pub use symbols::Symbol;
 pub use sync::{available_threads, lock};
 pub use timeline::Timeline;
 pub use wide::Extreme;

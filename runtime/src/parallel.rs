@@ -2,35 +2,20 @@
 
 use std::ptr;
 
-use crate::workers::share;
+use crate::shared::Shared;
+use crate::workers::{TASKS_PER_WORKER, share};
 use crate::{Device, KernelFn, Workers};
-
-/// Enough for a fast worker to relieve a slow one, and few enough to make claiming them free.
-const RANGES_PER_WORKER: usize = 8;
 
 /// Less than this is copied before a second worker would have made a difference.
 const PARALLEL_COPY_BYTES: usize = 256 << 10;
 /// Workers split a copy in multiples of this.
 const PAGE_BYTES: usize = 4096;
 
-/// An address that the tasks of one step share.
-#[derive(Clone, Copy)]
-pub(crate) struct Address<T>(pub *const T);
-
-// SAFETY: Sharing an address is harmless. Each use says why the tasks do not race.
-unsafe impl<T> Sync for Address<T> {}
-
-impl<T> Address<T> {
-    pub fn at(&self, offset: usize) -> *mut T {
-        self.0.wrapping_add(offset).cast_mut()
-    }
-}
-
 /// Calls `body(begin, end, worker)` on ranges that cover `0..total` once.
 pub(crate) fn for_each_range(workers: &Workers, total: usize, body: impl Fn(usize, usize, usize) + Sync) {
     let ranges = match workers.count() {
         1 => total.min(1),
-        count => total.min(count * RANGES_PER_WORKER),
+        count => total.min(count * TASKS_PER_WORKER),
     };
     workers.for_each(ranges, &|index, worker| {
         let range = share(total, ranges, index);
@@ -52,7 +37,7 @@ pub(crate) unsafe fn run_kernel(
     scratch_stride: usize,
     tiles: usize,
 ) {
-    let (buffers, scratch) = (Address(buffers), Address(scratch));
+    let (buffers, scratch) = (Shared::new(buffers), Shared::new(scratch));
     for_each_range(device.workers(), tiles, |begin, end, worker| {
         if device.is_stopped() {
             return;
@@ -72,7 +57,7 @@ pub(crate) unsafe fn copy(workers: &Workers, destination: *mut u8, source: *cons
         // SAFETY: The caller's promise.
         return unsafe { ptr::copy_nonoverlapping(source, destination, bytes) };
     }
-    let (destination, source) = (Address(destination), Address(source));
+    let (destination, source) = (Shared::new(destination), Shared::new(source));
     for_each_range(workers, bytes.div_ceil(PAGE_BYTES), |begin, end, _| {
         let (begin, end) = (begin * PAGE_BYTES, bytes.min(end * PAGE_BYTES));
         // SAFETY: The range lies within both buffers, and no other task has it.

@@ -1,9 +1,8 @@
 //! The table of functions that generated code calls.
-//!
-//! A signature is derived from the function's Rust type, so the emitter cannot disagree with it.
 
 use std::borrow::Cow;
 
+use crate::abi::{CFunction, Parameter, Signature};
 use crate::math::{self, Function, Precision};
 use crate::simd::{self, CACHE_LINE, InstructionSet};
 use crate::wide::{self, Extreme, ExtremeFn};
@@ -42,28 +41,6 @@ pub enum Symbol {
     /// `(out, out_stride, input, input_stride, rows, columns)` sets `out[r][c] = input[c][r]`, for elements of any
     /// type with the size of the precision.
     Transpose(Precision),
-}
-
-/// The type of a parameter or result.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum AbiType {
-    /// A pointer or a `usize`.
-    Word,
-    /// A 32-bit integer, signed or not.
-    I32,
-    /// An `f32`.
-    F32,
-    /// An `f64`.
-    F64,
-}
-
-/// The type of a [`Symbol`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub struct Signature {
-    /// The parameters, in order.
-    pub parameters: &'static [AbiType],
-    /// The result, if there is one.
-    pub result: Option<AbiType>,
 }
 
 impl Symbol {
@@ -217,68 +194,3 @@ extern "C" fn replica_id(device: &Device) -> u32 {
 extern "C" fn partition_id(device: &Device) -> u32 {
     device.partition() as u32
 }
-
-/// A Rust type that is passed in one register.
-trait Parameter {
-    const TYPE: AbiType;
-}
-
-impl<T> Parameter for *const T {
-    const TYPE: AbiType = AbiType::Word;
-}
-
-impl<T> Parameter for *mut T {
-    const TYPE: AbiType = AbiType::Word;
-}
-
-macro_rules! parameters {
-    ($abi:ident: $($rust:ty),+) => {
-        $(impl Parameter for $rust {
-            const TYPE: AbiType = AbiType::$abi;
-        })+
-    };
-}
-
-parameters!(Word: usize, &Device, KernelFn, Option<KernelFn>);
-parameters!(I32: i32, u32);
-parameters!(F32: f32);
-parameters!(F64: f64);
-
-trait Returned {
-    const RESULT: Option<AbiType>;
-}
-
-impl Returned for () {
-    const RESULT: Option<AbiType> = None;
-}
-
-impl<T: Parameter> Returned for T {
-    const RESULT: Option<AbiType> = Some(T::TYPE);
-}
-
-trait CFunction {
-    const SIGNATURE: Signature;
-
-    fn address(self) -> usize;
-}
-
-macro_rules! c_function {
-    ($($parameter:ident),+) => {
-        impl<$($parameter: Parameter,)+ R: Returned> CFunction for unsafe extern "C" fn($($parameter),+) -> R {
-            const SIGNATURE: Signature = Signature {
-                parameters: &[$($parameter::TYPE),+],
-                result: R::RESULT,
-            };
-
-            fn address(self) -> usize {
-                self as usize
-            }
-        }
-    };
-}
-
-c_function!(A);
-c_function!(A, B);
-c_function!(A, B, C);
-c_function!(A, B, C, D);
-c_function!(A, B, C, D, E, F);

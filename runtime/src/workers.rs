@@ -16,6 +16,12 @@ use crate::sync::{Arc, AtomicBool, AtomicU64, AtomicUsize, Mutex, Ordering, Padd
 
 type Body<'a> = dyn Fn(usize, usize) + Sync + 'a;
 
+/// How finely to cut even work: enough for a fast worker to relieve a slow one, and few enough to make claims free.
+pub(crate) const TASKS_PER_WORKER: usize = 8;
+
+/// The most workers that a pool has.
+const MAX_WORKERS: usize = 1024;
+
 // The gate's word holds the number of helpers inside, the open flag, and the number of the job.
 const INSIDE: u64 = OPEN - 1;
 const OPEN: u64 = 1 << 24;
@@ -59,10 +65,7 @@ unsafe impl Send for Gate {}
 unsafe impl Sync for Gate {}
 
 impl Workers {
-    /// The most workers that a pool has.
-    pub const MAX_COUNT: usize = 1024;
-
-    /// Makes a pool of `count` workers: at least one, and at most [`Self::MAX_COUNT`].
+    /// Makes a pool of `count` workers: at least one, and at most 1,024.
     pub fn new(count: usize) -> Self {
         Self::with_patience(count, Patience::for_threads(count))
     }
@@ -72,7 +75,7 @@ impl Workers {
             patience,
             busy: Padded::default(),
             gate: Padded::default(),
-            lanes: (0..count.clamp(1, Self::MAX_COUNT)).map(|_| Padded::default()).collect(),
+            lanes: (0..count.clamp(1, MAX_WORKERS)).map(|_| Padded::default()).collect(),
             opened: Signal::default(),
             emptied: Signal::default(),
             closing_down: AtomicBool::new(false),

@@ -5,8 +5,7 @@ use crate::host::HostError;
 use crate::pipeline::CompileError;
 use hlojit_ir::{ArrayError, ArrayShape, Diagnostic, DiagnosticKind, Position};
 use hlojit_partition::{PlacementError, PlacementFault};
-use hlojit_runtime::{AssignmentError, Failure};
-use std::any::Any;
+use hlojit_runtime::{AssignmentError, Failure, panic_message};
 use std::fmt;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
@@ -236,11 +235,6 @@ impl From<ArrayError> for Error {
 pub(super) fn catch_bugs<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
     catch_unwind(AssertUnwindSafe(work))
         .unwrap_or_else(|payload| Err(Error::new(Cause::Internal(panic_message(&*payload).to_owned()))))
-}
-
-pub(crate) fn panic_message(payload: &(dyn Any + Send)) -> &str {
-    let formatted = payload.downcast_ref::<String>().map(String::as_str);
-    formatted.or_else(|| payload.downcast_ref::<&str>().copied()).unwrap_or("a panic without a message")
 }
 
 #[cfg(test)]

@@ -18,7 +18,6 @@ mod workspace;
 
 pub use callbacks::{CallContext, HostResult};
 pub use collectives::Collectives;
-pub(crate) use error::panic_message;
 pub use error::{Error, ErrorKind};
 pub use executable::Executable;
 pub use module::Module;

@@ -1,9 +1,9 @@
 //! Serves the ports of one device during one run.
 
 use super::{HostError, Port, Service};
-use crate::api::{CallContext, HostResult, RunOptions, panic_message};
+use crate::api::{CallContext, HostResult, RunOptions};
 use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape};
-use hlojit_runtime::{Call, Device, Host};
+use hlojit_runtime::{Call, Device, Host, panic_message};
 use smallvec::SmallVec;
 use std::panic::{AssertUnwindSafe, catch_unwind};
 use std::slice;

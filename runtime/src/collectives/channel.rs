@@ -26,7 +26,7 @@ pub(super) const PAYLOAD_BYTES: usize = 4096;
 /// Set in the count of claimed slices once a member has given up.
 const CLOSED: u64 = 1 << 63;
 
-/// What members must agree on to meet.
+/// What members must agree on to meet. An exchange gives the bytes of its input and its output as the two sizes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct Operation {
     pub(super) site: u32,

@@ -15,6 +15,7 @@ mod tiles;
 
 pub use shape::{ConvolutionShape, LaneAxis, SharedAxis, SpatialAxis, Strides};
 
+use crate::shared::Shared;
 use crate::simd::InstructionSet;
 use crate::workers::share;
 use crate::{Call, Failure, Routine};
@@ -36,16 +37,6 @@ const ROWS_PER_PACKING: usize = 16 * ROW_UNIT;
 pub struct Convolution {
     plan: Plan,
 }
-
-/// The buffers of one run.
-struct Buffers {
-    arrays: Arrays,
-    scratch: *mut u8,
-}
-
-// SAFETY: the operands are only read, tasks write disjoint parts of the output, and each worker has its own part of
-// the scratch memory.
-unsafe impl Sync for Buffers {}
 
 impl Convolution {
     /// Plans the convolution for this CPU.
@@ -109,13 +100,12 @@ impl Convolution {
 
     /// # Safety
     ///
-    /// The buffers must suit the plan, and no other thread may run this task or be this worker.
-    unsafe fn run_task(&self, task: usize, (parts, pieces): (usize, usize), worker: usize, buffers: &Buffers) {
-        let scratch = buffers.scratch.wrapping_add(worker * self.worker_bytes());
+    /// The arrays and the scratch memory must suit the plan, and no other thread may run this task or use that memory.
+    unsafe fn run_task(&self, task: usize, (parts, pieces): (usize, usize), arrays: Arrays, scratch: *mut u8) {
         let mut worker = Worker::new(&self.plan, scratch, task % pieces, pieces);
         for job in share(self.jobs(), parts, task / pieces) {
             // SAFETY: no other task has this piece of this job.
-            unsafe { self.run_job(job, &mut worker, buffers.arrays) };
+            unsafe { self.run_job(job, &mut worker, arrays) };
         }
     }
 }
@@ -126,11 +116,13 @@ impl Routine for Convolution {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let arrays = Arrays { input: call.buffers[0], kernel: call.buffers[1], output: call.buffers[2] };
-        let buffers = Buffers { arrays, scratch: call.scratch };
+        let (buffers, scratch) = (Shared::each(call.buffers), Shared::new(call.scratch));
         let cuts = self.cuts(call.device.workers().count());
-        // SAFETY: the caller guarantees the buffers, and the pool runs each task once, on a worker of its own.
-        let run = |task, worker| unsafe { self.run_task(task, cuts, worker, &buffers) };
+        let run = |task, worker: usize| {
+            let arrays = Arrays { input: buffers[0].at(0), kernel: buffers[1].at(0), output: buffers[2].at(0) };
+            // SAFETY: the caller guarantees the buffers, and the pool runs each task once, on a worker of its own.
+            unsafe { self.run_task(task, cuts, arrays, scratch.at(worker * self.worker_bytes())) }
+        };
         call.device.for_each_until_stopped(cuts.0 * cuts.1, run);
         Ok(())
     }

@@ -10,7 +10,8 @@ use rustfft::num_complex::Complex;
 use rustfft::{FftDirection, FftNum, FftPlanner};
 
 use crate::math::Precision;
-use crate::parallel::{Address, for_each_range};
+use crate::parallel::for_each_range;
+use crate::shared::Shared;
 use crate::simd::CACHE_LINE;
 use crate::{Call, Failure, Routine};
 use pass::{Columns, Pass, Rows};
@@ -96,11 +97,11 @@ impl Routine for Fft {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let scratch = Address(call.scratch.wrapping_add(self.spectrum_bytes));
-        let mut source = Address(call.buffers[0]);
+        let scratch = Shared::new(call.scratch.wrapping_add(self.spectrum_bytes));
+        let mut source = Shared::new(call.buffers[0]);
         for (number, pass) in self.passes.iter().enumerate() {
             let is_spilled = self.spectrum_bytes > 0 && number + 1 < self.passes.len();
-            let target = Address(if is_spilled { call.scratch } else { call.buffers[1] });
+            let target = Shared::new(if is_spilled { call.scratch } else { call.buffers[1] });
             let run = |begin, end, worker| {
                 for group in begin..end {
                     // SAFETY: The caller guarantees the buffers. No other task has this group or this worker's

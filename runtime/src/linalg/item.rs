@@ -1,32 +1,28 @@
 //! Turns the addresses of a batch into the slices of one problem, so that the algorithms are safe code.
 
-use std::slice;
-
 use faer::dyn_stack::MemStack;
 use num_complex::Complex;
 
 use super::number::Number;
 use super::{LinalgOp, LinalgShape, cholesky, eig, lu, qr, spectral, triangular, tridiagonal};
+use crate::shared::Shared;
 
 /// One problem of a batch, and the scratch memory of the worker that has it.
 #[derive(Clone, Copy)]
 pub(super) struct Item<'a> {
-    buffers: &'a [*mut u8],
+    buffers: &'a [Shared<u8>],
     index: usize,
-    scratch: *mut u8,
+    scratch: Shared<u8>,
     scratch_bytes: usize,
 }
 
-// SAFETY: Sharing addresses is harmless. `solve` says when they may be used.
-unsafe impl Sync for Item<'_> {}
-
 impl<'a> Item<'a> {
     pub fn first(buffers: &'a [*mut u8], scratch: *mut u8, scratch_bytes: usize) -> Self {
-        Self { buffers, index: 0, scratch, scratch_bytes }
+        Self { buffers: Shared::each(buffers), index: 0, scratch: Shared::new(scratch), scratch_bytes }
     }
 
     pub fn at(&self, index: usize, worker: usize) -> Self {
-        Self { index, scratch: self.scratch.wrapping_add(worker * self.scratch_bytes), ..*self }
+        Self { index, scratch: self.scratch.skip(worker * self.scratch_bytes), ..*self }
     }
 
     /// The buffer must hold `length` elements for each problem.
@@ -35,7 +31,7 @@ impl<'a> Item<'a> {
             return &[];
         }
         // SAFETY: The caller's promise.
-        unsafe { slice::from_raw_parts(self.buffers[buffer].cast::<T>().add(self.index * length), length) }
+        unsafe { self.buffers[buffer].cast().slice(self.index * length..(self.index + 1) * length) }
     }
 
     /// As for `input`, and nothing else may refer to this problem's part.
@@ -44,7 +40,7 @@ impl<'a> Item<'a> {
             return &mut [];
         }
         // SAFETY: The caller's promise.
-        unsafe { slice::from_raw_parts_mut(self.buffers[buffer].cast::<T>().add(self.index * length), length) }
+        unsafe { self.buffers[buffer].cast().slice_mut(self.index * length..(self.index + 1) * length) }
     }
 
     /// An output that starts as a copy of an input.
@@ -58,7 +54,7 @@ impl<'a> Item<'a> {
     /// There must be scratch memory, to which nothing else refers.
     unsafe fn scratch<T>(&self) -> &'a mut [T] {
         // SAFETY: The caller's promise. Scratch memory is aligned to a cache line.
-        unsafe { slice::from_raw_parts_mut(self.scratch.cast(), self.scratch_bytes / size_of::<T>()) }
+        unsafe { self.scratch.cast().slice_mut(0..self.scratch_bytes / size_of::<T>()) }
     }
 }
 

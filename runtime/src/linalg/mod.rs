@@ -21,15 +21,13 @@ use faer::{c32, c64};
 
 use crate::math::Precision;
 use crate::simd::CACHE_LINE;
-use crate::workers::share;
+use crate::workers::{TASKS_PER_WORKER, share};
 use crate::{Call, Failure, Routine};
 use item::Item;
 use number::Number;
 
 /// Fewer multiplications than this are done before a second worker would have made a difference.
 const TASK_MULTIPLICATIONS: usize = 8 << 10;
-/// Enough for a fast worker to relieve a slow one.
-const TASKS_PER_WORKER: usize = 8;
 
 /// What is done to each `m` by `n` matrix. Each variant lists its inputs and outputs, where `k` is the lesser of `m`
 /// and `n`. An `info` is one `i32`, which is 0 on success. Vectors that are not asked for take no memory.

@@ -106,7 +106,7 @@ impl Function {
     }
 
     /// The number of operands: 1 or 2.
-    pub fn arity(self) -> usize {
+    pub(crate) fn arity(self) -> usize {
         match self {
             Self::Exp
             | Self::Expm1

@@ -20,7 +20,7 @@ pub use function::{Function, Precision};
 use variant::Variant;
 
 /// The address of an `extern "C" fn(T) -> T`, or `fn(T, T) -> T` for a function of two operands.
-pub fn scalar_address(function: Function, precision: Precision) -> usize {
+pub(crate) fn scalar_address(function: Function, precision: Precision) -> usize {
     match precision {
         Precision::F32 => (Variant::fastest().single)(function).scalar_address(),
         Precision::F64 => (Variant::fastest().double)(function).scalar_address(),
@@ -32,7 +32,7 @@ pub fn scalar_address(function: Function, precision: Precision) -> usize {
 ///
 /// Each pointer must have `n` elements and need only be aligned for `T`. `out` may equal an input, but must not
 /// overlap one otherwise.
-pub fn slice_address(function: Function, precision: Precision) -> usize {
+pub(crate) fn slice_address(function: Function, precision: Precision) -> usize {
     match precision {
         Precision::F32 => (Variant::fastest().single)(function).slice_address(),
         Precision::F64 => (Variant::fastest().double)(function).slice_address(),

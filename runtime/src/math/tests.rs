@@ -5,6 +5,7 @@ use std::fmt::Debug;
 use super::entries::Entries;
 use super::lanes::Float;
 use super::{Function, Precision, Variant};
+use crate::simd::InstructionSet;
 
 const SAMPLES: usize = 3000;
 
@@ -84,7 +85,7 @@ fn oracle(function: Function, a: f64, b: f64) -> f64 {
 }
 
 fn variants() -> impl Iterator<Item = Variant> {
-    Variant::vectorised().chain([Variant::PORTABLE])
+    InstructionSet::available().map(Variant::of)
 }
 
 /// Special numbers and the edges of the kernels' ranges, with both signs.

@@ -22,6 +22,7 @@ pub use shape::{BatchAxis, MatmulShape};
 use std::ops::Range;
 
 use crate::math::Precision;
+use crate::shared::Shared;
 use crate::simd::{CACHE_LINE, InstructionSet};
 use crate::{Call, Device, Failure, Routine};
 use blocks::{Block, Matrices};
@@ -51,16 +52,6 @@ pub struct Matmul {
     sum_of_slices: Option<Box<Matmul>>,
     precision: Precision,
 }
-
-/// The buffers of one run.
-struct Buffers {
-    matrices: Matrices,
-    scratch: *mut u8,
-}
-
-// SAFETY: the operands are only read, tasks write disjoint parts of the result, and each worker has its own
-// part of the scratch memory.
-unsafe impl Sync for Buffers {}
 
 impl Matmul {
     /// Plans the products for this CPU.
@@ -134,11 +125,14 @@ impl Matmul {
             return self.for_products(0..self.products, matrices, |product| unsafe { block.run(product, scratch) });
         }
         let out = if self.sum_of_slices.is_some() { scratch } else { matrices.out };
-        let buffers =
-            Buffers { matrices: Matrices { out, ..matrices }, scratch: scratch.wrapping_add(self.slice_bytes()) };
+        let [lhs, rhs, out] = [matrices.lhs, matrices.rhs, out].map(Shared::new);
+        let scratch = Shared::new(scratch).skip(self.slice_bytes());
         let tasks = Tasks::new(&self.plan, self.products, self.slices, device.workers().count());
-        // SAFETY: the caller guarantees the buffers, and the pool runs each task once, on a worker of its own.
-        let run = |task, worker| unsafe { self.run_task(tasks.get(task), worker, &buffers) };
+        let run = |task, worker: usize| {
+            let matrices = Matrices { lhs: lhs.at(0), rhs: rhs.at(0), out: out.at(0) };
+            // SAFETY: the caller guarantees the buffers, and the pool runs each task once, on a worker of its own.
+            unsafe { self.run_task(tasks.get(task), matrices, scratch.at(worker * self.worker_bytes)) }
+        };
         device.for_each_until_stopped(tasks.count(), run);
 
         if let Some(sum) = &self.sum_of_slices
@@ -149,17 +143,16 @@ impl Matmul {
                 Precision::F64 => std::ptr::from_ref(&1.0_f64).cast(),
             };
             // SAFETY: the tasks have filled every slice, and no longer use the memory after them.
-            unsafe { sum.multiply(Matrices { lhs: one, rhs: out, out: matrices.out }, buffers.scratch, device) };
+            unsafe { sum.multiply(Matrices { lhs: one, rhs: out.at(0), out: matrices.out }, scratch.at(0), device) };
         }
     }
 
-    unsafe fn run_task(&self, Task { products, slice, part }: Task, worker: usize, buffers: &Buffers) {
-        let scratch = buffers.scratch.wrapping_add(worker * self.worker_bytes);
-        let out = buffers.matrices.out.wrapping_add(slice * self.products * self.product_bytes);
+    unsafe fn run_task(&self, Task { products, slice, part }: Task, matrices: Matrices, scratch: *mut u8) {
+        let out = matrices.out.wrapping_add(slice * self.products * self.product_bytes);
         let size = [part.rows.len(), part.columns.len(), part.depth.len()];
         let whole = self.whole.as_ref().filter(|_| size == [self.plan.rows, self.plan.columns, self.plan.depth]);
-        // SAFETY: the caller guarantees the buffers, and that this task and this worker run nowhere else.
-        self.for_products(products, Matrices { out, ..buffers.matrices }, |product| unsafe {
+        // SAFETY: the caller guarantees the buffers, and that no other thread has this task or this scratch memory.
+        self.for_products(products, Matrices { out, ..matrices }, |product| unsafe {
             match whole {
                 Some(block) => block.run(product, scratch),
                 None => blocks::multiply(&self.plan, product, &part, scratch),

@@ -4,6 +4,10 @@
 //! features, and [`InstructionSet::with_vector`] picks the vector at run time. Everything between
 //! `enter` and an intrinsic must be `#[inline(always)]` and must not be a closure, or it is compiled
 //! without those features.
+//!
+//! These vectors serve products and transpositions, where the width decides the order of a sum and a CPU may lack a
+//! fused multiply-add. The mathematical functions need the same bits at every width, down to one lane, and so have
+//! vectors of their own in `math::lanes`. Both are chosen by [`InstructionSet`].
 
 /// Implements the methods of [`Vector`] that are one intrinsic each.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -21,14 +25,14 @@ macro_rules! intrinsic_methods {
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
+mod instruction_set;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
 mod shuffle;
 
+pub(crate) use instruction_set::{InstructionSet, Name};
 pub(crate) use shuffle::{sum_each, transpose};
-
-use crate::math::Precision;
 
 /// The most lanes that a vector has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -98,61 +102,6 @@ pub(crate) trait WithVector {
     type Output;
 
     fn apply<V: Vector>(self) -> Self::Output;
-}
-
-/// An instruction set that this CPU has.
-#[derive(Clone, Copy, Debug)]
-pub(crate) struct InstructionSet(Name);
-
-#[derive(Clone, Copy, Debug)]
-enum Name {
-    #[cfg(target_arch = "x86_64")]
-    Avx512,
-    #[cfg(target_arch = "x86_64")]
-    Avx2,
-    #[cfg(target_arch = "aarch64")]
-    Neon,
-    Portable,
-}
-
-impl InstructionSet {
-    /// Every instruction set of this CPU, widest first.
-    pub(crate) fn available() -> impl Iterator<Item = Self> {
-        let candidates = [
-            #[cfg(target_arch = "x86_64")]
-            (Name::Avx512, is_x86_feature_detected!("avx512f")),
-            #[cfg(target_arch = "x86_64")]
-            (Name::Avx2, is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma")),
-            #[cfg(target_arch = "aarch64")]
-            (Name::Neon, std::arch::is_aarch64_feature_detected!("neon")),
-            (Name::Portable, true),
-        ];
-        candidates.into_iter().filter_map(|(name, present)| present.then_some(Self(name)))
-    }
-
-    pub(crate) fn widest() -> Self {
-        Self::available().next().unwrap_or(Self(Name::Portable))
-    }
-
-    /// Applies `job` to this instruction set's vector of the given precision.
-    pub(crate) fn with_vector<J: WithVector>(self, precision: Precision, job: J) -> J::Output {
-        match (self.0, precision) {
-            #[cfg(target_arch = "x86_64")]
-            (Name::Avx512, Precision::F32) => job.apply::<avx512::F32x16>(),
-            #[cfg(target_arch = "x86_64")]
-            (Name::Avx512, Precision::F64) => job.apply::<avx512::F64x8>(),
-            #[cfg(target_arch = "x86_64")]
-            (Name::Avx2, Precision::F32) => job.apply::<avx2::F32x8>(),
-            #[cfg(target_arch = "x86_64")]
-            (Name::Avx2, Precision::F64) => job.apply::<avx2::F64x4>(),
-            #[cfg(target_arch = "aarch64")]
-            (Name::Neon, Precision::F32) => job.apply::<neon::F32x4>(),
-            #[cfg(target_arch = "aarch64")]
-            (Name::Neon, Precision::F64) => job.apply::<neon::F64x2>(),
-            (Name::Portable, Precision::F32) => job.apply::<portable::Lanes<f32, 4>>(),
-            (Name::Portable, Precision::F64) => job.apply::<portable::Lanes<f64, 2>>(),
-        }
-    }
 }
 
 /// Asks for the cache line at `address`, which need not be valid.

@@ -3,7 +3,8 @@
 //! Which runs are merged depends on the length alone, and a merge takes each element once whatever the comparator
 //! says. So even one that is no order gives a permutation, and the same one on any number of workers.
 
-use super::{Rows, Shared, TASK_ELEMENTS, run_tasks};
+use super::{Rows, TASK_ELEMENTS, run_tasks};
+use crate::shared::Shared;
 use crate::workers::share;
 use crate::{Call, Failure, KernelFn, Routine, Workers};
 
@@ -27,14 +28,14 @@ impl Routine for SortByComparator {
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
         let comparator: KernelFn = call.callback.expect("a sort needs a comparator");
-        let (rows, workers, buffers) = (self.0, call.device.workers(), Shared(call.buffers.as_ptr().cast_mut()));
-        let output = Shared(call.buffers[call.buffers.len() - 1].cast::<u32>());
-        rows.for_each_shared(workers, Shared(call.scratch), self.row_bytes(), |workers, row, scratch| {
+        let (rows, workers, buffers) = (self.0, call.device.workers(), Shared::new(call.buffers.as_ptr()));
+        let output = Shared::new(call.buffers[call.buffers.len() - 1].cast::<u32>());
+        rows.for_each_shared(workers, Shared::new(call.scratch), self.row_bytes(), |workers, row, scratch| {
             let start = rows.range(row).start;
             let less = |a: u32, b: u32| {
-                let (mut answer, buffers) = (0, buffers);
+                let mut answer = 0;
                 // SAFETY: Both offsets are within the operands, and the comparator writes only the answer.
-                unsafe { comparator(buffers.0, &raw mut answer, start + a as usize, start + b as usize) };
+                unsafe { comparator(buffers.at(0), &raw mut answer, start + a as usize, start + b as usize) };
                 answer != 0
             };
             // SAFETY: No other task has this row of the output, or these `row_bytes` of scratch memory.

@@ -1,7 +1,8 @@
 //! A stable sort by unsigned keys of several 32-bit words. A word is read only where those before it tie.
 
 use super::radix::{self, DIGITS, Table};
-use super::{LONG_ROW, Rows, Shared, TASK_ELEMENTS, run_tasks};
+use super::{LONG_ROW, Rows, TASK_ELEMENTS, run_tasks};
+use crate::shared::Shared;
 use crate::{Call, Failure, Routine, Workers};
 
 /// Up to this length, comparing every pair costs less than the mispredicted branches of a sort.
@@ -28,19 +29,16 @@ impl Entry {
 /// The keys of one row.
 #[derive(Clone, Copy)]
 struct Keys<'a> {
-    arrays: &'a [*mut u8],
+    arrays: &'a [Shared<u8>],
     rows: Rows,
     row: usize,
 }
-
-// SAFETY: The arrays are only read.
-unsafe impl Sync for Keys<'_> {}
 
 impl<'a> Keys<'a> {
     /// The most significant word of every key.
     fn first(self) -> &'a [u32] {
         // SAFETY: Only `SortByKeys::run` makes keys, from inputs that have these rows.
-        unsafe { Shared(self.arrays[0].cast()).slice(self.rows.range(self.row)) }
+        unsafe { self.arrays[0].cast().slice(self.rows.range(self.row)) }
     }
 
     /// The keys without their first word, if they have another.
@@ -76,16 +74,15 @@ impl Routine for SortByKeys {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let (output, arrays) = call.buffers.split_last().expect("a sort has an output");
+        let (output, arrays) = Shared::each(call.buffers).split_last().expect("a sort has an output");
         let (rows, length, workers) = (self.0, self.0.length(), call.device.workers());
-        let (keys, output) = (&Keys { arrays, rows, row: 0 }, Shared(output.cast()));
         let (parts, row_bytes) = (self.parts(workers.count()), self.row_bytes(workers.count()));
-        rows.for_each_shared(workers, Shared(call.scratch), row_bytes, |workers, row, scratch| {
-            let (keys, tables) = (Keys { row, ..*keys }, scratch.cast::<Table>());
+        rows.for_each_shared(workers, Shared::new(call.scratch), row_bytes, |workers, row, scratch| {
+            let (keys, tables) = (Keys { arrays, rows, row }, scratch.cast::<Table>());
             // SAFETY: No other task has this row of the output, or these `row_bytes` of scratch memory.
             let (positions, tables, entries) = unsafe {
                 let entries = tables.skip(parts).cast().slice_mut(0..2 * length);
-                (output.slice_mut(rows.range(row)), tables.slice_mut(0..parts), entries)
+                (output.cast().slice_mut(rows.range(row)), tables.slice_mut(0..parts), entries)
             };
             let (entries, spare) = entries.split_at_mut(length);
             match parts {
@@ -123,7 +120,7 @@ fn sort_long_row(
     }
     let bucket = radix::partition(workers, keys.first(), entries, tables);
     let ([entries, spare], positions) =
-        ([entries, spare].map(|array| Shared(array.as_mut_ptr())), Shared(positions.as_mut_ptr()));
+        ([entries, spare].map(|array| Shared::new(array.as_mut_ptr())), Shared::new(positions.as_mut_ptr()));
     run_tasks(workers, DIGITS, |digit| {
         // SAFETY: Buckets lie within the row and do not overlap.
         let (entries, spare, positions) = unsafe {

@@ -16,15 +16,14 @@ pub use top_k::{KeyWidth, TopK};
 use std::ops::Range;
 
 use crate::Workers;
+use crate::shared::Shared;
 use crate::simd::CACHE_LINE;
-use crate::workers::share;
+use crate::workers::{TASKS_PER_WORKER, share};
 
 /// Fewer elements than this are not worth another worker's time.
 const TASK_ELEMENTS: usize = 8192;
 /// From this length a row is worth sharing, and its sort outgrows a core's cache.
 const LONG_ROW: usize = 4 * TASK_ELEMENTS;
-/// Enough for a fast worker to relieve a slow one.
-const TASKS_PER_WORKER: usize = 8;
 
 /// The sizes of a dense array whose rows are ordered one by one. Neither is 0.
 #[derive(Clone, Copy, Debug)]
@@ -101,38 +100,5 @@ fn run_tasks(workers: Option<&Workers>, tasks: usize, body: impl Fn(usize) + Syn
     match workers {
         Some(workers) => workers.for_each(tasks, &|task, _| body(task)),
         None => (0..tasks).for_each(body),
-    }
-}
-
-/// An array that tasks divide among themselves.
-#[derive(Clone, Copy)]
-struct Shared<T>(*mut T);
-
-// SAFETY: Sharing an address is harmless. Each access says why the tasks do not race.
-unsafe impl<T> Sync for Shared<T> {}
-
-impl<T> Shared<T> {
-    fn cast<U>(self) -> Shared<U> {
-        Shared(self.0.cast())
-    }
-
-    fn skip(self, count: usize) -> Self {
-        Self(self.0.wrapping_add(count))
-    }
-
-    /// # Safety
-    ///
-    /// The range is within the array, and nothing writes it while the slice lives.
-    unsafe fn slice<'a>(self, range: Range<usize>) -> &'a [T] {
-        // SAFETY: The caller's promise.
-        unsafe { std::slice::from_raw_parts(self.0.add(range.start), range.len()) }
-    }
-
-    /// # Safety
-    ///
-    /// The range is within the array, and nothing else uses it while the slice lives.
-    unsafe fn slice_mut<'a>(self, range: Range<usize>) -> &'a mut [T] {
-        // SAFETY: The caller's promise.
-        unsafe { std::slice::from_raw_parts_mut(self.0.add(range.start), range.len()) }
     }
 }

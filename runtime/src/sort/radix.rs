@@ -6,8 +6,9 @@
 use std::ops::Range;
 
 use super::keys::Entry;
-use super::{Shared, run_tasks};
+use super::run_tasks;
 use crate::Workers;
+use crate::shared::Shared;
 use crate::workers::share;
 
 /// Three passes cover a word, with a table that fits the first-level cache.
@@ -78,21 +79,21 @@ pub(super) fn partition<'a>(
     assert_eq!(words.len(), entries.len());
     let (parts, shift) = (tables.len(), varying_bits(words.iter().copied()).saturating_sub(DIGIT_BITS));
     let for_each_part = |tables: &mut [Table], body: &(dyn Fn(&mut Table, Range<usize>) + Sync)| {
-        let tables = Shared(tables.as_mut_ptr());
+        let tables = Shared::new(tables.as_mut_ptr());
         // SAFETY: Each part has a table of its own.
-        run_tasks(workers, parts, |part| body(unsafe { &mut *tables.skip(part).0 }, share(words.len(), parts, part)));
+        run_tasks(workers, parts, |part| body(unsafe { &mut *tables.at(part) }, share(words.len(), parts, part)));
     };
     for_each_part(tables, &|counts, range| {
         counts.fill(0);
         words[range].iter().for_each(|&word| counts[digit(word, shift)] += 1);
     });
     counts_to_places(tables);
-    let entries = Shared(entries.as_mut_ptr());
+    let entries = Shared::new(entries.as_mut_ptr());
     for_each_part(tables, &move |places, range| {
         for (&word, position) in words[range.clone()].iter().zip(range) {
             let place = &mut places[digit(word, shift)];
             // SAFETY: The counts gave every word a place of its own among the entries.
-            unsafe { entries.skip(*place as usize).0.write(Entry::new(word, position)) };
+            unsafe { entries.at(*place as usize).write(Entry::new(word, position)) };
             *place += 1;
         }
     });

@@ -3,7 +3,8 @@
 //! Keys below a bar join the candidates. When those fill their buffer the best `k` stay, and the worst of them is the
 //! new bar. Soon few keys pass, and the scan skips whole blocks with vector comparisons.
 
-use super::{Rows, Shared};
+use super::Rows;
+use crate::shared::Shared;
 use crate::{Call, Failure, Routine};
 
 /// The keys that are compared with the bar at once.
@@ -42,8 +43,8 @@ impl TopK {
 
     /// Has the contract of [`Routine::run`], and `Key` is the type of the keys.
     unsafe fn run_with<Key: Copy + Ord>(&self, call: Call<'_>) {
-        let (keys, output) = (Shared(call.buffers[0].cast::<Key>()), Shared(call.buffers[1].cast::<u32>()));
-        self.rows.for_each(call.device.workers(), Shared(call.scratch), self.row_bytes(), |row, scratch| {
+        let (keys, output) = (Shared::new(call.buffers[0].cast::<Key>()), Shared::new(call.buffers[1].cast::<u32>()));
+        self.rows.for_each(call.device.workers(), Shared::new(call.scratch), self.row_bytes(), |row, scratch| {
             // SAFETY: The keys are only read, and no other task has this row of the output or this scratch memory.
             unsafe {
                 let positions = output.skip(row * self.k).slice_mut(0..self.k);

@@ -75,9 +75,6 @@ fn an_assignment_must_be_a_permutation() {
     assert_eq!(refusal(&[0, 1]), AssignmentError::Length { listed: 2, count: 3 });
     assert_eq!(refusal(&[0, 3, 1]), AssignmentError::UnknownDevice { device: 3, count: 3 });
     assert_eq!(refusal(&[2, 0, 2]), AssignmentError::RepeatedDevice { device: 2 });
-
-    let assignment = DeviceAssignment::new(3, 1, &[2, 0, 1]).unwrap();
-    assert_eq!([0, 1, 2, 3].map(|device| assignment.rank_of(device)), [Some(1), Some(2), Some(0), None]);
 }
 
 #[test]

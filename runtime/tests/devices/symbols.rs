@@ -5,7 +5,8 @@ use std::sync::atomic::{AtomicUsize, Ordering};
 use hlojit_runtime::AbiType::{F32, F64, I32, Word};
 use hlojit_runtime::math::{Function, Precision};
 use hlojit_runtime::{
-    Cancellation, Cluster, ClusterConfig, Controls, Device, DeviceAssignment, Failure, KernelFn, Signature, Symbol,
+    Cancellation, Cluster, ClusterConfig, Controls, Device, DeviceAssignment, Extreme, Failure, KernelFn, Signature,
+    Symbol,
 };
 
 use crate::function;
@@ -34,8 +35,11 @@ fn signatures_follow_the_rust_types() {
 fn names_are_distinct() {
     let mut symbols =
         vec![Symbol::CallRoutine, Symbol::RunParallel, Symbol::Copy, Symbol::ReplicaId, Symbol::PartitionId];
-    for function in Function::ALL {
-        for precision in [Precision::F32, Precision::F64] {
+    symbols.extend([Symbol::Prefetch, Symbol::BeginStep]);
+    for precision in [Precision::F32, Precision::F64] {
+        symbols.push(Symbol::Transpose(precision));
+        symbols.extend([Extreme::Minimum, Extreme::Maximum].map(|extreme| Symbol::Extreme(extreme, precision)));
+        for function in Function::ALL {
             symbols.extend([Symbol::MathScalar(function, precision), Symbol::MathSlice(function, precision)]);
         }
     }

@@ -12,6 +12,7 @@ use mpi::traits::AnyCommunicator;
 
 use super::link::Link;
 use super::office::Office;
+use crate::lock;
 
 /// How often packets are looked for while no device does so.
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);
@@ -65,7 +66,7 @@ pub struct Job {
 
 impl Job {
     /// The first call waits for every other process to make it, and starts MPI unless the program has done so.
-    /// In that case MPI ends when the process exits.
+    /// If it starts MPI, it also ends it when the process exits.
     pub fn join() -> Result<&'static Self, JobError> {
         JOB.get_or_init(Self::start).as_ref().map_err(JobError::clone)
     }
@@ -76,7 +77,7 @@ impl Job {
     }
 
     /// The size of `MPI_COMM_WORLD`.
-    pub fn processes(&self) -> usize {
+    pub(super) fn processes(&self) -> usize {
         self.processes
     }
 
@@ -97,7 +98,7 @@ impl Job {
     }
 
     pub(super) fn office(&self) -> MutexGuard<'_, Office> {
-        self.office.lock().unwrap_or_else(PoisonError::into_inner)
+        lock(&self.office)
     }
 
     /// Makes `run` the next run of this process, and tells the others if it fails.
@@ -107,7 +108,7 @@ impl Job {
         local_devices: usize,
         run: impl FnOnce() -> Result<(), E>,
     ) -> Result<(), E> {
-        let _turn = self.turn.lock().unwrap_or_else(PoisonError::into_inner);
+        let _turn = lock(&self.turn);
         self.office().begin(program, local_devices);
         self.activated.notify_one();
         let outcome = run();

@@ -21,13 +21,12 @@ use mailbox::Mailbox;
 use packet::digest;
 use transfers::{view, write};
 
+use crate::cluster::Body;
 use crate::sync::Arc;
 use crate::{Cluster, ClusterConfig, Controls, Device, DeviceAssignment, Failure};
 
 /// The subject of the letter in which a device sends its results.
 const RESULTS: u64 = 0;
-
-type Body<'a> = dyn Fn(&Device) -> i32 + Sync + 'a;
 
 /// Gives the address and size of each result of the device with a rank.
 type Results<'a> = dyn Fn(usize) -> Vec<(*mut u8, usize)> + Sync + 'a;
@@ -55,7 +54,8 @@ impl Share {
         Ok(Self::new(job, assignment, (0..=devices).step_by(devices / processes).collect(), program))
     }
 
-    /// Gives rank `i` to process `tasks[i]`, and one further rank to each process that would have none.
+    /// Gives rank `i` to process `tasks[i]`, and one further rank to each process that would have none. A run fails
+    /// unless all processes give the same `program`, which must imply `tasks`.
     pub fn by_task(
         job: &'static Job,
         tasks: &[usize],

@@ -1,6 +1,7 @@
 //! The few operations that kernels are written in, on one number or on a vector of them.
 //!
-//! Every operation is exact or correctly rounded, so a kernel gives the same bits at every width.
+//! Every operation is exact or correctly rounded, so a kernel gives the same bits at every width. The vectors of
+//! `simd` do not promise that, have no scalar form, and lack the comparisons and the bit operations.
 //!
 //! The vector types call intrinsics from safe methods. That is sound because only `variant` names them, and it passes
 //! them to code that runs after the processor's features were checked.

@@ -1,37 +1,10 @@
-//! Steps within a kernel that gain most from registers wider than generated code has.
+//! The transpose of a matrix, a square of vectors at a time.
 
 use crate::math::Precision;
 use crate::simd::{InstructionSet, Kernel, MAX_LANES, Vector, WithVector, transpose};
 
-/// Which end of a run of floats is wanted.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Extreme {
-    /// The least, with -0 below +0, or NaN if there is one.
-    Minimum,
-    /// The greatest, likewise.
-    Maximum,
-}
-
-/// `(elements, count) -> T`, for at least one element.
-pub(crate) type ExtremeFn<T> = unsafe extern "C" fn(*const T, usize) -> T;
-
 /// `(out, out_stride, input, input_stride, rows, columns)` sets `out[r][c] = input[c][r]`; strides are in elements.
 pub(crate) type TransposeFn = unsafe extern "C" fn(*mut u8, usize, *const u8, usize, usize, usize);
-
-pub(crate) fn extreme_address(instructions: InstructionSet, extreme: Extreme, precision: Precision) -> usize {
-    struct Choose(Extreme);
-    impl WithVector for Choose {
-        type Output = usize;
-
-        fn apply<V: Vector>(self) -> usize {
-            match self.0 {
-                Extreme::Minimum => find_extreme::<V, false> as ExtremeFn<V::Element> as usize,
-                Extreme::Maximum => find_extreme::<V, true> as ExtremeFn<V::Element> as usize,
-            }
-        }
-    }
-    instructions.with_vector(precision, Choose(extreme))
-}
 
 pub(crate) fn transpose_function(instructions: InstructionSet, precision: Precision) -> TransposeFn {
     struct Choose;
@@ -43,58 +16,6 @@ pub(crate) fn transpose_function(instructions: InstructionSet, precision: Precis
         }
     }
     instructions.with_vector(precision, Choose)
-}
-
-unsafe extern "C" fn find_extreme<V: Vector, const MAXIMUM: bool>(
-    elements: *const V::Element,
-    count: usize,
-) -> V::Element {
-    let mut result = V::Element::default();
-    // SAFETY: the vector was chosen for this CPU, and generated code passes `count` elements.
-    unsafe { V::enter::<FindExtreme<MAXIMUM>>(&count, elements.cast(), std::ptr::null(), (&raw mut result).cast()) };
-    result
-}
-
-struct FindExtreme<const MAXIMUM: bool>;
-
-/// Works on the floats' bits, since LLVM vectorises reductions of integers. Among non-negative floats the bits ascend
-/// as signed integers, and among negative ones they descend as unsigned integers, with the NaNs at the ends.
-macro_rules! extreme_of_bits {
-    ($elements:expr, $float:ty, $signed:ty, $unsigned:ty, $maximum:expr) => {{
-        let (mut highest, mut least, mut greatest) = (<$signed>::MIN, <$unsigned>::MAX, 0);
-        for &bits in $elements {
-            (highest, least, greatest) = (highest.max(bits as $signed), least.min(bits), bits.max(greatest));
-        }
-        let [positive, negative] = [highest as $unsigned, greatest].map(<$float>::from_bits);
-        if positive.is_nan() || negative.is_nan() {
-            <$float>::NAN
-        } else if $maximum && highest >= 0 {
-            positive
-        } else if !$maximum && negative.is_sign_negative() {
-            negative
-        } else {
-            <$float>::from_bits(least)
-        }
-    }};
-}
-
-impl<const MAXIMUM: bool> Kernel for FindExtreme<MAXIMUM> {
-    type Plan = usize;
-
-    #[inline(always)]
-    unsafe fn run<V: Vector>(&count: &usize, elements: *const u8, _: *const u8, out: *mut u8) {
-        if size_of::<V::Element>() == size_of::<f32>() {
-            // SAFETY: the caller passes `count` elements, and room for one.
-            let (elements, out) =
-                unsafe { (std::slice::from_raw_parts(elements.cast::<u32>(), count), &mut *out.cast()) };
-            *out = extreme_of_bits!(elements, f32, i32, u32, MAXIMUM);
-        } else {
-            // SAFETY: as above.
-            let (elements, out) =
-                unsafe { (std::slice::from_raw_parts(elements.cast::<u64>(), count), &mut *out.cast()) };
-            *out = extreme_of_bits!(elements, f64, i64, u64, MAXIMUM);
-        }
-    }
 }
 
 unsafe extern "C" fn transpose_matrix<V: Vector>(
@@ -171,31 +92,6 @@ impl Transpose {
 #[cfg(test)]
 mod tests {
     use super::*;
-
-    #[test]
-    fn extremes_order_zeros_and_propagate_nan() {
-        let cases: [(&[f32], f32, f32); 6] = [
-            (&[-3.0, -1.0, -2.0], -3.0, -1.0),
-            (&[3.0, 1.0, f32::INFINITY], 1.0, f32::INFINITY),
-            (&[0.0, -0.0], -0.0, 0.0),
-            (&[f32::NEG_INFINITY, 2.0], f32::NEG_INFINITY, 2.0),
-            (&[1.0, -f32::NAN, -1.0], f32::NAN, f32::NAN),
-            (&[1.0, f32::NAN, -1.0], f32::NAN, f32::NAN),
-        ];
-        for instructions in InstructionSet::available() {
-            for (elements, least, greatest) in cases {
-                let elements = elements.repeat(37);
-                for (extreme, expected) in [(Extreme::Minimum, least), (Extreme::Maximum, greatest)] {
-                    let address = extreme_address(instructions, extreme, Precision::F32);
-                    // SAFETY: the address is that of such a function, which gets a whole slice.
-                    let found = unsafe {
-                        std::mem::transmute::<usize, ExtremeFn<f32>>(address)(elements.as_ptr(), elements.len())
-                    };
-                    assert_eq!(found.to_bits(), expected.to_bits(), "{extreme:?} of {:?}", &elements[..3]);
-                }
-            }
-        }
-    }
 
     #[test]
     fn transposes_keep_bits_and_stay_within_their_matrices() {

@@ -1,0 +1,8 @@
+//! Steps within a kernel that gain most from registers wider than generated code has.
+
+mod extreme;
+mod transposition;
+
+pub use extreme::Extreme;
+pub(crate) use extreme::{ExtremeFn, extreme_address};
+pub(crate) use transposition::transpose_function;
