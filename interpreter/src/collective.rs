@@ -1,4 +1,6 @@
-//! Collectives. Every member sees every member's operands, and works out its own result from them.
+//! Collectives, `send` and `recv`.
+//!
+//! Every member sees every member's operands, and works out its own result from them.
 
 use crate::combiner::Combiner;
 use crate::device::Device;
@@ -9,7 +11,7 @@ use crate::ops::reduction::combine_in_order;
 use crate::rendezvous::{Label, Purpose};
 use crate::tensor::Tensor;
 use hlojit_ir::op::{Collective, CollectiveKind, TransferKind};
-use hlojit_ir::{Computation, ComputationId, ElementType, Instruction, Op, Route, device_groups};
+use hlojit_ir::{Computation, ComputationId, ElementType, Instruction, Route, device_groups};
 use std::collections::BTreeSet;
 
 impl Device<'_> {
@@ -63,7 +65,7 @@ impl Device<'_> {
     /// Folds arrays with a combiner that was written for elements of type `own`.
     fn combine(&self, terms: &[Tensor], combiner: ComputationId, own: ElementType) -> Result<Tensor> {
         let first = &terms[0];
-        let generic = self.module[combiner].generic_combiner().and_then(|op| Function::of(&Op::Binary(op)));
+        let generic = self.module[combiner].generic_combiner().map(Function::Binary);
         match generic {
             Some(function) if first.element != own => terms[1..].iter().try_fold(first.clone(), |total, term| {
                 function.map(first.element, &first.dims, &[total, term.clone()])
@@ -73,13 +75,7 @@ impl Device<'_> {
     }
 
     fn purpose(&self, collective: &Collective, groups: &[Vec<usize>]) -> Purpose {
-        let (axis, combiner) = match collective.kind {
-            CollectiveKind::AllReduce { combiner } | CollectiveKind::Reduce { combiner } => (None, Some(combiner)),
-            CollectiveKind::ReduceScatter { axis, combiner } => (Some(axis), Some(combiner)),
-            CollectiveKind::AllGather { axis } => (Some(axis), None),
-            CollectiveKind::AllToAll { axis } => (axis, None),
-            CollectiveKind::RaggedAllToAll | CollectiveKind::Permute | CollectiveKind::Broadcast => (None, None),
-        };
+        let (axis, combiner) = (collective.kind.axis(), collective.kind.combiner());
         let steps = combiner.iter().flat_map(|&id| &self.module[id].instructions);
         let combiner = steps.map(|step| (step.op.clone(), step.operands.to_vec())).collect();
         let mut groups = groups.to_vec();

@@ -8,7 +8,7 @@ use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 use crate::value::Value;
 use hlojit_ir::op::BinaryOp;
-use hlojit_ir::{Computation, ComputationId, ElementType, Instruction, InstructionId, Op};
+use hlojit_ir::{ArrayShape, Computation, ComputationId, ElementType, Instruction, InstructionId, Op};
 
 pub struct Combiner<'a> {
     device: &'a Device<'a>,
@@ -41,11 +41,8 @@ impl<'a> Combiner<'a> {
     /// Whether the body only adds its two parameters, which are real or complex.
     pub fn is_float_sum(&self) -> bool {
         let body = &self.device.module[self.id];
-        let root = &body[body.root];
-        root.op == Op::Binary(BinaryOp::Add)
-            && root.shape.as_array().is_some_and(|shape| shape.element.is_float() || shape.element.is_complex())
-            && body.parameters.len() == 2
-            && body.parameters.iter().all(|parameter| root.operands.contains(parameter))
+        let is_inexact = |shape: &ArrayShape| shape.element.is_float() || shape.element.is_complex();
+        body.generic_combiner() == Some(BinaryOp::Add) && body[body.root].shape.as_array().is_some_and(is_inexact)
     }
 
     pub fn call(&mut self, arguments: impl IntoIterator<Item = Scalar>) -> Result<&[Scalar]> {

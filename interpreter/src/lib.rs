@@ -7,7 +7,7 @@
 //! - Other reductions fold in row-major order from the initial value, and collectives in group order.
 //! - Sorts are stable, and an asynchronous operation is complete as soon as it has started.
 //!
-//! A custom call to a target that hlojit does not define, `send` and `recv` give an error.
+//! It refuses a custom call to a target that hlojit does not define, and the transfers that placement inserts.
 
 #![forbid(unsafe_code)]
 

@@ -6,7 +6,7 @@ use crate::error::Result;
 use crate::observe::{Scope, arrays};
 use crate::ops::movement::concatenate;
 use crate::tensor::Tensor;
-use hlojit_ir::{Instruction, Module};
+use hlojit_ir::{ArrayShape, Instruction, Module};
 
 impl Device<'_> {
     /// The arrays of the instruction's value, each a stack of the devices' results.
@@ -21,7 +21,7 @@ impl Device<'_> {
         let options = Options { replicas: 1, partitions, ..self.options.clone() };
         let scope_of = |device| scope.map(|scope| scope.enter_region(instruction, device, self.time.get()));
         let results = crate::run_in(module, &options, &vec![arrays(operands)?; partitions], scope_of)?;
-        let stack = |(number, stacked): (usize, &hlojit_ir::ArrayShape)| {
+        let stack = |(number, stacked): (usize, &ArrayShape)| {
             let dims = [&[1], &stacked.dims[1..]].concat();
             let rows = results.iter().map(|arrays| Ok(Tensor::from_array(&arrays[number])?.reshaped(&dims)));
             concatenate(&rows.collect::<Result<Vec<_>>>()?, 0)

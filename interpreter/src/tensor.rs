@@ -3,7 +3,7 @@
 use crate::error::{Cause, Result};
 use crate::index::{View, element_count};
 use crate::scalar::Scalar;
-use hlojit_ir::{Array, Dims, ElementType};
+use hlojit_ir::{Array, ArrayShape, Dims, ElementType};
 use std::sync::Arc;
 
 /// An empty vector with room for `count` items, or an error where `Vec` would abort.
@@ -48,6 +48,11 @@ impl Tensor {
     pub fn zeros(element: ElementType, dims: &[usize]) -> Result<Self> {
         let size = element_count(dims).saturating_mul(element.size());
         Ok(Self::new(element, dims, collect(std::iter::repeat_n(0, size))?))
+    }
+
+    /// One such tensor for each shape.
+    pub fn zeros_for(shapes: &[&ArrayShape]) -> Result<Vec<Self>> {
+        shapes.iter().map(|shape| Self::zeros(shape.element, &shape.dims)).collect()
     }
 
     /// A tensor of the given elements, in row-major order.

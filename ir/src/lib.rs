@@ -6,7 +6,7 @@
 pub mod annotation;
 mod array;
 mod element;
-mod elements;
+mod element_ref;
 mod error;
 mod float;
 mod infer;
@@ -24,7 +24,7 @@ mod verify;
 pub use annotation::Annotation;
 pub use array::{Array, ArrayError, ArrayMut, ArrayRef, BufferPool, Element};
 pub use element::{ElementKind, ElementType, FloatFormat, Specials};
-pub use elements::{ElementRef, coordinates};
+pub use element_ref::{ElementRef, coordinates};
 pub use error::{Diagnostic, DiagnosticKind, Position};
 pub use infer::{ShapeError, infer_shape};
 pub use intrinsic::Intrinsic;

@@ -1,5 +1,6 @@
 //! Modules, computations and instructions.
 
+use crate::op::BinaryOp;
 use crate::{Annotation, Op, Position, Shape};
 use smallvec::SmallVec;
 use std::ops::Index;
@@ -49,8 +50,8 @@ pub struct Computation {
 impl Computation {
     /// The operation, if all that this does is add or multiply its two parameters or take their minimum or maximum.
     /// Such a combiner means something for any element type.
-    pub fn generic_combiner(&self) -> Option<crate::op::BinaryOp> {
-        use crate::op::BinaryOp::{Add, Maximum, Minimum, Multiply};
+    pub fn generic_combiner(&self) -> Option<BinaryOp> {
+        use BinaryOp::{Add, Maximum, Minimum, Multiply};
         let root = &self[self.root];
         let takes_both = self.parameters.len() == 2 && self.parameters.iter().all(|id| root.operands.contains(id));
         match root.op {

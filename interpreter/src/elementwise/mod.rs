@@ -25,7 +25,7 @@ pub enum Function {
 }
 
 impl Function {
-    /// The function of `op`, if it is elementwise and can give an `element`.
+    /// The function of `op`, if it is elementwise.
     pub fn of(op: &Op) -> Option<Self> {
         Some(match *op {
             Op::Unary(op) => Self::Unary(op),

@@ -17,8 +17,7 @@ pub fn batch_norm(
     let view = operands[0].view();
     let samples = view.along(&other_axes(view.dims.len(), &[&[feature_axis]]));
     let count = element_count(&samples.dims) as f64;
-    let mut results =
-        shapes.iter().map(|shape| Tensor::zeros(shape.element, &shape.dims)).collect::<Result<Vec<_>>>()?;
+    let mut results = Tensor::zeros_for(shapes)?;
     let mut writers = results.iter_mut().map(Tensor::writer).collect::<Result<Vec<_>>>()?;
     let mut set = |result: usize, at, value| writers[result].set(at, Scalar::from_real(shapes[result].element, value));
     let x = |at| operands[0].get(at).real();

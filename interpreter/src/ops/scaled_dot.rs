@@ -5,11 +5,11 @@ use crate::elementwise::Function;
 use crate::error::Result;
 use crate::tensor::Tensor;
 use hlojit_ir::op::{BinaryOp, DotAxes};
-use hlojit_ir::{ArrayShape, ElementType, Op};
+use hlojit_ir::{ArrayShape, ElementType};
 
 pub fn scaled_dot(operands: &[Tensor], axes: &DotAxes, shape: &ArrayShape) -> Result<Tensor> {
     let wide = if shape.element == ElementType::F64 { ElementType::F64 } else { ElementType::F32 };
-    let multiply = Function::of(&Op::Binary(BinaryOp::Multiply)).expect("multiplication is elementwise");
+    let multiply = Function::Binary(BinaryOp::Multiply);
     let scaled = |operand: &Tensor, scales: &Tensor| {
         let spread = (0..operand.count()).map(|offset| scales.get(block_of(offset, &operand.dims, &scales.dims)));
         let spread = Tensor::from_elements(scales.element, &operand.dims, spread)?;

@@ -11,9 +11,7 @@ use hlojit_ir::op::Scan;
 impl Device<'_> {
     pub fn scan(&self, scan: &Scan, shapes: &[&ArrayShape], mut inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let mut carries = inputs.split_off(inputs.len() - scan.carries);
-        let outputs = shapes[..shapes.len() - scan.carries].iter();
-        let mut outputs: Vec<_> =
-            outputs.map(|shape| Tensor::zeros(shape.element, &shape.dims)).collect::<Result<_>>()?;
+        let mut outputs = Tensor::zeros_for(&shapes[..shapes.len() - scan.carries])?;
         let (steps, body) = (inputs[0].dims[scan.axis], &self.module[scan.body]);
         for step in 0..steps {
             let place = if scan.is_reverse { steps - 1 - step } else { step };

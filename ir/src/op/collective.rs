@@ -43,6 +43,31 @@ pub enum CollectiveKind {
     Broadcast,
 }
 
+impl CollectiveKind {
+    /// The axis along which arrays are split or joined, if there is one.
+    pub fn axis(self) -> Option<usize> {
+        match self {
+            Self::ReduceScatter { axis, .. } | Self::AllGather { axis } => Some(axis),
+            Self::AllToAll { axis } => axis,
+            Self::AllReduce { .. } | Self::Reduce { .. } | Self::RaggedAllToAll | Self::Permute | Self::Broadcast => {
+                None
+            }
+        }
+    }
+
+    /// What combines the members' elements, if this is a reduction.
+    pub fn combiner(self) -> Option<ComputationId> {
+        match self {
+            Self::AllReduce { combiner } | Self::Reduce { combiner } | Self::ReduceScatter { combiner, .. } => {
+                Some(combiner)
+            }
+            Self::AllGather { .. } | Self::AllToAll { .. } | Self::RaggedAllToAll | Self::Permute | Self::Broadcast => {
+                None
+            }
+        }
+    }
+}
+
 keywords! {
     /// The opcodes that end an asynchronous collective.
     AsyncCollective { AllReduce "all-reduce-done", AllGather "all-gather-done", Permute "collective-permute-done", }

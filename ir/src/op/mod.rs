@@ -27,6 +27,7 @@ macro_rules! keywords {
 }
 
 mod attributes;
+mod callees;
 mod collective;
 mod elementwise;
 mod opcode;
@@ -167,9 +168,6 @@ pub enum Op {
         branches: Vec<ComputationId>,
     },
     CustomCall(Box<CustomCall>),
-    /// Runs the module once on each of its partitions, with the same operands, and stacks each result along a new first
-    /// axis. HLO text has no such op: it stands for a region of JAX's `shard_map`.
-    ShardMap(Arc<Module>),
 
     AfterAll,
     AddDependency,
@@ -194,7 +192,12 @@ pub enum Op {
         channel_id: Option<u64>,
         is_host_transfer: bool,
     },
-    /// Sends its operand, if it has one, to another device of a placed module, without waiting. Text has no such op.
+
+    // The rest are internal. `hlojit-partition` makes them, and no text spells them.
+    /// A region of JAX's `shard_map`. Runs the module once on each of its partitions, with the same operands, and stacks
+    /// each result along a new first axis.
+    ShardMap(Arc<Module>),
+    /// Sends its operand, if it has one, to another device of a placed module, without waiting.
     SendTo {
         device: usize,
         channel: u32,

@@ -202,13 +202,7 @@ impl Attributes<'_, '_> {
     }
 
     fn collective(&mut self, collective: &Collective) -> Result {
-        let (axis, combiner) = match collective.kind {
-            CollectiveKind::AllReduce { combiner } | CollectiveKind::Reduce { combiner } => (None, Some(combiner)),
-            CollectiveKind::ReduceScatter { axis, combiner } => (Some(axis), Some(combiner)),
-            CollectiveKind::AllGather { axis } => (Some(axis), None),
-            CollectiveKind::AllToAll { axis } => (axis, None),
-            CollectiveKind::RaggedAllToAll | CollectiveKind::Permute | CollectiveKind::Broadcast => (None, None),
-        };
+        let (axis, combiner) = (collective.kind.axis(), collective.kind.combiner());
         self.optional("channel_id", collective.channel_id)?;
         let groups = if collective.kind == CollectiveKind::Permute { "source_target_pairs" } else { "replica_groups" };
         self.list(groups, collective.groups.iter().map(braced))?;

@@ -1,6 +1,6 @@
 //! The elements of arrays as text: in full for constants, and abridged for people.
 
-use crate::elements::bits;
+use crate::element_ref::bits;
 use crate::{Array, ArrayRef, ElementKind, ElementType, FloatFormat, Shape, Specials};
 use std::fmt::{Display, Formatter, Result, from_fn};
 use std::slice::Iter;

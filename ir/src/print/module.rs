@@ -1,4 +1,4 @@
-//! Modules as text that both hlojit and XLA read back.
+//! Modules as text that both hlojit and XLA read back, unless they hold internal ops such as [`Op::ShardMap`].
 
 use super::attributes::Attributes;
 use super::join;

@@ -13,8 +13,7 @@ use matrix::Matrix;
 use num_complex::Complex64;
 
 pub fn evaluate(lapack: Lapack, operands: &[Tensor], shapes: &[&ArrayShape]) -> Result<Vec<Tensor>> {
-    let mut results =
-        shapes.iter().map(|shape| Tensor::zeros(shape.element, &shape.dims)).collect::<Result<Vec<_>>>()?;
+    let mut results = Tensor::zeros_for(shapes)?;
     let main = match lapack {
         Lapack::TriangularSolve(options) => return Ok(vec![triangular_solve(&operands[0], &operands[1], options)?]),
         Lapack::TridiagonalSolve => &operands[3],
