@@ -194,8 +194,8 @@ pub enum Op {
     },
 
     // The rest are internal. `hlojit-partition` makes them, and no text spells them.
-    /// A region of JAX's `shard_map`. Runs the module once on each of its partitions, with the same operands, and stacks
-    /// each result along a new first axis.
+    /// A region of JAX's `shard_map`. Runs the module once on each of its partitions, with the same operands, and
+    /// stacks each result along a new first axis.
     ShardMap(Arc<Module>),
     /// Sends its operand, if it has one, to another device of a placed module, without waiting.
     SendTo {
