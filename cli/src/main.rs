@@ -1,4 +1,4 @@
-//! The `hlojit` program: runs, times, checks, formats and draws HLO modules.
+//! The `hlojit` program: runs, times, places, draws, checks and formats HLO modules.
 
 #![forbid(unsafe_code)]
 
@@ -10,12 +10,11 @@ mod inputs;
 mod inspect;
 mod memory;
 mod numpy;
-mod output;
-mod placement;
-mod profile;
+mod results;
 mod source;
+mod whole_file;
 
-use args::{Cli, Command};
+use args::Cli;
 use clap::Parser;
 use std::panic;
 use std::process::ExitCode;
@@ -30,17 +29,7 @@ fn main() -> ExitCode {
         let message = info.payload_as_str().unwrap_or_default();
         console::report(format_args!("hlojit: bug at {place}: {message}"));
     }));
-    let errors = panic::catch_unwind(|| match &command {
-        Command::Run(args) => Vec::from_iter(commands::run(args).err()),
-        Command::Bench(args) => Vec::from_iter(commands::bench(args).err()),
-        Command::Profile(args) => Vec::from_iter(commands::profile(args).err()),
-        Command::Graph(args) => Vec::from_iter(commands::graph(args).err()),
-        Command::Place { module, devices } => Vec::from_iter(commands::place(module, devices).err()),
-        Command::Check { modules } => modules.iter().filter_map(|path| commands::check(path).err()).collect(),
-        Command::Fmt { module } => Vec::from_iter(commands::format(module).err()),
-    });
-
-    match errors {
+    match panic::catch_unwind(|| commands::execute(&command)) {
         Ok(errors) if errors.is_empty() => ExitCode::SUCCESS,
         Ok(errors) => {
             errors.iter().for_each(console::report);

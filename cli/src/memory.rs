@@ -34,9 +34,3 @@ pub fn check_interpreted(job: &Job, module: &Module, parameters: &[Parameter], d
 fn argument_bytes(parameters: &[Parameter]) -> usize {
     parameters.iter().map(|parameter| parameter.shape().byte_size()).fold(0, usize::saturating_add)
 }
-
-/// Reads a number of bytes, such as `4096`, `512M` or `1.5GiB`.
-pub fn parse_size(text: &str) -> Result<usize, parse_size::Error> {
-    let bytes = parse_size::Config::new().with_binary().parse_size(text)?;
-    Ok(bytes.try_into().unwrap_or(usize::MAX))
-}

@@ -39,12 +39,12 @@ impl Source {
 
     /// Parses and verifies the text.
     pub fn parse(&self) -> Result<hlojit::Module, ModuleError> {
-        hlojit::Module::parse(&self.text).map_err(|error| self.explain(&error))
+        self.explain(hlojit::Module::parse(&self.text))
     }
 
     /// Puts the file's name and the offending line to an error of the library.
-    pub fn explain(&self, error: &hlojit::Error) -> ModuleError {
-        ModuleError(error.report(&self.name, &self.text))
+    pub fn explain<T>(&self, outcome: Result<T, hlojit::Error>) -> Result<T, ModuleError> {
+        outcome.map_err(|error| ModuleError(error.report(&self.name, &self.text)))
     }
 
     /// Like [`Source::explain`], for an error that did not come through the library.

@@ -3,6 +3,7 @@
 use super::Subject;
 use hlojit_interpreter::{Event, Passage};
 use hlojit_ir::{Array, Diagnostic, ElementType, Instruction, Op, Position, Provenance, coordinates};
+use hlojit_partition::PlacementError;
 use std::fmt::Display;
 use std::sync::{Mutex, PoisonError};
 
@@ -25,6 +26,12 @@ impl Finding {
 impl From<Diagnostic> for Finding {
     fn from(refusal: Diagnostic) -> Self {
         Self { position: Some(refusal.position), message: refusal.message }
+    }
+}
+
+impl From<PlacementError> for Finding {
+    fn from(error: PlacementError) -> Self {
+        Self { position: error.position, message: error.to_string() }
     }
 }
 

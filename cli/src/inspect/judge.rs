@@ -2,6 +2,7 @@
 
 use super::accuracy::Accuracy;
 use super::finding::{at_element, is_floating};
+use crate::numpy::store_bits;
 use hlojit_interpreter::{Error, Event};
 use hlojit_ir::{Array, ElementKind, ElementRef, ElementType, FloatFormat, Lapack, Op};
 use std::ops::Range;
@@ -173,7 +174,7 @@ fn map_parts(array: &Array, mut function: impl FnMut([f64; 2]) -> [f64; 2]) -> A
     let part_size = if element.is_complex() { element.size() / 2 } else { element.size() };
     for (bytes, value) in mapped.bytes_mut().chunks_exact_mut(element.size()).zip(ElementRef::all(array)) {
         for (bytes, part) in bytes.chunks_exact_mut(part_size).zip(function(value.parts())) {
-            bytes.copy_from_slice(&format.encode(part).to_le_bytes()[..part_size]);
+            store_bits(bytes, format.encode(part));
         }
     }
     mapped

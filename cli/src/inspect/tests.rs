@@ -1,7 +1,7 @@
 //! `verify` against compilers with a fault, each made by changing the module on its way to the real one.
 
 use super::{Finding, Subject, compile, probes, verify};
-use hlojit::{Array, Options};
+use hlojit::{Array, Options, RunOptions};
 use hlojit_ir::op::{BinaryOp, Comparison, Direction, UnaryOp};
 use hlojit_ir::{Computation, Module, Op};
 
@@ -43,10 +43,8 @@ fn verify_faulty(text: &str, arguments: &[&[f32]], victim: &str, wrong: Op, shie
         compiler: &Options::new().replicas(arguments.len()),
         compile: &faulty,
     };
-    let results = faulty(&module, subject.compiler)
-        .unwrap()
-        .run_on_devices(&subject.views(), &hlojit::RunOptions::new())
-        .unwrap();
+    let executable = faulty(&module, subject.compiler).unwrap();
+    let results = executable.run_on_devices(&subject.views(), &RunOptions::new()).unwrap();
     let finding = verify(&subject, &results).unwrap_err();
     assert_eq!(finding.position.unwrap().line, line_of(text, victim), "{finding:?}");
     finding
@@ -93,7 +91,10 @@ fn a_fault_that_needs_fusion_is_found_with_what_fuses() {
 fn a_sum_and_a_factorisation_are_judged() {
     let text = |operation: &str| {
         format!(
-            "x = f32[4] parameter(0)\n a = f32[2,2] reshape(x)\n t = f32[2,2] transpose(a), dimensions={{1,0}}\n y = f32[2,2] {operation}"
+            "x = f32[4] parameter(0)
+             a = f32[2,2] reshape(x)
+             t = f32[2,2] transpose(a), dimensions={{1,0}}
+             y = f32[2,2] {operation}"
         )
     };
     let matrix: &[f32] = &[4.0, 1.0, 2.0, 3.0];

@@ -5,4 +5,5 @@ mod graph;
 mod inputs;
 mod inspect;
 mod outputs;
+mod placement;
 mod support;

@@ -7,7 +7,7 @@ use std::process::{Command, Output, Stdio};
 use std::{fs, thread};
 use tempfile::TempDir;
 
-/// The flags that choose the compiler and the interpreter.
+/// The flags that choose the interpreter and the compiler.
 pub const ENGINES: [&str; 2] = ["--interpret", ""];
 
 /// A temporary working directory.

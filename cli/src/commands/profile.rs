@@ -1,11 +1,32 @@
-//! A profile as a table, and as a trace for Chrome's viewer or Perfetto.
+//! `hlojit profile`: a table, and a trace for Chrome's viewer or Perfetto.
 
-use hlojit::{Profile, ProfileStep};
+use super::{gather_inputs, join};
+use crate::args::ProfileArgs;
+use crate::error::Error;
+use crate::source::Source;
+use crate::{console, whole_file};
+use hlojit::{Array, Profile, ProfileStep};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
 
 /// A row names this many instructions and as many source lines, the last ones, and counts the rest.
 const LISTED: usize = 4;
+
+/// Reports the second of two runs.
+pub fn profile(args: &ProfileArgs) -> Result<(), Error> {
+    let is_speaker = join(&args.job)?;
+    let source = Source::read(&args.job.module)?;
+    let executable = source.explain(hlojit::compile(&source.text, &args.job.options().profiling(true)))?;
+    let inputs = gather_inputs(&args.job, &executable)?;
+    for _ in 0..2 {
+        source.explain(executable.run_on_devices(&inputs.lists(Array::view), &args.job.run_options()))?;
+    }
+    let Some(profile) = executable.last_profile().filter(|_| is_speaker) else { return Ok(()) };
+    if let Some(path) = &args.trace {
+        whole_file::save(path, |out| write_trace(out, &profile))?;
+    }
+    console::print(|out| write_table(out, &profile))
+}
 
 fn shortened(items: &[String]) -> String {
     let (unlisted, listed) = items.split_at(items.len().saturating_sub(LISTED));
@@ -22,7 +43,7 @@ fn instructions(step: &ProfileStep) -> String {
 }
 
 /// Lists the steps that ran, the longest first.
-pub fn write_table(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
+fn write_table(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
     let mut steps: Vec<_> = profile.steps.iter().filter(|step| step.calls > 0).collect();
     steps.sort_by_key(|step| std::cmp::Reverse(step.time));
     let seconds = |step: &ProfileStep| step.time.as_secs_f64().max(1e-9);
@@ -51,7 +72,7 @@ fn json_string(text: &str) -> String {
 }
 
 /// Gives each device a track.
-pub fn write_trace(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
+fn write_trace(out: &mut dyn Write, profile: &Profile) -> io::Result<()> {
     let devices: BTreeSet<_> = profile.spans.iter().map(|span| span.device).collect();
     let labels: Vec<_> =
         profile.steps.iter().map(|step| [&step.name, &instructions(step)].map(|text| json_string(text))).collect();

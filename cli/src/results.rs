@@ -1,13 +1,12 @@
-//! Where the results go: to the terminal, or to a file that appears whole or not at all.
+//! Where the results go: to the terminal, or to one of NumPy's files.
 
 use crate::error::Error;
 use crate::numpy::{Dtype, Header, write_npy, write_npz};
+use crate::whole_file;
 use hlojit::Array;
 use std::fmt;
-use std::fs::{self, File};
-use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
-use tempfile::NamedTempFile;
+use std::io::{self, Write};
+use std::path::Path;
 
 /// Prints each device's results. A result that is the same on every device is printed once.
 pub fn print(out: &mut dyn Write, results: &[Vec<Array>]) -> io::Result<()> {
@@ -46,18 +45,16 @@ impl<'a> Destination<'a> {
         if destination.is_npy && results != 1 {
             return Err(Error::NotOneResult { file: path.display().to_string(), results });
         }
-        if let Some(target) = file_to_replace(path) {
-            draft_beside(&target).map_err(|error| unwritable(path, error))?;
-        }
+        whole_file::check_writable(path)?;
         Ok(destination)
     }
 
     /// Writes the results, with a leading device axis if there are several devices.
     pub fn save(&self, results: &[Vec<Array>]) -> Result<(), Error> {
-        save_whole(self.path, |out| self.write(out, results))
+        whole_file::save(self.path, |out| self.write(out, results))
     }
 
-    fn write(&self, mut writer: &mut dyn Write, results: &[Vec<Array>]) -> io::Result<()> {
+    fn write(&self, writer: &mut dyn Write, results: &[Vec<Array>]) -> io::Result<()> {
         let stack = |(index, first): (usize, &Array)| {
             let device_axis = (results.len() > 1).then_some(results.len());
             let dims = device_axis.into_iter().chain(first.shape().dims.iter().copied()).collect();
@@ -67,49 +64,8 @@ impl<'a> Destination<'a> {
         let arrays: Vec<_> = results[0].iter().enumerate().map(stack).collect();
 
         match &arrays[..] {
-            [(header, parts)] if self.is_npy => write_npy(&mut writer, header, parts)?,
-            _ => write_npz(&mut writer, &arrays)?,
+            [(header, parts)] if self.is_npy => write_npy(writer, header, parts),
+            _ => write_npz(writer, &arrays),
         }
-        Ok(())
     }
-}
-
-/// Writes a file that appears whole or not at all.
-pub fn save_whole(path: &Path, write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Error> {
-    let fill = |file: &File| {
-        let mut writer = BufWriter::new(file);
-        write(&mut writer).and_then(|()| writer.flush())
-    };
-    let saved = match file_to_replace(path) {
-        Some(target) => draft_beside(&target).and_then(|draft| {
-            fill(draft.as_file())?;
-            draft.persist(&target).map(drop).map_err(|refusal| refusal.error)
-        }),
-        None => File::create(path).and_then(|stream| fill(&stream)),
-    };
-    saved.map_err(|error| unwritable(path, error))
-}
-
-/// The file that the path leads to through any links, or `None` for a pipe or device, which must stay what it is.
-fn file_to_replace(path: &Path) -> Option<PathBuf> {
-    match fs::metadata(path) {
-        Ok(metadata) if metadata.is_file() => fs::canonicalize(path).ok(),
-        Ok(_) => None,
-        Err(_) => Some(path.to_owned()),
-    }
-}
-
-fn unwritable(path: &Path, error: io::Error) -> Error {
-    Error::Write { file: path.display().to_string(), error }
-}
-
-/// A file that can be renamed to `target`, and is removed if it is dropped instead.
-fn draft_beside(target: &Path) -> io::Result<NamedTempFile> {
-    let folder = target.parent().unwrap_or(Path::new(""));
-    // The crate's own way to create it would leave the results readable by their owner only.
-    let draft = tempfile::Builder::new().prefix(".hlojit-").make_in(folder, |path| File::create_new(path))?;
-    if let Ok(old) = fs::metadata(target) {
-        draft.as_file().set_permissions(old.permissions())?;
-    }
-    Ok(draft)
 }

@@ -1,7 +1,9 @@
 //! The command line. The comments on these types are the text of `--help`.
 
+mod options;
+mod values;
+
 use clap::{Args, Parser, Subcommand};
-use hlojit::DeviceSet;
 use std::num::NonZeroUsize;
 use std::path::PathBuf;
 use std::time::Duration;
@@ -120,13 +122,13 @@ pub struct Job {
     #[arg(long, value_name = "N")]
     pub threads: Option<NonZeroUsize>,
     /// Refuse a run whose arrays need more than this, such as 512M or 2G [default: the available memory]
-    #[arg(long, value_name = "SIZE", value_parser = crate::memory::parse_size)]
+    #[arg(long, value_name = "SIZE", value_parser = values::size)]
     pub memory_limit: Option<usize>,
     /// Stop a run that takes longer than this, not counting compilation [default: no limit]
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     pub timeout: Option<Duration>,
     /// Warn when a device has waited this long for its peers [default: 10]
-    #[arg(long, value_name = "SECONDS", value_parser = parse_seconds)]
+    #[arg(long, value_name = "SECONDS", value_parser = values::seconds)]
     pub warn_after: Option<Duration>,
 }
 
@@ -148,79 +150,9 @@ pub struct NamedDevices {
     #[arg(long = "devices", value_name = "N|NAMES")]
     pub list: Option<String>,
     /// Name a set of devices, on each of which an instruction that requests it runs
-    #[arg(long = "composite", value_name = "NAME=DEVICE,DEVICE", value_parser = parse_composite)]
+    #[arg(long = "composite", value_name = "NAME=DEVICE,DEVICE", value_parser = values::composite)]
     pub composites: Vec<(String, Vec<String>)>,
     /// Let a request for a device that is absent or unfit fall back to another
     #[arg(long)]
     pub soft_placement: bool,
-}
-
-impl NamedDevices {
-    /// The devices to place on, if any flag asks for placement.
-    pub fn requested(&self) -> Option<DeviceSet> {
-        (self.list.is_some() || !self.composites.is_empty() || self.soft_placement).then(|| self.set())
-    }
-
-    /// Without a list, there is one CPU.
-    pub fn set(&self) -> DeviceSet {
-        let list = self.list.as_deref().unwrap_or("1");
-        let devices = list.trim().parse().map_or_else(|_| DeviceSet::named(split_names(list)), DeviceSet::cpus);
-        let add = |devices: DeviceSet, (name, members): &(String, Vec<String>)| devices.composite(name, members);
-        self.composites.iter().fold(devices, add).soft_placement(self.soft_placement)
-    }
-}
-
-fn split_names(list: &str) -> Vec<String> {
-    list.split(',').map(str::trim).filter(|name| !name.is_empty()).map(String::from).collect()
-}
-
-fn parse_composite(text: &str) -> Result<(String, Vec<String>), &'static str> {
-    let (name, members) = text.split_once('=').ok_or("expected a name and its members, as in pair=/cpu:0,/cpu:1")?;
-    Ok((name.trim().into(), split_names(members)))
-}
-
-impl Devices {
-    pub fn options(&self) -> hlojit::Options {
-        let mut options = hlojit::Options::new().debug_from_environment();
-        if let Some(count) = self.replicas {
-            options = options.replicas(count.get());
-        }
-        if let Some(count) = self.partitions {
-            options = options.partitions(count.get());
-        }
-        if let Some(devices) = self.named.requested() {
-            options = options.devices(devices);
-        }
-        options
-    }
-}
-
-impl Job {
-    /// The compiler's options, with its defaults for the flags that are absent.
-    pub fn options(&self) -> hlojit::Options {
-        let mut options = self.devices.options().collectives(self.collectives);
-        if let Some(count) = self.threads {
-            options = options.threads(count.get());
-        }
-        if let Some(bytes) = self.memory_limit {
-            options = options.memory_limit(bytes);
-        }
-        options
-    }
-
-    pub fn run_options(&self) -> hlojit::RunOptions<'static> {
-        let mut options = hlojit::RunOptions::new().seed(self.seed);
-        if let Some(timeout) = self.timeout {
-            options = options.timeout(timeout);
-        }
-        if let Some(wait) = self.warn_after {
-            options = options.warn_after(wait);
-        }
-        options
-    }
-}
-
-fn parse_seconds(text: &str) -> Result<Duration, &'static str> {
-    let seconds = text.parse().ok().and_then(|seconds| Duration::try_from_secs_f64(seconds).ok());
-    seconds.filter(|seconds| !seconds.is_zero()).ok_or("expected a positive number of seconds, such as 30 or 0.5")
 }

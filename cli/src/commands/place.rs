@@ -1,12 +1,23 @@
-//! A placement as two tables.
+//! `hlojit place`
 
+use crate::args::NamedDevices;
+use crate::console;
+use crate::error::Error;
+use crate::source::Source;
 use hlojit::{Placement, Transfer};
 use std::io::{self, Write};
+use std::path::Path;
 
 /// A longer name does not widen the column for all the others.
 const MAX_WIDTH: usize = 40;
 
-pub fn write_tables(out: &mut dyn Write, placement: &Placement) -> io::Result<()> {
+pub fn place(path: &Path, devices: &NamedDevices) -> Result<(), Error> {
+    let source = Source::read(path)?;
+    let placement = source.explain(source.parse()?.place(&devices.set()))?;
+    console::print(|out| write_tables(out, &placement))
+}
+
+fn write_tables(out: &mut dyn Write, placement: &Placement) -> io::Result<()> {
     let width = placement.instructions().map(|(name, _)| name.len()).max().unwrap_or(0).min(MAX_WIDTH);
     placement.instructions().try_for_each(|(name, device)| writeln!(out, "{name:width$}  {device}"))?;
     writeln!(out)?;

@@ -1,0 +1,21 @@
+//! `hlojit graph`
+
+use crate::args::GraphArgs;
+use crate::error::Error;
+use crate::source::Source;
+use crate::{console, whole_file};
+
+pub fn graph(args: &GraphArgs) -> Result<(), Error> {
+    let source = Source::read(&args.module)?;
+    let module = source.parse()?;
+    let dot = match args.devices.named.requested() {
+        _ if args.fused => module.to_fused_dot(&args.devices.options()),
+        Some(devices) => module.place(&devices).map(|placement| placement.to_dot()),
+        None => Ok(module.to_dot()),
+    };
+    let dot = source.explain(dot)?;
+    match &args.output {
+        Some(path) => whole_file::save(path, |out| out.write_all(dot.as_bytes())),
+        None => console::print(|out| out.write_all(dot.as_bytes())),
+    }
+}

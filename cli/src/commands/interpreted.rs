@@ -1,0 +1,81 @@
+//! The runs that need the interpreter: for its results, or to check those of the compiler.
+
+use crate::args::{Job, RunArgs};
+use crate::error::Error;
+use crate::inputs::Inputs;
+use crate::inspect::{self, Finding, Lists, Subject};
+use crate::source::Source;
+use crate::{console, memory};
+use hlojit::{Array, Executable, Module, Parameter};
+use std::borrow::Cow;
+use std::num::NonZeroUsize;
+
+/// Returns the results of `executable`, or without one those of the interpreter.
+pub fn run(
+    args: &RunArgs,
+    source: &Source,
+    module: &Module,
+    parameters: &[Parameter],
+    executable: Option<Executable>,
+) -> Result<Lists, Error> {
+    let blame = |finding: Finding| source.blame(finding.position, finding.message);
+    let note = |finding: Option<Finding>| {
+        if let Some(Finding { position, message }) = finding {
+            console::report(source.blame(position, format!("note: {message}")));
+        }
+    };
+
+    let (job, options) = (&args.job, interpreter_options(&args.job, module));
+    // The library keeps its IR to itself, and a second parse is nothing beside interpreting.
+    let written = hlojit_parser::parse(&source.text).map_err(|refusal| blame(refusal.into()))?;
+    let outlined = for_devices(&written, job, &options).map_err(blame)?;
+    let devices = options.replicas * options.partitions;
+    memory::check_interpreted(job, &outlined, parameters, devices)?;
+    let arguments = Inputs::gather(job, parameters, devices)?.lists(Array::clone);
+    let subject = Subject {
+        module: &written,
+        outlined: &outlined,
+        arguments: &arguments,
+        interpreter: &options,
+        compiler: &job.options(),
+        compile: &inspect::compile,
+    };
+
+    // This comes first, because a NaN may keep a loop from ending.
+    let checked = args.check_nans.then(|| inspect::check_nans(&subject)).transpose().map_err(blame)?;
+    let (interpreted, passed_nan) = checked.map_or((None, None), |(results, nan)| (Some(results), nan));
+    let results = match &executable {
+        Some(executable) => source.explain(executable.run_on_devices(&subject.views(), &job.run_options()))?,
+        None => interpreted.map_or_else(|| subject.interpret(), Ok).map_err(blame)?,
+    };
+    if args.verify {
+        note(inspect::verify(&subject, &results).map_err(blame)?);
+    }
+    if args.check_nans && passed_nan.is_none() {
+        inspect::check_compiled_nans(&subject, &results).map_err(blame)?;
+    }
+    note(passed_nan);
+    Ok(results)
+}
+
+fn interpreter_options(job: &Job, module: &Module) -> hlojit_interpreter::Options {
+    let mut options = hlojit_interpreter::Options::default();
+    options.replicas = job.devices.replicas.map_or(module.replica_count(), NonZeroUsize::get);
+    options.partitions = job.devices.partitions.map_or(module.partition_count(), NonZeroUsize::get);
+    options.seed = job.seed;
+    options
+}
+
+/// The module as the interpreter takes it, if it suits the job's devices.
+fn for_devices<'a>(
+    written: &'a hlojit_ir::Module,
+    job: &Job,
+    options: &hlojit_interpreter::Options,
+) -> Result<Cow<'a, hlojit_ir::Module>, Finding> {
+    let mut module = hlojit_partition::outline_shard_maps(written)?;
+    if let Some(devices) = job.devices.named.requested() {
+        module = Cow::Owned(hlojit_partition::place(&module, &devices)?.module);
+    }
+    hlojit_ir::verify_devices(&module, options.replicas, options.partitions)?;
+    Ok(module)
+}
