@@ -36,7 +36,7 @@ fn tiles_agree(from: &ArrayShape, to: &ArrayShape) -> bool {
 
 impl Importer<'_> {
     pub(super) fn bitcast(&mut self, instruction: &Instruction, operand: &Tree) -> Imported<Tree> {
-        let source = &self.module[self.builder.origin.0][instruction.operands[0]];
+        let source = &self.computation()[instruction.operands[0]];
         let [from, to] = [source, instruction].map(|instruction| instruction.shape.leaves()[0]);
         if to.element_count() > 1 && !tiles_agree(from, to) {
             let message =

@@ -1,33 +1,13 @@
 //! Instructions in which the devices of a group meet.
 
 use super::complex::packed_type;
+use super::sites::{Purpose, meeting};
 use super::{Imported, Importer, Tree};
 use crate::graph::{Callback, LibraryCall, NodeId, ScalarFunction};
-use hlojit_ir::op::{BinaryOp, Collective, CollectiveKind};
-use hlojit_ir::{ArrayShape, ComputationId, ElementType, Instruction, Shape, device_groups};
-use hlojit_runtime::{AllReduce, Pattern, RaggedAllToAll, RaggedShape, ReduceScatter, Routine, Shuffle, Site};
+use hlojit_ir::op::{Collective, CollectiveKind};
+use hlojit_ir::{ArrayShape, ElementType, Instruction, Shape, device_groups};
+use hlojit_runtime::{AllReduce, Pattern, RaggedAllToAll, RaggedShape, ReduceScatter, Shuffle, Site};
 use std::sync::Arc;
-
-/// What instructions must have in common for their devices to meet.
-#[derive(PartialEq, Eq, Hash)]
-pub(super) struct Agreement {
-    pub purpose: Purpose,
-    pub arrays: Vec<(ElementType, Vec<usize>)>,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-pub(super) enum Purpose {
-    Collective {
-        opcode: &'static str,
-        channel: Option<u64>,
-        axis: Option<usize>,
-        groups: Vec<Vec<usize>>,
-        combiners: Vec<Arc<ScalarFunction>>,
-    },
-    Message {
-        channel: u64,
-    },
-}
 
 /// What the calls for each operand of a collective share.
 struct Plan {
@@ -45,10 +25,6 @@ impl Plan {
     fn is_identity(&self) -> bool {
         self.groups.iter().all(|group| group.len() == 1) && self.sources.iter().flatten().all(Option::is_some)
     }
-}
-
-pub(super) fn site_with_id(instruction: &Instruction, id: u32) -> Site {
-    Site { id, opcode: instruction.op.opcode(), name: instruction.name.to_string(), line: instruction.position.line }
 }
 
 impl Importer<'_> {
@@ -77,23 +53,15 @@ impl Importer<'_> {
         shape: &Shape,
     ) -> Imported<Tree> {
         let (plan, shapes) = (self.plan(instruction, collective)?, shape.leaves());
-        let mut results = if plan.is_identity() && collective.kind != CollectiveKind::RaggedAllToAll {
+        let results = if plan.is_identity() && collective.kind != CollectiveKind::RaggedAllToAll {
             operands.to_vec()
         } else {
             // Both parts of a complex number go through a combiner together, so they travel as one element.
             let inputs: Vec<_> = operands.iter().map(|operand| self.packed(operand)).collect();
             let outputs = self.communicate(&plan, collective.kind, &inputs, &shapes);
             outputs.into_iter().zip(shapes).map(|(output, shape)| self.unpacked(output, shape)).collect()
-        }
-        .into_iter();
-        Ok(Tree::from_arrays(shape, &mut |_| results.next().expect("one result for each array")))
-    }
-
-    /// The site of an instruction, with the id of all others that have the same purpose and arrays.
-    pub(super) fn site(&mut self, instruction: &Instruction, purpose: Purpose, arrays: &[&ArrayShape]) -> Site {
-        let arrays = arrays.iter().map(|array| (array.element, array.dims.to_vec())).collect();
-        let next_id = self.sites.len() as u32;
-        site_with_id(instruction, *self.sites.entry(Agreement { purpose, arrays }).or_insert(next_id))
+        };
+        Ok(Tree::of_arrays(shape, results))
     }
 
     fn plan(&mut self, instruction: &Instruction, collective: &Collective) -> Imported<Plan> {
@@ -118,7 +86,7 @@ impl Importer<'_> {
         } else {
             (listed.clone(), None)
         };
-        let computation = &self.module[self.builder.origin.0];
+        let computation = self.computation();
         let arrays: Vec<_> = instruction.operands.iter().flat_map(|&id| computation[id].shape.leaves()).collect();
         let combiners = combiner.map_or(Ok(Vec::new()), |id| self.combiners(id, &arrays))?;
         let purpose = Purpose::Collective {
@@ -129,23 +97,6 @@ impl Importer<'_> {
             combiners: combiners.clone(),
         };
         Ok(Plan { site: self.site(instruction, purpose, &arrays), groups, combiners, sources })
-    }
-
-    /// The combiner for each array. It was written for the first, and others may have other types if it is generic.
-    fn combiners(&mut self, id: ComputationId, arrays: &[&ArrayShape]) -> Imported<Vec<Arc<ScalarFunction>>> {
-        let (written, generic) = (self.function(id)?, self.module[id].generic_combiner());
-        let combiner = |array: &&ArrayShape| match generic {
-            Some(op) if array.element != arrays[0].element => self.binary_function(op, array.element),
-            _ => written.clone(),
-        };
-        Ok(arrays.iter().map(combiner).collect())
-    }
-
-    fn binary_function(&self, op: BinaryOp, element: ElementType) -> Arc<ScalarFunction> {
-        let mut builder = self.builder.nested();
-        let parameters = builder.scalar_parameters([element; 2]);
-        let result = builder.binary(op, parameters[0], parameters[1]);
-        builder.finish_function(vec![result]).expect("one operation on scalars is a scalar function")
     }
 
     /// The packed results of the given shapes, from the packed operands.
@@ -161,14 +112,14 @@ impl Importer<'_> {
             let (shape, callback) = (shapes[operand], plan.combiners.get(operand).cloned().map(Callback::Combiner));
             let (bytes, element_size) = (self.builder[input].bytes(), shape.element.size());
             let (site, elements, dims) = (site.clone(), bytes / element_size, packed_type(shape).1);
-            let shuffle = |pattern| effect(plan, Shuffle::new(site.clone(), groups, pattern, bytes));
+            let shuffle = |pattern| meeting(&plan.site, Shuffle::new(site.clone(), groups, pattern, bytes));
             let (call, axis) = match kind {
                 CollectiveKind::AllReduce { .. } | CollectiveKind::Reduce { .. } => {
-                    let call = effect(plan, AllReduce::new(site, groups, elements, element_size));
+                    let call = meeting(&plan.site, AllReduce::new(site, groups, elements, element_size));
                     (LibraryCall { works_in_place: true, ..call }, 0)
                 }
                 CollectiveKind::ReduceScatter { axis, .. } => {
-                    (effect(plan, ReduceScatter::new(site, groups, elements, element_size)), axis)
+                    (meeting(&plan.site, ReduceScatter::new(site, groups, elements, element_size)), axis)
                 }
                 CollectiveKind::AllGather { axis } => (shuffle(Pattern::Gather), axis),
                 CollectiveKind::AllToAll { axis: Some(axis) } => (shuffle(Pattern::AllToAll), axis),
@@ -204,7 +155,7 @@ impl Importer<'_> {
     fn tuple_all_to_all(&mut self, plan: &Plan, inputs: &[NodeId]) -> Vec<NodeId> {
         let stack = self.stacked(inputs, 0);
         let routine = Shuffle::new(plan.site.clone(), &plan.groups, Pattern::AllToAll, self.builder[stack].bytes());
-        let output = self.call_along(effect(plan, routine), stack, 0, &self.builder.dims(stack));
+        let output = self.call_along(meeting(&plan.site, routine), stack, 0, &self.builder.dims(stack));
         (0..inputs.len()).map(|member| self.builder.pick(output, 0, member)).collect()
     }
 
@@ -220,7 +171,7 @@ impl Importer<'_> {
             row_bytes: self.builder[background].bytes() / dims[0].max(1),
             updates: self.builder[updates].dims[0],
         };
-        let call = effect(plan, RaggedAllToAll::new(plan.site.clone(), &plan.groups, shape));
+        let call = meeting(&plan.site, RaggedAllToAll::new(plan.site.clone(), &plan.groups, shape));
         self.builder.library(call.into(), &[input, background, updates], &[(element, dims)])[0]
     }
 
@@ -231,10 +182,6 @@ impl Importer<'_> {
         let layers: Vec<_> = arrays.iter().map(|&array| self.builder.reshape(array, &dims)).collect();
         self.builder.concatenate(&layers, axis)
     }
-}
-
-fn effect(plan: &Plan, routine: impl Routine + 'static) -> LibraryCall {
-    LibraryCall { has_effects: true, ..LibraryCall::new(plan.site.opcode, routine) }
 }
 
 /// The sets of devices that chains of sources link. Separate sets need not keep in step.

@@ -21,7 +21,7 @@ impl Importer<'_> {
         if let Some(value) = self.lapack(instruction, call, operands) {
             return value;
         }
-        let intrinsic = Intrinsic::of(&self.module[self.builder.origin.0], instruction, call);
+        let intrinsic = Intrinsic::of(self.computation(), instruction, call);
         Ok(match intrinsic.ok_or_else(|| unknown_target(instruction, &call.target))?? {
             Intrinsic::Identity => operands[0].clone(),
             Intrinsic::Nothing => Tree::Tuple([].into()),
@@ -39,7 +39,8 @@ fn unknown_target(instruction: &Instruction, target: &str) -> Diagnostic {
     } else if target.starts_with("lapack_") {
         "hlojit lacks this LAPACK routine, but a program that embeds it can register one with `Options::custom_call`"
     } else if target.starts_with("SPMD") {
-        "sharded programs run as Shardy lowers them, so turn `jax_use_shardy_partitioner` on, or export the text of the compiled function instead"
+        "sharded programs run as Shardy lowers them, so turn `jax_use_shardy_partitioner` on, or export the text \
+         of the compiled function instead"
     } else {
         "a program that embeds hlojit can register it with `Options::custom_call`"
     };

@@ -17,7 +17,7 @@ impl Importer<'_> {
         operands: &[Tree],
         has_effects: bool,
     ) -> Tree {
-        let computation = &self.module[self.builder.origin.0];
+        let computation = self.computation();
         let inputs = instruction.operands.iter().flat_map(|&operand| computation[operand].shape.leaves());
         let port = Port::new(instruction, service, inputs, instruction.shape.leaves());
         let inputs: Vec<_> = operands.iter().flat_map(Tree::arrays).map(|array| self.packed(array)).collect();

@@ -14,10 +14,9 @@ impl Importer<'_> {
         call: &CustomCall,
         operands: &[Tree],
     ) -> Option<Imported<Tree>> {
-        let lapack = Lapack::of(&self.module[self.builder.origin.0], instruction, call)?;
+        let lapack = Lapack::of(self.computation(), instruction, call)?;
         Some(lapack.map(|lapack| {
-            let mut results = self.lapack_results(lapack, operands, &instruction.shape.leaves()).into_iter();
-            Tree::from_arrays(&instruction.shape, &mut |_| results.next().expect("one result for each leaf"))
+            Tree::of_arrays(&instruction.shape, self.lapack_results(lapack, operands, &instruction.shape.leaves()))
         }))
     }
 

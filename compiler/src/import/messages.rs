@@ -2,10 +2,9 @@
 //!
 //! Data leaves at `send` and arrives at `recv-done`, so a device may start to receive before it sends.
 
-use super::collectives::{Purpose, site_with_id};
 use super::complex::packed_type;
+use super::sites::{Purpose, meeting, site_with_id};
 use super::{Imported, Importer, Tree};
-use crate::graph::LibraryCall;
 use hlojit_ir::op::TransferKind;
 use hlojit_ir::{ArrayShape, ElementType, Instruction, Route, Shape};
 use hlojit_runtime::{Peers, PointToPoint, Site};
@@ -18,11 +17,10 @@ impl Importer<'_> {
         operands: &[Tree],
     ) -> Imported<Tree> {
         let shape = &instruction.shape;
-        let mut zeros = || Tree::build(shape, &mut |leaf| self.builder.filled(leaf.element, &leaf.dims, 0.0));
         Ok(match (kind, shape) {
-            (TransferKind::Recv | TransferKind::SendDone, _) => zeros(),
+            (TransferKind::Recv | TransferKind::SendDone, _) => self.zeros(shape),
             (TransferKind::Send, Shape::Tuple(parts)) => {
-                let context = zeros().part(1).clone();
+                let context = self.zeros(shape).part(1).clone();
                 self.send(instruction, &operands[0], &parts[0])?;
                 Tree::Tuple([operands[0].clone(), context, Tree::Token].into())
             }
@@ -73,19 +71,16 @@ impl Importer<'_> {
     fn send_array(&mut self, site: &Site, peers: Peers, array: &Tree) {
         let input = self.packed(array);
         let routine = PointToPoint::send(site.clone(), peers, self.builder[input].bytes());
-        let call = LibraryCall { has_effects: true, ..LibraryCall::new(site.opcode, routine) };
-        self.builder.library(call.into(), &[input], &[]);
+        self.builder.library(meeting(site, routine).into(), &[input], &[]);
     }
 
     fn receive_array(&mut self, site: &Site, peers: Peers, shape: &ArrayShape) -> Tree {
         let routine = PointToPoint::receive(site.clone(), peers, shape.byte_size());
-        let call = LibraryCall { has_effects: true, ..LibraryCall::new(site.opcode, routine) };
-        let output = self.builder.library(call.into(), &[], &[packed_type(shape)])[0];
+        let output = self.builder.library(meeting(site, routine).into(), &[], &[packed_type(shape)])[0];
         self.unpacked(output, shape)
     }
 
     fn route(&self, instruction: &Instruction) -> Imported<Route> {
-        let computation = &self.module[self.builder.origin.0];
-        Route::of(self.module, computation, instruction, self.settings.replicas, self.settings.partitions)
+        Route::of(self.module, self.computation(), instruction, self.settings.replicas, self.settings.partitions)
     }
 }

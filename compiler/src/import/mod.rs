@@ -1,7 +1,6 @@
 //! Translates a verified module into the graph. Calls are inlined, and tuples, tokens and layouts disappear.
 
 mod arrays;
-mod asynchronous;
 mod bitcast;
 mod collectives;
 mod complex;
@@ -9,21 +8,23 @@ mod control;
 mod custom_call;
 mod dynamic;
 mod fft;
+mod functions;
 mod host;
 mod lapack;
 mod linalg;
 mod map;
 mod messages;
 mod scan;
+mod sites;
 mod size;
 mod tree;
 
-use crate::graph::{Combiner, Graph, NodeId, ScalarFunction};
+use crate::graph::{Graph, NodeId, ScalarFunction};
 use crate::host::{Port, Regions, Service};
 use crate::pipeline::Settings;
 use crate::simplify::GraphBuilder;
-use hlojit_ir::op::{AsyncCollective, BinaryOp};
-use hlojit_ir::{ComputationId, Diagnostic, ElementType, Instruction, Module, Op};
+use hlojit_ir::op::AsyncCollective;
+use hlojit_ir::{Computation, ComputationId, Diagnostic, ElementType, Instruction, Module, Op, Shape};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tree::Tree;
@@ -63,7 +64,7 @@ struct Importer<'a> {
     builder: GraphBuilder,
     functions: FxHashMap<ComputationId, Arc<ScalarFunction>>,
     /// The number by which devices recognise the instructions that meet each other.
-    sites: FxHashMap<collectives::Agreement, u32>,
+    sites: FxHashMap<sites::Agreement, u32>,
     ports: Vec<Port>,
 }
 
@@ -71,7 +72,12 @@ fn unsupported(instruction: &Instruction, what: impl std::fmt::Display) -> Diagn
     Diagnostic::unsupported(instruction.position, format!("{what} is not supported yet (in `{}`)", instruction.name))
 }
 
-impl Importer<'_> {
+impl<'a> Importer<'a> {
+    /// The computation that holds the instruction being imported.
+    fn computation(&self) -> &'a Computation {
+        &self.module[self.builder.origin.0]
+    }
+
     /// Imports the entry computation, whose parameters and results are arrays as they lie in memory.
     fn entry(&mut self) -> Imported<Vec<NodeId>> {
         let (id, mut arguments) = (self.module.entry, Vec::new());
@@ -87,19 +93,6 @@ impl Importer<'_> {
         let value = self.inline(id, &arguments)?;
         self.builder.origin = (id, computation.root);
         Ok(value.arrays().into_iter().map(|array| self.packed(array)).collect())
-    }
-
-    /// Imports a computation whose flattened parameters are the graph's, and returns its flattened results.
-    fn with_parameters(&mut self, id: ComputationId) -> Imported<Vec<NodeId>> {
-        let computation = &self.module[id];
-        let mut arguments = Vec::new();
-        for &parameter in &computation.parameters {
-            self.builder.origin = (id, parameter);
-            arguments.push(Tree::build(&computation[parameter].shape, &mut |shape| {
-                self.builder.parameter(shape.element, &shape.dims)
-            }));
-        }
-        Ok(self.inline(id, &arguments)?.leaves())
     }
 
     fn inline(&mut self, id: ComputationId, arguments: &[Tree]) -> Imported<Tree> {
@@ -156,52 +149,25 @@ impl Importer<'_> {
             Op::Conditional { branches } => self.choose(instruction, branches, operands)?,
             Op::Cholesky { lower } => self.cholesky(&operands[0], *lower, instruction.shape.leaves()[0]),
             Op::TriangularSolve(options) => self.triangular_solve(operands, *options, instruction.shape.leaves()[0]),
+            Op::Bitcast => self.bitcast(instruction, &operands[0])?,
             _ => {
-                if instruction.op == Op::Bitcast {
-                    return self.bitcast(instruction, &operands[0]);
-                }
                 if let Some(value) = self.complex(instruction, operands)? {
                     return Ok(value);
                 }
                 let operands: Vec<_> = operands.iter().flat_map(Tree::leaves).collect();
-                let mut results = self.arrays(instruction, &operands)?.into_iter();
-                Tree::build(&instruction.shape, &mut |_| results.next().expect("one result for each leaf"))
+                Tree::of_leaves(&instruction.shape, self.arrays(instruction, &operands)?)
             }
         })
     }
 
-    /// A computation on scalars, as a function that is compiled wherever it is applied.
-    fn function(&mut self, id: ComputationId) -> Imported<Arc<ScalarFunction>> {
-        if let Some(known) = self.functions.get(&id) {
-            return Ok(known.clone());
-        }
-        let nested = self.builder.nested();
-        let outer = std::mem::replace(&mut self.builder, nested);
-        let results = self.with_parameters(id);
-        let function = std::mem::replace(&mut self.builder, outer).finish_function(results?).map_err(|name| {
-            let computation = &self.module[id];
-            let message =
-                format!("`{}` is applied to single elements, where {name} is not supported", computation.name);
-            Diagnostic::unsupported(computation.position, message)
-        })?;
-        self.functions.insert(id, function.clone());
-        Ok(function)
+    /// The value of an asynchronous operation, which is complete as soon as it has started: a pair, and then zeros for
+    /// whatever context the shape has.
+    fn started(&mut self, shape: &Shape, pair: [Tree; 2]) -> Tree {
+        let Shape::Tuple(parts) = shape else { unreachable!("the verifier saw a tuple") };
+        Tree::Tuple(pair.into_iter().chain(parts[2..].iter().map(|part| self.zeros(part))).collect())
     }
 
-    fn combiner(&mut self, id: ComputationId) -> Imported<Combiner> {
-        use BinaryOp::*;
-        let computation = &self.module[id];
-        let root = &computation[computation.root];
-        let takes_both =
-            computation.parameters.len() == 2 && computation.parameters.iter().all(|p| root.operands.contains(p));
-        let is_complex = root.shape.as_array().is_some_and(|shape| shape.element.is_complex());
-        Ok(match root.op {
-            // Only a sum treats the parts of complex numbers separately.
-            Op::Binary(op) if is_complex && op != Add => Combiner::Custom(self.function(id)?),
-            Op::Binary(op @ (Add | Multiply | Minimum | Maximum | And | Or | Xor)) if takes_both => {
-                Combiner::Simple(op)
-            }
-            _ => Combiner::Custom(self.function(id)?),
-        })
+    fn zeros(&mut self, shape: &Shape) -> Tree {
+        Tree::build(shape, &mut |leaf| self.builder.filled(leaf.element, &leaf.dims, 0.0))
     }
 }

@@ -12,7 +12,7 @@ impl Importer<'_> {
         let carried: Vec<_> = carries.iter().flat_map(Tree::leaves).collect();
 
         // The outputs and then the carries, which is the order of the result.
-        let mut state = Tree::build(shape, &mut |leaf| self.builder.filled(leaf.element, &leaf.dims, 0.0)).leaves();
+        let mut state = self.zeros(shape).leaves();
         let outputs = state.len() - carried.len();
         state[outputs..].copy_from_slice(&carried);
 
@@ -33,8 +33,7 @@ impl Importer<'_> {
             let last = self.builder.close_loop(&initial, enter, &next, repeat);
             live.iter().zip(last).for_each(|(&number, node)| state[number] = node);
         }
-        let mut results = state.into_iter();
-        Ok(Tree::build(shape, &mut |_| results.next().expect("one result for each leaf")))
+        Ok(Tree::of_leaves(shape, state))
     }
 
     /// The outputs and carries after the step at `place`.

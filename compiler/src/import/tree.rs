@@ -35,6 +35,18 @@ impl Tree {
         }
     }
 
+    /// Like [`Tree::build`], from a list.
+    pub fn of_leaves(shape: &Shape, leaves: impl IntoIterator<Item = NodeId>) -> Self {
+        let mut leaves = leaves.into_iter();
+        Self::build(shape, &mut |_| leaves.next().expect("one node for each leaf"))
+    }
+
+    /// Like [`Tree::from_arrays`], from a list.
+    pub fn of_arrays(shape: &Shape, arrays: impl IntoIterator<Item = Self>) -> Self {
+        let mut arrays = arrays.into_iter();
+        Self::from_arrays(shape, &mut |_| arrays.next().expect("one value for each array"))
+    }
+
     pub fn part(&self, index: usize) -> &Self {
         match self {
             Self::Tuple(parts) => &parts[index],

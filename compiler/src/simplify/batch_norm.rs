@@ -54,11 +54,6 @@ impl Features<'_> {
         self.builder.binary(op, x, repeated)
     }
 
-    fn with_number(&mut self, op: BinaryOp, vector: NodeId, number: f64) -> NodeId {
-        let number = self.builder.filled(self.builder[vector].element, &self.builder.dims(vector), number);
-        self.builder.binary(op, vector, number)
-    }
-
     fn sample_axes(&self, x: NodeId) -> Dims {
         (0..self.builder[x].dims.len()).filter(|&axis| axis != self.axis).collect()
     }
@@ -71,11 +66,11 @@ impl Features<'_> {
     fn mean(&mut self, x: NodeId) -> NodeId {
         let samples = self.sample_axes(x).iter().map(|&axis| self.builder[x].dims[axis] as f64).product();
         let sum = self.sum(x);
-        self.with_number(Divide, sum, samples)
+        self.builder.binary_with_float(Divide, sum, samples)
     }
 
     fn deviation(&mut self, variance: NodeId, epsilon: f32) -> NodeId {
-        let padded = self.with_number(Add, variance, epsilon.into());
+        let padded = self.builder.binary_with_float(Add, variance, epsilon.into());
         self.builder.unary(UnaryOp::Sqrt, padded)
     }
 

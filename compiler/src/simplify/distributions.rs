@@ -68,8 +68,8 @@ impl GraphBuilder {
         let [radial, angular] = [0, count].map(|start| self.slice_axis(fractions, 0, start, count));
         let positive = self.complement(radial);
         let logarithm = self.unary(UnaryOp::Log, positive);
-        let square = self.scaled(logarithm, -2.0);
-        let angle = self.scaled(angular, std::f64::consts::TAU);
+        let square = self.binary_with_float(Multiply, logarithm, -2.0);
+        let angle = self.binary_with_float(Multiply, angular, std::f64::consts::TAU);
         let (radius, cosine) = (self.unary(UnaryOp::Sqrt, square), self.unary(UnaryOp::Cos, angle));
         let standard = self.binary(Multiply, radius, cosine);
         let [mean, deviation] = parameters.map(|parameter| self.convert(parameter, wide));
@@ -84,17 +84,12 @@ impl GraphBuilder {
         let [_, bits] = self.random_bits(state, RngAlgorithm::Philox, word, &[count]);
         let leading = self.binary_with(ShiftRightLogical, bits, i64::from(word.bits() - precision));
         let numerators = self.convert(leading, float);
-        self.scaled(numerators, 1.0 / (1_u64 << precision) as f64)
+        self.binary_with_float(Multiply, numerators, 1.0 / (1_u64 << precision) as f64)
     }
 
     fn complement(&mut self, fractions: NodeId) -> NodeId {
         let one = self.filled(self[fractions].element, &self.dims(fractions), 1.0);
         self.binary(Subtract, one, fractions)
-    }
-
-    fn scaled(&mut self, x: NodeId, factor: f64) -> NodeId {
-        let factor = self.filled(self[x].element, &self.dims(x), factor);
-        self.binary(Multiply, x, factor)
     }
 }
 

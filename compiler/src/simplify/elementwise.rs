@@ -70,6 +70,12 @@ impl GraphBuilder {
         self.binary(op, a, b)
     }
 
+    /// A binary operation whose second operand is the nearest float to a constant.
+    pub fn binary_with_float(&mut self, op: BinaryOp, a: NodeId, b: f64) -> NodeId {
+        let b = self.filled(self[a].element, &self.dims(a), b);
+        self.binary(op, a, b)
+    }
+
     pub fn compare_by(&mut self, comparison: Comparison, a: NodeId, b: NodeId) -> NodeId {
         self.rounded(Op::Elementwise(Elementwise::Compare(comparison)), &[a, b], ElementType::Pred)
     }

@@ -2,9 +2,16 @@
 
 use super::GraphBuilder;
 use crate::graph::{NodeId, Op, Placement, ScalarFunction, View};
+use crate::lower::window_sizes;
 use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes};
 use hlojit_ir::{Dims, ElementKind, ElementType};
 use std::sync::Arc;
+
+/// The axes for single elements of a vector, whose places are the elements of an array of this rank.
+pub(crate) fn flat_indexing(rank: usize) -> IndexingAxes {
+    let only = Dims::from_slice(&[0]);
+    IndexingAxes { collapsed_axes: only.clone(), indexed_axes: only, index_vector_axis: rank, ..Default::default() }
+}
 
 impl GraphBuilder {
     pub fn dynamic_slice(&mut self, x: NodeId, starts: &[NodeId], dims: &[usize]) -> NodeId {
@@ -70,7 +77,7 @@ impl GraphBuilder {
             return operands.to_vec();
         }
         let indices = self.without_empty_vectors(indices, axes);
-        let window = crate::lower::window_sizes(axes, self[operands[0]].dims.len(), &self[updates[0]].dims);
+        let window = window_sizes(axes, self[operands[0]].dims.len(), &self[updates[0]].dims);
         let is_one_window = window.iter().product::<usize>() == self[updates[0]].count();
         if is_one_window && let Some(results) = self.scatter_once(operands, indices, updates, axes, &window, &combiner)
         {

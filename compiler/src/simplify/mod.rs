@@ -27,12 +27,14 @@ mod window;
 
 pub(crate) use bits::unsigned_like;
 pub(crate) use elementwise::working_type;
+pub(crate) use indexing::flat_indexing;
 pub(crate) use pairs::part_type;
 
-use crate::graph::{Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId};
+use crate::graph::{Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId, element_bits};
 use crate::lower;
 use crate::passes::{Pass, Passes};
 use hlojit_ir::{Array, ArrayShape, Dims, ElementKind, ElementType};
+use hlojit_runtime::Symbol;
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -100,7 +102,7 @@ impl GraphBuilder {
             && let Some(first) = elements.next()
             && elements.all(|other| other == first)
         {
-            let scalar = self.scalar(*element, crate::graph::element_bits(array, 0));
+            let scalar = self.scalar(*element, element_bits(array, 0));
             return self.splat(scalar, dims);
         }
         let (op, inputs) = (Op::Constant(array.clone()), Inputs::new());
@@ -135,7 +137,7 @@ impl GraphBuilder {
         self.add_head(Op::Library(call), inputs, outputs)
     }
 
-    pub fn device_id(&mut self, symbol: hlojit_runtime::Symbol) -> NodeId {
+    pub fn device_id(&mut self, symbol: Symbol) -> NodeId {
         self.add_head(Op::DeviceId(symbol), &[], &[(ElementType::U32, Dims::new())])[0]
     }
 

@@ -3,6 +3,7 @@
 
 use super::{GraphBuilder, working_type};
 use crate::graph::{Combiner, NodeId, Op, REGISTER_ELEMENTS};
+use crate::lower::identity_bits;
 use hlojit_ir::Dims;
 use hlojit_ir::op::BinaryOp;
 
@@ -122,7 +123,7 @@ impl GraphBuilder {
             return None;
         }
 
-        let neutral = self.scalar(self[initial].element, crate::lower::identity_bits(op, self[initial].element));
+        let neutral = self.scalar(self[initial].element, identity_bits(op, self[initial].element));
         let mut blocked_dims = dims.clone();
         blocked_dims[axis] = size;
         blocked_dims.insert(axis, blocks);

@@ -6,6 +6,7 @@ use crate::graph::{Combiner, NodeId, ScalarFunction};
 use crate::lower::identity_bits;
 use hlojit_ir::op::{BinaryOp, Direction, UnaryOp};
 use hlojit_ir::{Dims, ElementType};
+use std::sync::Arc;
 
 /// A shorter search is done as it is written.
 const MIN_LENGTH: usize = 8;
@@ -78,7 +79,7 @@ impl GraphBuilder {
     }
 
     /// The combiner of such a search.
-    fn search_step(&self, types: [ElementType; 2], better: Direction) -> std::sync::Arc<ScalarFunction> {
+    fn search_step(&self, types: [ElementType; 2], better: Direction) -> Arc<ScalarFunction> {
         let mut inner = self.nested();
         let [best, best_place, item, place] = [0, 1, 0, 1].map(|number| inner.parameter(types[number], &[]));
         let (is_better, is_nan) = (inner.compare(better, best, item), inner.compare(Direction::Ne, best, best));

@@ -19,8 +19,8 @@ impl GraphBuilder {
         let steps = self.binary(BinaryOp::Divide, magnitude, step);
         let whole = self.unary(UnaryOp::Floor, steps);
         let fraction = self.binary(BinaryOp::Subtract, steps, whole);
-        let range = self.filled(F64, &dims, (1_u128 << self[random].element.bits()) as f64);
-        let threshold = self.binary(BinaryOp::Multiply, fraction, range);
+        let range = (1_u128 << self[random].element.bits()) as f64;
+        let threshold = self.binary_with_float(BinaryOp::Multiply, fraction, range);
         let [random, threshold] = [random, threshold].map(|number| self.convert(number, U64));
         let rounds_up = self.compare(Direction::Lt, random, threshold);
         let increment = self.convert(rounds_up, F64);
@@ -45,7 +45,7 @@ impl GraphBuilder {
         let power = self.binary_with(BinaryOp::Maximum, power, power_of_two(least_exponent));
         let power = self.binary_with(BinaryOp::Minimum, power, power_of_two(f64::MAX_EXP - 1));
         let power = self.bitcast(power, F64);
-        let last_place = self.filled(F64, &self.dims(power), 1.0 / (1_u64 << format.mantissa_bits) as f64);
-        self.binary(BinaryOp::Multiply, power, last_place)
+        let last_place = 1.0 / (1_u64 << format.mantissa_bits) as f64;
+        self.binary_with_float(BinaryOp::Multiply, power, last_place)
     }
 }

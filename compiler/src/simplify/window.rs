@@ -1,9 +1,10 @@
 //! Sliding windows: a padded array, a view with an axis for the windows and one within them, and a reduction.
 //! Padding and the holes of dilation add nothing to a window.
 
-use super::{GraphBuilder, working_type};
+use super::{GraphBuilder, flat_indexing, working_type};
 use crate::graph::{Combiner, NodeId, Op, ScalarFunction, Step, View};
-use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes, Padding, WindowAxis};
+use crate::lower::identity_bits;
+use hlojit_ir::op::{BinaryOp, Direction, Padding, WindowAxis};
 use hlojit_ir::{Dims, ElementType};
 use std::sync::Arc;
 
@@ -111,7 +112,7 @@ impl GraphBuilder {
     ) -> NodeId {
         let (element, working) = (self[x].element, working_type(self[x].element));
         let [mut x, initial] = [x, initial].map(|value| self.convert(value, working));
-        let identity = self.scalar(working, crate::lower::identity_bits(op, working));
+        let identity = self.scalar(working, identity_bits(op, working));
         if axes.is_empty() {
             x = self.reduce(&[x], &[initial], &[], &Combiner::Simple(op))[0];
         }
@@ -211,15 +212,8 @@ impl GraphBuilder {
         let within: Dims = (dims.len()..2 * dims.len()).collect();
         let chosen = self.reduce(&items, &fillers, &within, &Combiner::Custom(inner.into_function(results)))[parts];
 
-        let first = Dims::from_slice(&[0]);
-        let axes = IndexingAxes {
-            collapsed_axes: first.clone(),
-            indexed_axes: first,
-            index_vector_axis: dims.len(),
-            ..Default::default()
-        };
         let targets: Vec<_> = initial.iter().map(|&value| self.splat(value, &[count])).collect();
-        self.scatter(&targets, chosen, sources, &axes, scatter)
+        self.scatter(&targets, chosen, sources, &flat_indexing(dims.len()), scatter)
             .into_iter()
             .map(|flat| self.reshape(flat, &dims))
             .collect()

@@ -8,11 +8,10 @@ mod packing;
 pub(super) use packing::packed_type;
 
 use super::{Imported, Importer, Tree};
-use crate::graph::{Combiner, NodeId, ScalarFunction};
+use crate::graph::{Combiner, NodeId};
 use crate::simplify::part_type;
 use hlojit_ir::op::{BinaryOp, UnaryOp};
-use hlojit_ir::{ArrayShape, ComputationId, Instruction, Op};
-use std::sync::Arc;
+use hlojit_ir::{ArrayShape, Instruction, Op};
 
 impl Tree {
     /// The real part (0) or the imaginary part (1). A real array, such as an index, stands for both.
@@ -39,8 +38,7 @@ impl Importer<'_> {
         }
         Ok(Some(match &instruction.op {
             Op::Constant(Some(arrays)) => {
-                let mut arrays = arrays.iter();
-                Tree::from_arrays(&instruction.shape, &mut |_| self.literal(arrays.next().expect("one for each array")))
+                Tree::of_arrays(&instruction.shape, arrays.iter().map(|array| self.literal(array)))
             }
             Op::Iota { .. } => {
                 let re = self.arrays(instruction, &[])?[0];
@@ -74,30 +72,11 @@ impl Importer<'_> {
             Op::Dot(_) | Op::RaggedDot(_) | Op::Convolution(_) => self.bilinear(instruction, operands, shapes[0])?,
 
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Clamp => {
-                let mut parts = self.complex_elementwise(&instruction.op, operands, shapes[0]).into_iter();
-                Tree::build(&instruction.shape, &mut |_| parts.next().expect("one result for each part"))
+                Tree::of_leaves(&instruction.shape, self.complex_elementwise(&instruction.op, operands, shapes[0]))
             }
             Op::Fft { kind, lengths } => self.fft(instruction, *kind, lengths, &operands[0])?,
             _ => return Ok(None),
         }))
-    }
-
-    /// The comparator of a sort, as a function of two elements of each part in turn.
-    pub(super) fn comparator(&mut self, id: ComputationId) -> Imported<Arc<ScalarFunction>> {
-        let (function, computation) = (self.function(id)?, &self.module[id]);
-        let (mut builder, mut arguments) = (self.builder.nested(), Vec::new());
-        for &parameter in computation.parameters.iter().step_by(2) {
-            let element = computation[parameter].shape.leaves()[0].element;
-            let mut pair = || builder.scalar_parameters([part_type(element); 2]);
-            if element.is_complex() {
-                let (re, im) = (pair(), pair());
-                arguments.extend([re[0], im[0], re[1], im[1]]);
-            } else {
-                arguments.extend(pair());
-            }
-        }
-        let results = builder.call(&function, &arguments);
-        Ok(builder.finish_function(results).expect("a copy of a scalar function is one"))
     }
 
     /// An operation that treats the real and the imaginary parts alike and apart.

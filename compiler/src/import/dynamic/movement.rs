@@ -3,8 +3,9 @@
 use super::Imported;
 use super::emit::Emitter;
 use super::value::{Bounded, Sizes, Value};
+use crate::simplify::flat_indexing;
 use hlojit_ir::op::BinaryOp::{Add, Divide, Maximum, Minimum, Multiply, Remainder, Subtract};
-use hlojit_ir::op::{Direction, IndexingAxes, Padding, SliceRange};
+use hlojit_ir::op::{Direction, Padding, SliceRange};
 use hlojit_ir::{Dims, ElementType, InstructionId as Id, Op, Shape};
 
 impl Emitter<'_> {
@@ -79,14 +80,8 @@ impl Emitter<'_> {
             rest = self.binary(Divide, rest, size);
             stride *= from[axis] as i64;
         }
-        let (flat, first) = (self.moved(Op::Reshape, &[x.data], &[total]), Dims::from_slice(&[0]));
-        let axes = IndexingAxes {
-            collapsed_axes: first.clone(),
-            indexed_axes: first,
-            index_vector_axis: dims.len(),
-            ..IndexingAxes::default()
-        };
-        let gather = Op::Gather { axes: Box::new(axes), slice_sizes: Dims::from_slice(&[1]) };
+        let flat = self.moved(Op::Reshape, &[x.data], &[total]);
+        let gather = Op::Gather { axes: Box::new(flat_indexing(dims.len())), slice_sizes: Dims::from_slice(&[1]) };
         let gathered = self.moved(gather, &[flat, offset], dims);
         let [count, filler] = [self.count(x), self.number(shape.element, 0.0)].map(|scalar| self.splat(scalar, dims));
         let exists = self.compare(Direction::Lt, number, count);
