@@ -59,7 +59,8 @@ impl Chain {
             ENTRY main {{
               x = f32[{length}] parameter(0)
               sum = f32[{length}] all-reduce(x), replica_groups={{{{5,0,3}},{{1,4,2}}}}, to_apply=add
-              moved = f32[{length}] collective-permute(sum), source_target_pairs={{{{0,1}},{{1,2}},{{2,3}},{{3,4}},{{4,5}},{{5,0}}}}
+              moved = f32[{length}] collective-permute(sum),
+                source_target_pairs={{{{0,1}},{{1,2}},{{2,3}},{{3,4}},{{4,5}},{{5,0}}}}
               total = f32[{length}] all-reduce(moved), replica_groups={{}}, to_apply=add
               ROOT both = (f32[{length}], f32[{length}]) tuple(moved, total)
             }}"
@@ -146,7 +147,7 @@ fn a_process_needs_scratch_only_for_its_own_devices() -> Result<(), Error> {
           ROOT one = f32[1] slice(all), slice={[3000:3001]}
         }";
     let executable = hlojit::compile(text, &on_mpi(4))?;
-    assert_eq!(executable.local_device_count(), 2);
+    assert_eq!(executable.total_scratch_bytes(), 2 * executable.scratch_bytes());
     let options = on_mpi(4).memory_limit(3 * executable.scratch_bytes());
     hlojit::compile(text, &options)?;
     assert!(hlojit::compile(text, &options.collectives(Collectives::Threads)).is_err());
