@@ -1,6 +1,8 @@
 //! The embedding API, as an embedder sees it.
 
-use hlojit::{Array, ArrayMut, ArrayRef, ArrayShape, ElementType, Error, ErrorKind, Executable, Module, Options};
+use hlojit::{
+    Array, ArrayMut, ArrayRef, ArrayShape, ElementType, Error, ErrorKind, Executable, Module, Options, RunOptions,
+};
 use std::thread;
 
 const ADD: &str = "HloModule add
@@ -142,7 +144,7 @@ fn lists_are_in_the_order_of_replicas_whatever_the_assignment() {
         assert_eq!(total.device_count(), 3);
         let values = [1, 20, 300];
         let results = total
-            .run_on_devices(&values.each_ref().map(|value| [ArrayRef::scalar(value)]), &hlojit::RunOptions::new())
+            .run_on_devices(&values.each_ref().map(|value| [ArrayRef::scalar(value)]), &RunOptions::new())
             .unwrap();
         let expected =
             |replica: usize| [Array::scalar(321), Array::scalar(replica as u32), Array::scalar(values[replica])];
@@ -157,8 +159,8 @@ fn every_device_needs_its_own_list() {
     let kind = ErrorKind::InvalidArguments;
     assert_error(total.run(&good), kind, "expected one list of arguments for each of 3 devices, but got 1");
     let message = "on device 2, parameter 0 `x` is s32[], but the array for it is u8[]";
-    assert_error(total.run_on_devices(&[good, good, bad], &hlojit::RunOptions::new()), kind, message);
-    assert_eq!(total.run_on_devices(&[good; 3], &hlojit::RunOptions::new()).unwrap()[0][0], Array::scalar(3));
+    assert_error(total.run_on_devices(&[good, good, bad], &RunOptions::new()), kind, message);
+    assert_eq!(total.run_on_devices(&[good; 3], &RunOptions::new()).unwrap()[0][0], Array::scalar(3));
 }
 
 #[test]
@@ -168,9 +170,8 @@ fn concurrent_runs_do_not_mix() {
         for caller in 0..4 {
             scope.spawn(move || {
                 for value in (caller * 1000..).take(50) {
-                    let results = total
-                        .run_on_devices(&[[ArrayRef::scalar::<i32>(&value)]; 3], &hlojit::RunOptions::new())
-                        .unwrap();
+                    let results =
+                        total.run_on_devices(&[[ArrayRef::scalar::<i32>(&value)]; 3], &RunOptions::new()).unwrap();
                     assert!(results.iter().all(|list| list[0] == Array::scalar(3 * value)), "{results:?}");
                 }
             });
@@ -206,4 +207,19 @@ fn a_result_beyond_any_memory_is_an_error() {
     let text = "HloModule huge\nENTRY main {\n ROOT x = f32[16777216,16777216] iota(), iota_dimension=0\n}";
     let error = hlojit::compile(text, &Options::new()).and_then(|huge| huge.run(&[])).unwrap_err();
     assert!(error.to_string().contains("memory"), "{error}");
+}
+
+#[test]
+fn the_memory_limit_covers_all_devices_and_names_the_largest_buffers() {
+    let text = "x = f32[512,8] parameter(0)
+        big = f32[512,512] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}
+        y = f32[512,8] dot(big, x), lhs_contracting_dims={1}, rhs_contracting_dims={0}";
+    let options = Options::new().threads(1);
+    let needed = hlojit::compile(text, &options).unwrap().scratch_bytes() + 512 * 8 * 4;
+    assert!(hlojit::compile(text, &options.clone().memory_limit(needed)).is_ok());
+    for options in [options.clone().memory_limit(needed - 1), options.memory_limit(needed).replicas(2)] {
+        let error = hlojit::compile(text, &options).unwrap_err();
+        assert_eq!((error.kind(), error.line()), (ErrorKind::Unsupported, Some(2)));
+        assert!(error.message().contains("1.00 MiB: f32[512,512] for `big` (line 2)"), "{error}");
+    }
 }

@@ -87,6 +87,6 @@ fn part_type(element: ElementType) -> ElementType {
 }
 
 /// The bits that a real number of this type may have set.
-pub(crate) fn mask(number: ElementType) -> u64 {
+fn mask(number: ElementType) -> u64 {
     u64::MAX >> (u64::BITS - number.bits())
 }

@@ -1,5 +1,6 @@
 //! Where arrays differ, and by how much.
 
+use crate::Failure;
 use hlojit::Array;
 use hlojit_ir::{ElementRef, coordinates};
 use std::fmt::Write;
@@ -46,29 +47,24 @@ impl Tolerance {
     }
 }
 
-/// How two lists of arrays differ. It displays as a report of several lines.
-#[derive(Clone, Debug, thiserror::Error)]
-#[error("{0}")]
-pub struct Mismatch(String);
-
 /// Succeeds if the lists have the same shapes, and elements within `tolerance`.
-pub fn compare(actual: &[Array], expected: &[Array], tolerance: Tolerance) -> Result<(), Mismatch> {
+pub fn compare(actual: &[Array], expected: &[Array], tolerance: Tolerance) -> Result<(), Failure> {
     if actual.len() != expected.len() {
-        return Err(Mismatch(format!("expected {} array(s), but got {}", expected.len(), actual.len())));
+        return Err(Failure::new(format!("expected {} array(s), but got {}", expected.len(), actual.len())));
     }
     let pairs = actual.iter().zip(expected).enumerate();
     let reports = pairs.filter_map(|(index, (actual, expected))| {
         describe_difference(actual, expected, tolerance).map(|report| format!("array {index}: {report}"))
     });
     let reports: Vec<_> = reports.collect();
-    if reports.is_empty() { Ok(()) } else { Err(Mismatch(reports.join("\n"))) }
+    if reports.is_empty() { Ok(()) } else { Err(Failure::new(reports.join("\n"))) }
 }
 
 /// Panics with a report unless [`compare`] succeeds.
 #[track_caller]
 pub fn assert_close(actual: &[Array], expected: &[Array], tolerance: Tolerance) {
-    if let Err(mismatch) = compare(actual, expected, tolerance) {
-        panic!("{mismatch}");
+    if let Err(failure) = compare(actual, expected, tolerance) {
+        panic!("{failure}");
     }
 }
 

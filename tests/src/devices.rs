@@ -1,19 +1,20 @@
 //! Arrays that stay on their devices from one run to the next.
 
 use crate::test::execute;
-use hlojit::{Array, ArrayShape, Error, Executable, RunOptions};
+use hlojit::{Array, Error, Executable, RunOptions};
 use std::sync::Arc;
 
 /// Devices that hold [`Buffer`]s, and know how many are alive.
 ///
 /// ```
+/// use hlojit::RunOptions;
 /// use hlojit_test::{Devices, Test, literal};
 ///
 /// let double = Test::new("x = s32[] parameter(0)\n y = add(x, x)").compile()?;
 /// let devices = Devices::new();
 /// let mut buffers = vec![vec![devices.upload(0, &literal("s32[] 3"))]];
 /// for _ in 0..4 {
-///     buffers = devices.run(&double, &buffers)?;
+///     buffers = devices.run(&double, &buffers, &RunOptions::new())?;
 /// }
 /// assert_eq!(buffers[0][0].fetch(), literal("s32[] 48"));
 /// drop(buffers);
@@ -54,12 +55,7 @@ impl Devices {
     /// # Panics
     ///
     /// If a buffer is not on the device that it is listed for.
-    pub fn run(&self, executable: &Executable, arguments: &[impl AsRef<[Buffer]>]) -> Result<Vec<Vec<Buffer>>, Error> {
-        self.run_with(executable, arguments, &RunOptions::new())
-    }
-
-    /// Like [`Devices::run`], with options such as an injected failure.
-    pub fn run_with(
+    pub fn run(
         &self,
         executable: &Executable,
         arguments: &[impl AsRef<[Buffer]>],
@@ -67,7 +63,7 @@ impl Devices {
     ) -> Result<Vec<Vec<Buffer>>, Error> {
         let mut views = Vec::new();
         for (device, list) in arguments.iter().map(AsRef::as_ref).enumerate() {
-            let is_here = |buffer: &Buffer| buffer.device() == device && Arc::ptr_eq(&buffer.0.owner, &self.owner);
+            let is_here = |buffer: &Buffer| buffer.0.device == device && Arc::ptr_eq(&buffer.0.owner, &self.owner);
             assert!(list.iter().all(is_here), "an argument of device {device} is on another device");
             views.push(list.iter().map(|buffer| buffer.0.array.view()).collect());
         }
@@ -92,16 +88,6 @@ impl Devices {
 }
 
 impl Buffer {
-    /// The device that holds it.
-    pub fn device(&self) -> usize {
-        self.0.device
-    }
-
-    /// The shape of the array.
-    pub fn shape(&self) -> &ArrayShape {
-        self.0.array.shape()
-    }
-
     /// Copies the array to the host.
     pub fn fetch(&self) -> Array {
         self.0.array.clone()

@@ -41,7 +41,7 @@ impl Environment {
     }
 
     /// The number of devices of all workers.
-    pub fn device_count(&self) -> usize {
+    pub(crate) fn device_count(&self) -> usize {
         self.devices
     }
 

@@ -38,7 +38,7 @@ mod failure;
 mod test;
 
 pub use arrays::{Values, literal};
-pub use compare::{Mismatch, Tolerance, assert_close, compare};
+pub use compare::{Tolerance, assert_close, compare};
 pub use devices::{Buffer, Devices};
 pub use environment::Environment;
 pub use failure::Failure;

@@ -3,6 +3,7 @@
 use crate::{Environment, Failure, Tolerance, Values, compare};
 use fastrand::Rng;
 use hlojit::{Array, ArrayRef, ArrayShape, Error, Executable, Module, Options, RunOptions};
+use std::error::Error as StdError;
 use std::fmt::Display;
 
 /// An odd number, so that work does not divide evenly.
@@ -150,24 +151,27 @@ impl Test {
     /// Succeeds if the results are within the tolerance of the interpreter's, and exactly the same again with constant
     /// folding and several threads.
     pub fn check_against_interpreter(&self) -> Result<(), Failure> {
-        let module = Module::parse(&self.text)?;
-        let executable = module.compile(&self.options_for(&module))?;
+        let module = Module::parse(&self.text).map_err(Failure::new)?;
+        let options = self.options_for(&module);
+        let executable = module.compile(&options).map_err(Failure::new)?;
         let arguments = self.argument_lists(&module);
-        let results = self.execute(&executable, &arguments)?;
-        let expected = self.interpret(&module, &arguments)?;
+        let results = self.execute(&executable, &arguments).map_err(Failure::new)?;
+        let expected = self.interpret(&module, &arguments);
+        let expected = expected.map_err(|cause| Failure::new(format_args!("the interpreter failed: {cause}")))?;
         compare_devices("the results differ from the interpreter's", &results, &expected, self.tolerance)?;
 
-        let varied = module.compile(&self.options_for(&module).constant_folding(true).threads(SEVERAL_THREADS))?;
+        let varied = module.compile(&options.constant_folding(true).threads(SEVERAL_THREADS));
+        let varied = varied.and_then(|varied| self.execute(&varied, &arguments)).map_err(Failure::new)?;
         let comparison = "the results change with constant folding and several threads";
-        compare_devices(comparison, &self.execute(&varied, &arguments)?, &results, Tolerance::EXACT)
+        compare_devices(comparison, &varied, &results, Tolerance::EXACT)
     }
 
-    fn interpret(&self, module: &Module, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Failure> {
-        let ir = hlojit_parser::parse(&self.text).map_err(|error| Failure::Interpreter(error.message))?;
-        let ir = hlojit_partition::outline_shard_maps(&ir).map_err(|error| Failure::Interpreter(error.message))?;
+    fn interpret(&self, module: &Module, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Box<dyn StdError>> {
+        let ir = hlojit_parser::parse(&self.text)?;
+        let ir = hlojit_partition::outline_shard_maps(&ir)?;
         let mut options = hlojit_interpreter::Options::default();
         (options.replicas, options.partitions) = self.devices(module);
-        hlojit_interpreter::run(&ir, &options, arguments).map_err(|error| Failure::Interpreter(error.to_string()))
+        Ok(hlojit_interpreter::run(&ir, &options, arguments)?)
     }
 
     /// The numbers of replicas and of partitions.
@@ -228,13 +232,13 @@ fn unwritten(shape: &ArrayShape) -> Array {
 }
 
 fn compare_devices(
-    comparison: &'static str,
+    comparison: &str,
     actual: &[Vec<Array>],
     expected: &[impl AsRef<[Array]>],
     tolerance: Tolerance,
 ) -> Result<(), Failure> {
     actual.iter().zip(expected).enumerate().try_for_each(|(device, (actual, expected))| {
         let outcome = compare(actual, expected.as_ref(), tolerance);
-        outcome.map_err(|mismatch| Failure::Different { comparison, device, mismatch })
+        outcome.map_err(|mismatch| Failure::new(format_args!("on device {device}, {comparison}:\n{mismatch}")))
     })
 }

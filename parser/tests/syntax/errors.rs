@@ -1,3 +1,5 @@
+//! Refusals: their kind, message and place.
+
 use crate::refuse;
 use crate::structure::DUMP;
 use hlojit_ir::{DiagnosticKind, Position};

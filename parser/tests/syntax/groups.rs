@@ -1,3 +1,5 @@
+//! The notations of replica groups.
+
 use crate::{refuse, root};
 use hlojit_ir::Op;
 

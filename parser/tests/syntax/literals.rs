@@ -1,3 +1,5 @@
+//! The values of constants.
+
 use crate::{refuse, root};
 use hlojit_ir::{ElementKind, ElementType, Op};
 

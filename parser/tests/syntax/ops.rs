@@ -1,3 +1,5 @@
+//! The attributes of each kind of op.
+
 use crate::{accept, root};
 use hlojit_ir::op::{ConvolutionAxes, Padding, SliceRange, WindowAxis};
 use hlojit_ir::{ComputationId, Op};

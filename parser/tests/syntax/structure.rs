@@ -1,3 +1,5 @@
+//! Modules and computations, as dumped and as written by hand.
+
 use crate::{accept, root};
 use hlojit_ir::{ElementType, InstructionId, Op, Position, Shape};
 use std::fmt::Write;
@@ -49,6 +51,16 @@ fn a_dump_keeps_its_structure() {
 #[test]
 fn a_windows_file_is_the_same_module() {
     assert_eq!(accept(&format!("\u{feff}{}", DUMP.replace('\n', "\r\n"))), accept(DUMP));
+}
+
+#[test]
+fn printing_keeps_the_stack_frame_tables() {
+    let tables = "FileNames\n1 \"a.py\"\n\nFunctionNames\n1 \"f\"\n\nFileLocations\n\
+                  1 {file_name_id=1 function_name_id=1 line=2 column=3}\n\nStackFrames\n1 {file_location_id=1}\n";
+    let text = format!("HloModule m\n\n{tables}\nENTRY %main {{\n  ROOT %x = f32[] parameter(0)\n}}\n");
+    for saved in [text.clone(), text.replace('\n', "\r\n")] {
+        assert_eq!(accept(&saved).to_string(), text);
+    }
 }
 
 #[test]

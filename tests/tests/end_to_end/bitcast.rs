@@ -1,9 +1,10 @@
 //! `bitcast` under layouts.
 
+use crate::support::one_op;
 use hlojit_test::{Test, literal};
 
 fn bitcast(from: &str, to: &str) -> Test {
-    Test::new(format!("HloModule m\nENTRY e {{\nx = {from} parameter(0)\nROOT y = {to} bitcast(x)\n}}"))
+    Test::new(one_op(to, "bitcast", &[from], ""))
 }
 
 #[test]

@@ -1,5 +1,6 @@
 //! Complex numbers.
 
+use crate::support::{combiner, module_of_results, operands, parameters};
 use hlojit_test::{Test, Tolerance, assert_matches_interpreter, literal};
 
 const TYPES: [(&str, &str, f64); 2] = [("c64", "f32", 1e-6), ("c128", "f64", 1e-13)];
@@ -7,12 +8,8 @@ const TYPES: [(&str, &str, f64); 2] = [("c64", "f32", 1e-6), ("c128", "f64", 1e-
 /// A module that applies each operation to the same `arity` vectors.
 fn elementwise(element: &str, count: usize, arity: usize, ops: &[&str]) -> String {
     let shape = format!("{element}[{count}]");
-    let names = |prefix: &str, count| Vec::from_iter((0..count).map(|i| format!("{prefix}{i}"))).join(", ");
-    let parameters: String = (0..arity).map(|i| format!("p{i} = {shape} parameter({i})\n")).collect();
-    let apply = |(i, op)| format!("r{i} = {shape} {op}({})\n", names("p", arity));
-    let body: String = ops.iter().enumerate().map(apply).collect();
-    let shapes = vec![shape; ops.len()].join(", ");
-    format!("HloModule m\nENTRY e {{\n{parameters}{body}ROOT r = ({shapes}) tuple({})\n}}", names("r", ops.len()))
+    let results = Vec::from_iter(ops.iter().map(|op| (shape.clone(), format!("{op}({})", operands(arity)))));
+    module_of_results(&parameters(&vec![&shape[..]; arity]), &results)
 }
 
 const UNARY: [&str; 20] = [
@@ -115,8 +112,6 @@ fn movement_and_conversion() {
 #[test]
 fn reductions_and_products() {
     for (element, part, error) in TYPES {
-        let combiner =
-            |op| format!("{op} {{ a = C[] parameter(0)\n b = C[] parameter(1)\n ROOT c = C[] {op}(a, b) }}\n");
         let entry = "ENTRY e {
               x = C[7,9] parameter(0)
               y = R[9,5] parameter(1)
@@ -134,7 +129,7 @@ fn reductions_and_products() {
               ROOT all = (C[7], C[9], C[6,7], C[6,7], C[7,9], C[7,7], C[7,5])
                 tuple(sum, product, sums, products, scaled, square, mixed)
             }";
-        let text = format!("HloModule m\n{}{}{entry}", combiner("add"), combiner("multiply"));
+        let text = format!("HloModule m\n{}{}{entry}", combiner("add", "C"), combiner("multiply", "C"));
         let text = text.replace("C[", &format!("{element}[")).replace("R[", &format!("{part}["));
         Test::new(text).tolerance(Tolerance::relative(100.0 * error)).assert_matches_interpreter();
     }

@@ -1,6 +1,6 @@
 //! Loops and conditionals, and the memory that their arrays take.
 
-use crate::text::module;
+use crate::support::module;
 use hlojit_test::{Test, Values, literal};
 
 /// A loop of `trips` iterations on two arrays. `body` computes `next_a` and `next_b` from `i`, `a` and `b`.

@@ -1,18 +1,12 @@
 //! Convolutions, on whole numbers so that every order of a sum gives the same result.
 
+use crate::support::one_op;
 use fastrand::Rng;
+use hlojit::{ArrayShape, ElementType};
 use hlojit_test::{Test, Values, literal};
 
 fn module(input: &str, kernel: &str, output: &str, attributes: &str) -> Test {
-    let text = format!(
-        "HloModule m
-         ENTRY main {{
-           x = {input} parameter(0)
-           w = {kernel} parameter(1)
-           ROOT y = {output} convolution(x, w), {attributes}
-         }}"
-    );
-    Test::new(text).values(Values::SmallIntegers)
+    Test::new(one_op(output, "convolution", &[input, kernel], &format!(", {attributes}"))).values(Values::SmallIntegers)
 }
 
 fn pick<T: Copy>(choices: &[T], rng: &mut Rng) -> T {
@@ -135,7 +129,7 @@ fn padding_and_holes_add_nothing_even_times_infinity() {
         .arguments([literal("f32[1,2,1] {{{1}, {2}}}"), literal("f32[2,1,1] {{{inf}}, {{3}}}")])
         .assert_results(&[literal("f32[1,4,1] {{{3}, {inf}, {6}, {inf}}}")]);
     // Large enough for the runtime.
-    let input = Values::SmallIntegers.array(&hlojit_ir::ArrayShape::new(hlojit_ir::ElementType::F32, &[1, 200, 1]), 0);
+    let input = Values::SmallIntegers.array(&ArrayShape::new(ElementType::F32, &[1, 200, 1]), 0);
     module("f32[1,200,1]", "f32[2,1,2]", "f32[1,400,2]", attributes)
         .arguments([input, literal("f32[2,1,2] {{{inf, 1}}, {{3, -inf}}}")])
         .assert_matches_interpreter();

@@ -1,5 +1,6 @@
 //! Bounded dynamic axes.
 
+use hlojit::{ArrayShape, ElementType};
 use hlojit_test::{Test, Values, literal};
 
 /// `v` and `m` have `n` elements and `n` columns, and `w` has `n - 1` elements.
@@ -35,7 +36,7 @@ fn module(body: &str) -> String {
 }
 
 fn test(body: &str, size: i32) -> Test {
-    let rows = Values::SmallIntegers.array(&hlojit::ArrayShape::new(hlojit::ElementType::F32, &[4, 5]), 1);
+    let rows = Values::SmallIntegers.array(&ArrayShape::new(ElementType::F32, &[4, 5]), 1);
     Test::new(module(body)).arguments([literal("f32[5] {3, -1, 2, -4, 5}"), rows, literal(&format!("s32[] {size}"))])
 }
 

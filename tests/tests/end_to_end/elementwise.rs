@@ -1,6 +1,6 @@
 //! Elementwise arithmetic and conversions on every real type.
 
-use crate::text::module_of_results;
+use crate::support::module_of_results;
 use hlojit::{Array, ArrayShape, ElementType};
 use hlojit_ir::ElementKind;
 use hlojit_test::{Test, Tolerance, Values};
@@ -15,7 +15,7 @@ fn operations(element: ElementType, unary: &[&str], binary: &[&str], directions:
     let mut results: Vec<_> = unary.iter().map(|op| (shape.clone(), format!("{op}(x)"))).collect();
     results.extend(binary.iter().map(|op| (shape.clone(), format!("{op}(x, y)"))));
     results.extend(directions.iter().map(|direction| (flags.clone(), format!("compare(x, y), direction={direction}"))));
-    Test::new(module_of_results("", &format!("x = {shape} parameter(0)\ny = {shape} parameter(1)"), &results))
+    Test::new(module_of_results(&format!("x = {shape} parameter(0)\ny = {shape} parameter(1)"), &results))
 }
 
 #[test]
@@ -68,8 +68,7 @@ fn patterns(element: ElementType) -> Array {
 
 fn assert_converts(x: Array, targets: impl Iterator<Item = ElementType>) {
     let result = |to: ElementType| (format!("{to}[{}]", x.shape().dims[0]), "convert(x)".to_owned());
-    let text =
-        module_of_results("", &format!("x = {} parameter(0)", x.shape()), &targets.map(result).collect::<Vec<_>>());
+    let text = module_of_results(&format!("x = {} parameter(0)", x.shape()), &targets.map(result).collect::<Vec<_>>());
     Test::new(text).arguments([x]).assert_matches_interpreter();
 }
 
@@ -98,7 +97,7 @@ fn division_by_a_constant_is_exact() {
             let divisor = format!("{shape} broadcast({element}[] constant({divisor}))");
             results.extend(["divide", "remainder"].map(|op| (shape.clone(), format!("{op}(x, {divisor})"))));
         }
-        let module = module_of_results("", &format!("x = {shape} parameter(0)"), &results);
+        let module = module_of_results(&format!("x = {shape} parameter(0)"), &results);
         Test::new(module).values(Values::Extreme).assert_matches_interpreter();
     }
 }

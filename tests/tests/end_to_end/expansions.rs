@@ -1,17 +1,7 @@
 //! Rare operations that the compiler expands into common ones.
 
+use crate::support::one_op;
 use hlojit_test::{Test, Tolerance, assert_matches_interpreter, literal};
-
-/// A module that applies one operation to parameters of these shapes.
-fn one_op(result: &str, opcode: &str, shapes: &[&str], attributes: &str) -> String {
-    let names: Vec<_> = (0..shapes.len()).map(|number| format!("p{number}")).collect();
-    let declare = |(number, shape)| format!("p{number} = {shape} parameter({number})");
-    let parameters = Vec::from_iter(shapes.iter().enumerate().map(declare)).join("\n");
-    format!(
-        "HloModule m\nENTRY main {{\n{parameters}\nROOT r = {result} {opcode}({}){attributes}\n}}",
-        names.join(", ")
-    )
-}
 
 #[test]
 fn random_bits_match_for_every_width_and_odd_sizes() {

@@ -1,24 +1,19 @@
 //! Runs that are cancelled, time out, lose a transfer or wait for a slow replica.
 
-use hlojit::{ArrayRef, Cancellation, Error, ErrorKind, Executable, Options, RunOptions};
+use crate::support::{combiner, run_on_scalars};
+use hlojit::{Cancellation, ErrorKind, Executable, Options, RunOptions};
 use std::sync::{Barrier, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
 
 const REPLICAS: usize = 4;
 
-pub const ADD: &str = "
-    add {
-      a = s32[] parameter(0)
-      b = s32[] parameter(1)
-      ROOT sum = s32[] add(a, b)
-    }";
-
 /// A device that is given 0 goes on to an all-reduce, and any other loops for ever. First it passes an outfeed.
 fn loop_or_meet(replicas: usize) -> Executable {
+    let add = combiner("add", "s32");
     let text = format!(
         "HloModule m
-         {ADD}
+         {add}
          is_not_zero {{
            x = s32[] parameter(0)
            zero = s32[] constant(0)
@@ -46,17 +41,10 @@ fn ignoring_outfeed() -> RunOptions<'static> {
     RunOptions::new().outfeed(|_, _| Ok(()))
 }
 
-/// Gives each device one scalar, and returns the elements of each device's first result.
-pub fn run(executable: &Executable, scalars: &[i32], options: &RunOptions<'_>) -> Result<Vec<Vec<i32>>, Error> {
-    let arguments: Vec<_> = scalars.iter().map(|scalar| [ArrayRef::scalar(scalar)]).collect();
-    let results = executable.run_on_devices(&arguments, options)?;
-    Ok(results.iter().map(|list| list[0].as_slice().unwrap().to_vec()).collect())
-}
-
 #[track_caller]
 fn assert_still_works(executable: &Executable, options: &RunOptions<'_>) {
     let devices = executable.device_count();
-    assert_eq!(run(executable, &vec![0; devices], options).unwrap(), vec![[devices as i32]; devices]);
+    assert_eq!(run_on_scalars(executable, &vec![0; devices], options).unwrap(), vec![[devices as i32]; devices]);
 }
 
 /// One looping device, all looping, and one looping while the others sleep in the collective.
@@ -68,7 +56,8 @@ fn a_timeout_stops_looping_and_sleeping_devices() {
         let executable = loop_or_meet(scalars.len());
         // The long timeout must not keep the short one after it from being noticed.
         assert_still_works(&executable, &ignoring_outfeed().timeout(Duration::from_secs(3600)));
-        let error = run(&executable, scalars, &ignoring_outfeed().timeout(Duration::from_millis(30))).unwrap_err();
+        let error =
+            run_on_scalars(&executable, scalars, &ignoring_outfeed().timeout(Duration::from_millis(30))).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::TimedOut);
         assert_eq!(error.to_string(), "the run timed out after 30ms");
         assert_still_works(&executable, &ignoring_outfeed().timeout(Duration::MAX));
@@ -90,7 +79,7 @@ fn a_cancellation_stops_looping_and_sleeping_devices() {
                 thread::sleep(Duration::from_millis(20));
                 cancellation.cancel();
             });
-            run(&executable, scalars, &options)
+            run_on_scalars(&executable, scalars, &options)
         });
         assert_eq!(outcome.unwrap_err().kind(), ErrorKind::Cancelled);
         assert_still_works(&executable, &ignoring_outfeed());
@@ -112,7 +101,7 @@ fn a_run_that_is_stopped_in_advance_does_not_start() {
             *calls.lock().unwrap() += 1;
             Ok(())
         });
-        assert_eq!(run(&executable, &[0; REPLICAS], &options).unwrap_err().kind(), kind);
+        assert_eq!(run_on_scalars(&executable, &[0; REPLICAS], &options).unwrap_err().kind(), kind);
         assert_eq!(*calls.lock().unwrap(), 0);
     }
 }
@@ -123,7 +112,7 @@ fn the_controls_of_a_finished_run_leave_later_runs_alone() {
     let (cancellation, timeout) = (Cancellation::new(), Duration::from_millis(50));
     let options = ignoring_outfeed().cancellation(&cancellation).timeout(timeout).fail_transfer(2);
     // On a busy machine even this short run may time out.
-    while let Err(error) = run(&executable, &[0, 0], &options) {
+    while let Err(error) = run_on_scalars(&executable, &[0, 0], &options) {
         assert_eq!(error.kind(), ErrorKind::TimedOut);
     }
     cancellation.cancel();
@@ -135,7 +124,8 @@ fn the_controls_of_a_finished_run_leave_later_runs_alone() {
 fn a_cancellation_stops_only_its_own_runs() {
     let executable = loop_or_meet(2);
     let cancellation = Cancellation::new();
-    let endless = || run(&executable, &[1, 0], &ignoring_outfeed().cancellation(&cancellation)).unwrap_err().kind();
+    let endless =
+        || run_on_scalars(&executable, &[1, 0], &ignoring_outfeed().cancellation(&cancellation)).unwrap_err().kind();
     thread::scope(|scope| {
         let doomed = [scope.spawn(endless), scope.spawn(endless)];
         let cancelling = RunOptions::new().outfeed(|_, _| {
@@ -152,7 +142,7 @@ fn a_failing_device_stops_the_others_and_is_the_cause() {
     let executable = loop_or_meet(REPLICAS);
     let options =
         RunOptions::new().outfeed(|device, _| if device == 3 { Err("the disk is full".into()) } else { Ok(()) });
-    let error = run(&executable, &[1, 0, 1, 0], &options).unwrap_err();
+    let error = run_on_scalars(&executable, &[1, 0, 1, 0], &options).unwrap_err();
     assert_eq!(error.kind(), ErrorKind::RunFailed);
     assert!(error.message().starts_with("on device 3") && error.message().ends_with("the disk is full"), "{error}");
 }
@@ -241,17 +231,18 @@ const MANY_TRANSFERS: &str = "
 fn a_failure_at_any_transfer_reaches_the_caller_and_the_next_run_succeeds() {
     // Devices times rounds times collectives.
     const TRANSFERS: usize = 6 * 2 * 6;
-    let text = format!("HloModule m, replica_count=2, num_partitions=3 {ADD} {MANY_TRANSFERS}");
+    let text = format!("HloModule m, replica_count=2, num_partitions=3 {} {MANY_TRANSFERS}", combiner("add", "s32"));
     hlojit_test::assert_matches_interpreter(&text);
     let scalars = [3, -1, 4, 1, -5, 9];
-    let expected = run(&hlojit::compile(&text, &Options::new()).unwrap(), &scalars, &RunOptions::new()).unwrap();
+    let expected =
+        run_on_scalars(&hlojit::compile(&text, &Options::new()).unwrap(), &scalars, &RunOptions::new()).unwrap();
 
     let shuffled = hlojit::compile(&text, &Options::new().device_assignment([4, 2, 5, 0, 3, 1])).unwrap();
     for transfer in 0..TRANSFERS {
-        let error = run(&shuffled, &scalars, &RunOptions::new().fail_transfer(transfer)).unwrap_err();
+        let error = run_on_scalars(&shuffled, &scalars, &RunOptions::new().fail_transfer(transfer)).unwrap_err();
         assert_eq!(error.kind(), ErrorKind::RunFailed);
         assert!(error.message().starts_with(&format!("injected failure of transfer {transfer} on device")), "{error}");
-        assert_eq!(run(&shuffled, &scalars, &RunOptions::new()).unwrap(), expected);
+        assert_eq!(run_on_scalars(&shuffled, &scalars, &RunOptions::new()).unwrap(), expected);
     }
-    assert_eq!(run(&shuffled, &scalars, &RunOptions::new().fail_transfer(TRANSFERS)).unwrap(), expected);
+    assert_eq!(run_on_scalars(&shuffled, &scalars, &RunOptions::new().fail_transfer(TRANSFERS)).unwrap(), expected);
 }

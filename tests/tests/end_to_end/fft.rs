@@ -1,15 +1,10 @@
 //! Fourier transforms.
 
+use crate::support::one_op;
 use hlojit_test::{Test, Tolerance, literal};
 
 fn transform(kind: &str, from: &str, to: &str, lengths: &str) -> String {
-    format!(
-        "HloModule m
-         ENTRY e {{
-           x = {from} parameter(0)
-           ROOT y = {to} fft(x), fft_type={kind}, fft_length={{{lengths}}}
-         }}"
-    )
+    one_op(to, "fft", &[from], &format!(", fft_type={kind}, fft_length={{{lengths}}}"))
 }
 
 #[test]

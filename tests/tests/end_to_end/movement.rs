@@ -1,6 +1,6 @@
 //! Operations that rearrange elements, at fixed and at computed coordinates.
 
-use crate::text::{combiner, module};
+use crate::support::{combiner, module};
 use hlojit_test::{Test, assert_matches_interpreter, literal};
 
 #[test]

@@ -148,13 +148,3 @@ fn misused_opcodes_are_refused() {
         assert!(message.contains(reason), "{message}");
     }
 }
-
-#[test]
-fn printing_keeps_the_stack_frame_tables() {
-    let tables = "FileNames\n1 \"a.py\"\n\nFunctionNames\n1 \"f\"\n\nFileLocations\n\
-                  1 {file_name_id=1 function_name_id=1 line=2 column=3}\n\nStackFrames\n1 {file_location_id=1}\n";
-    let text = format!("HloModule m\n\n{tables}\nENTRY %main {{\n  ROOT %x = f32[] parameter(0)\n}}\n");
-    for saved in [text.clone(), text.replace('\n', "\r\n")] {
-        assert_eq!(hlojit_parser::parse(&saved).unwrap().to_string(), text);
-    }
-}

@@ -1,17 +1,17 @@
 //! Profiles.
 
-use hlojit::{Array, Options};
+use hlojit::{Array, Options, Profile, RunOptions};
 
 const PRODUCT: &str = "x = f32[20,30] parameter(0)
     gram = f32[20,20] dot(x, x), lhs_contracting_dims={1}, rhs_contracting_dims={1}
     square = multiply(gram, gram)
     result = negate(square)";
 
-fn run(options: &Options) -> Option<hlojit::Profile> {
+fn run(options: &Options) -> Option<Profile> {
     let executable = hlojit::compile(PRODUCT, options).unwrap();
     assert!(executable.last_profile().is_none());
     let x = Array::zeros(executable.signature().parameters()[0].shape());
-    executable.run_on_devices(&[[x.view()]; 2], &hlojit::RunOptions::new()).unwrap();
+    executable.run_on_devices(&[[x.view()]; 2], &RunOptions::new()).unwrap();
     executable.last_profile()
 }
 

@@ -1,6 +1,6 @@
 //! `reduce` and `dot`.
 
-use crate::text::{combiner, module};
+use crate::support::{combiner, module};
 use hlojit_test::{Test, Tolerance, Values, literal};
 
 #[test]

@@ -1,6 +1,6 @@
 //! Sharded programs as JAX lowers them, on a mesh of 2 by 3 devices.
 
-use crate::text::combiner;
+use crate::support::combiner;
 use hlojit::{ArrayRef, ErrorKind, Options, RunOptions};
 use hlojit_test::{Test, literal};
 use std::time::Duration;

@@ -1,5 +1,6 @@
 //! `sort` and `topk`.
 
+use crate::support::one_op;
 use hlojit_test::{Test, assert_matches_interpreter, literal};
 
 /// Sorts two operands, whose elements the comparator knows as `a`, `b` and as `c`, `d`.
@@ -76,13 +77,9 @@ fn chains_of_keys_and_their_lookalikes_sort_as_written() {
 }
 
 fn top_k(element: &str, outer: &str, length: usize, k: usize, largest: bool) -> String {
-    format!(
-        "HloModule m
-         ENTRY main {{
-           x = {element}[{outer}{length}] parameter(0)
-           ROOT t = ({element}[{outer}{k}], s32[{outer}{k}]) topk(x), k={k}, largest={largest}
-         }}"
-    )
+    let (operand, result) =
+        (format!("{element}[{outer}{length}]"), format!("({element}[{outer}{k}], s32[{outer}{k}])"));
+    one_op(&result, "topk", &[&operand], &format!(", k={k}, largest={largest}"))
 }
 
 #[test]

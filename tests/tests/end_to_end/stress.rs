@@ -1,6 +1,6 @@
 //! Very many collectives, runs and replicas.
 
-use crate::failures::{ADD, run};
+use crate::support::{combiner, run_on_scalars};
 use hlojit::{Executable, Options, RunOptions};
 use std::thread;
 use std::time::Duration;
@@ -14,10 +14,10 @@ const MULTIPLIER: i32 = 1_664_525;
 /// Before that a replica dawdles, for a time that its value decides.
 fn rounds(count: usize, replicas: usize) -> Executable {
     let ring: Vec<_> = (0..replicas).map(|replica| format!("{{{replica},{}}}", (replica + 1) % replicas)).collect();
-    let ring = ring.join(",");
+    let (add, ring) = (combiner("add", "s32"), ring.join(","));
     let text = format!(
         "HloModule m
-         {ADD}
+         {add}
          is_unfinished {{
            state = (s32[], s32[]) parameter(0)
            i = s32[] get-tuple-element(state), index=0
@@ -73,7 +73,7 @@ fn rounds(count: usize, replicas: usize) -> Executable {
 fn check(executable: &Executable, count: usize, seed: u64) {
     let mut rng = fastrand::Rng::with_seed(seed);
     let mut values: Vec<_> = (0..executable.device_count()).map(|_| rng.i32(..)).collect();
-    let results = run(executable, &values, &RunOptions::new()).unwrap();
+    let results = run_on_scalars(executable, &values, &RunOptions::new()).unwrap();
     for round in 0..count as i32 {
         let total = values.iter().copied().fold(0, i32::wrapping_add);
         let next = |replica: usize| {

@@ -3,13 +3,12 @@
 mod calls;
 mod support;
 
+use crate::support::parameters;
 use hlojit::ErrorKind;
 use hlojit_test::{Test, Tolerance, assert_close, literal};
 
 fn module(operands: &[&str], root: &str) -> Test {
-    let parameter = |(i, shape)| format!("p{i} = {shape} parameter({i})\n");
-    let parameters: String = operands.iter().enumerate().map(parameter).collect();
-    Test::new(format!("HloModule m\nENTRY e {{\n{parameters}ROOT r = {root}\n}}"))
+    Test::new(format!("HloModule m\nENTRY e {{\n{}ROOT r = {root}\n}}", parameters(operands)))
 }
 
 #[test]

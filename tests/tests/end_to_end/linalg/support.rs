@@ -1,5 +1,6 @@
 //! Calls to LAPACK targets, and the matrix arithmetic that checks them.
 
+use crate::support::one_op;
 use hlojit::{Array, ElementType};
 use hlojit_test::Test;
 use num_complex::Complex64;
@@ -112,18 +113,13 @@ impl Lapack {
         let matrices = matrices.iter().map(|matrix| self.array(matrix, &[2, matrix.rows, matrix.columns]));
         let arguments: Vec<_> =
             if name == "gtsv" { vectors.chain(matrices).collect() } else { matrices.chain(vectors).collect() };
-        let parameter = |(i, array): (usize, &Array)| format!("p{i} = {} parameter({i})\n", array.shape());
-        let parameters: String = arguments.iter().enumerate().map(parameter).collect();
-        let operands = (0..arguments.len()).map(|i| format!("p{i}")).collect::<Vec<_>>().join(", ");
         let shapes = results.map(|(letter, dims)| format!("{}{:?}", self.element(letter), [&[2], dims].concat()));
         let shape = if N == 1 { shapes.concat() } else { format!("({})", shapes.join(", ")) };
         let config: Vec<_> = options.iter().map(|&(key, letter)| format!("{key} = {} : ui8", letter as u8)).collect();
-        let text = format!(
-            "HloModule m\nENTRY e {{\n{parameters}ROOT r = {shape} custom-call({operands}), \
-             custom_call_target=\"lapack_{}{name}_ffi\", backend_config={{{}}}\n}}",
-            self.prefix,
-            config.join(", ")
-        );
+        let target = format!("lapack_{}{name}_ffi", self.prefix);
+        let attributes = format!(", custom_call_target=\"{target}\", backend_config={{{}}}", config.join(", "));
+        let operands = Vec::from_iter(arguments.iter().map(|array| array.shape().to_string()));
+        let text = one_op(&shape, "custom-call", &Vec::from_iter(operands.iter().map(String::as_str)), &attributes);
         let arrays = if self.interprets {
             let module = hlojit_parser::parse(&text).unwrap();
             hlojit_interpreter::run(&module, &Default::default(), &[arguments]).unwrap().remove(0)

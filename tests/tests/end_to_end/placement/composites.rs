@@ -1,8 +1,6 @@
 //! Sets of devices that are requested like one.
 
-use super::errors::assert_fails;
-use super::running::assert_gives;
-use super::{annotated, place, seats};
+use super::{annotated, assert_fails, assert_gives, place, seats};
 use hlojit::{DeviceSet, ErrorKind, Options, PlacementFault};
 
 fn devices() -> DeviceSet {

@@ -1,16 +1,8 @@
 //! Each way in which placement fails.
 
-use super::{X, mixed, try_place, two_jobs};
-use hlojit::PlacementFault::{self, *};
+use super::{X, assert_fails, mixed, two_jobs};
+use hlojit::PlacementFault::*;
 use hlojit::{DeviceSet, DeviceType};
-
-#[track_caller]
-pub fn assert_fails(text: &str, devices: &DeviceSet, fault: PlacementFault, mentions: &[&str]) {
-    let error = try_place(text, devices).unwrap_err();
-    assert_eq!(error.placement_fault(), Some(fault), "{error}");
-    assert!(mentions.iter().all(|mention| error.message().contains(mention)), "{error}");
-    assert_eq!(error.line().is_some(), !matches!(fault, NoDevices | InvalidDevices));
-}
 
 #[test]
 fn a_set_needs_devices() {

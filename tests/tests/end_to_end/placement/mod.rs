@@ -5,7 +5,7 @@ mod errors;
 mod rules;
 mod running;
 
-use hlojit::{DeviceSet, DeviceType, Module, Placement};
+use hlojit::{ArrayRef, DeviceSet, DeviceType, Module, Options, Placement, PlacementFault};
 
 /// Expands `on DEVICE` and `at N` at the end of a line to a request and an assignment.
 fn annotated(text: &str) -> String {
@@ -35,6 +35,25 @@ fn seats(text: &str, devices: &DeviceSet) -> String {
     };
     Vec::from_iter(place(text, devices).instructions().map(|(name, device)| format!("{name}={}", short(device))))
         .join(" ")
+}
+
+#[track_caller]
+fn assert_fails(text: &str, devices: &DeviceSet, fault: PlacementFault, mentions: &[&str]) {
+    let error = try_place(text, devices).unwrap_err();
+    assert_eq!(error.placement_fault(), Some(fault), "{error}");
+    assert!(mentions.iter().all(|mention| error.message().contains(mention)), "{error}");
+    assert_eq!(error.line().is_some(), !matches!(fault, PlacementFault::NoDevices | PlacementFault::InvalidDevices));
+}
+
+fn run(text: &str, options: &Options, arguments: &[i32]) -> Result<Vec<i32>, hlojit::Error> {
+    let results =
+        hlojit::compile(&annotated(text), options)?.run(&Vec::from_iter(arguments.iter().map(ArrayRef::scalar)))?;
+    Ok(results.iter().flat_map(|result| result.to_vec::<i32>().unwrap()).collect())
+}
+
+#[track_caller]
+fn assert_gives(text: &str, devices: &DeviceSet, arguments: &[i32], expected: &[i32]) {
+    assert_eq!(run(text, &Options::new().devices(devices.clone()), arguments).unwrap(), expected);
 }
 
 /// Two CPUs, two devices that are preferred for `add` and `negate`, and a last resort for `add` and a custom call.

@@ -1,19 +1,8 @@
 //! The programs of a placed module at work.
 
-use super::{annotated, mixed};
+use super::{annotated, mixed, run};
 use hlojit::{ArrayRef, DeviceSet, ErrorKind, Options, RunOptions};
 use std::sync::{Arc, Barrier, Mutex};
-
-fn run(text: &str, options: &Options, arguments: &[i32]) -> Result<Vec<i32>, hlojit::Error> {
-    let results =
-        hlojit::compile(&annotated(text), options)?.run(&Vec::from_iter(arguments.iter().map(ArrayRef::scalar)))?;
-    Ok(results.iter().flat_map(|result| result.to_vec::<i32>().unwrap()).collect())
-}
-
-#[track_caller]
-pub fn assert_gives(text: &str, devices: &DeviceSet, arguments: &[i32], expected: &[i32]) {
-    assert_eq!(run(text, &Options::new().devices(devices.clone()), arguments).unwrap(), expected);
-}
 
 fn on_two() -> Options {
     Options::new().devices(DeviceSet::cpus(2))

@@ -1,7 +1,8 @@
-//! Collectives and messages between devices.
+//! Collectives between devices.
 
-use hlojit::ArrayRef;
-use hlojit_test::{Test, Tolerance, assert_close, literal};
+mod messages;
+
+use hlojit_test::{Test, literal};
 
 /// Lengths that go through a mailbox, and that are read in place.
 const LENGTHS: [usize; 3] = [0, 5, 700];
@@ -180,97 +181,6 @@ fn unlike_instructions_deadlock() {
     assert_fails(2, &branches(longer), "deadlock");
 }
 
-fn route(channel: u32, pairs: &str) -> String {
-    format!("channel_id={channel}, frontend_attributes={{_xla_send_recv_source_target_pairs={pairs}}}")
-}
-
-#[test]
-fn messages_keep_their_order_within_a_channel() {
-    let (ring, chain) = (route(1, "{{0,1},{1,2},{2,0}}"), route(2, "\"{{0, 1}, {2, 2}}\""));
-    let body = format!(
-        "x = T[N] parameter(0)  y = T[N] parameter(1)  t = token[] after-all()
-         early = (T[N], u32[], token[]) recv(t), {chain}
-         s1 = (T[N], u32[], token[]) send(x, t), {ring}
-         s2 = (T[N], u32[], token[]) send(y, t), {ring}
-         s3 = (T[N], u32[], token[]) send(y, t), {chain}
-         sent = token[] send-done(s3), channel_id=2
-         a = (T[N], token[]) recv-done(early), channel_id=2
-         r1 = (T[N], u32[], token[]) recv(t), {ring}
-         b = (T[N], token[]) recv-done(r1), channel_id=1
-         r2 = (T[N], u32[], token[]) recv(t), {ring}
-         c = (T[N], token[]) recv-done(r2), channel_id=1
-         r = tuple(a, b, c)"
-    );
-    check(3, 1, &body);
-    check(2, 3, &body);
-}
-
-#[test]
-fn a_run_never_receives_what_an_earlier_one_left_unread() {
-    let ring = route(1, "{{0,1},{1,0}}");
-    let body = format!(
-        "x = s32[] parameter(0)  t = token[] after-all()
-         read = (s32[], u32[], token[]) send(x, t), {ring}
-         unread = (s32[], u32[], token[]) send(x, t), {ring}
-         start = (s32[], u32[], token[]) recv(t), {ring}
-         r = (s32[], token[]) recv-done(start), channel_id=1"
-    );
-    let executable = Test::new(module("s32", &body)).replicas(2).compile().unwrap();
-    for x in 1..4 {
-        let results = executable
-            .run_on_devices(&[[ArrayRef::scalar(&x)], [ArrayRef::scalar(&0)]], &hlojit::RunOptions::new())
-            .unwrap();
-        assert_close(&results[1], &[literal(&format!("s32[] {x}"))], Tolerance::new(0.0, 0.0));
-    }
-}
-
-#[test]
-fn a_receive_may_be_carried_round_a_loop() {
-    let ring = route(0, "{{0,1},{1,0}}");
-    let text = format!(
-        "HloModule m
-         more {{
-           s = (u32[], (u32[], u32[], token[])) parameter(0)
-           i = get-tuple-element(s), index=0
-           ROOT r = compare(i, u32[] constant(50)), direction=LT
-         }}
-         step {{
-           s = (u32[], (u32[], u32[], token[])) parameter(0)
-           i = get-tuple-element(s), index=0
-           pending = get-tuple-element(s), index=1
-           t = token[] after-all()
-           sent = (u32[], u32[], token[]) send(i, t), {ring}
-           done = (u32[], token[]) recv-done(pending), channel_id=0
-           j = get-tuple-element(done), index=0
-           next = (u32[], u32[], token[]) recv(t), {ring}
-           ROOT r = tuple(add(add(i, j), u32[] constant(1)), next)
-         }}
-         ENTRY e {{
-           first = (u32[], u32[], token[]) recv(token[] after-all()), {ring}
-           end = while(tuple(u32[] replica-id(), first)), condition=more, body=step
-           ROOT r = get-tuple-element(end), index=0
-         }}"
-    );
-    let test = Test::new(text).replicas(2);
-    test.assert_device_results(&[(); 2].map(|()| [literal("u32[] 95")]));
-    test.assert_matches_interpreter();
-}
-
-#[test]
-fn a_receive_that_cannot_be_served_is_reported() {
-    let receive = |attributes: &str| {
-        let start = format!("a = (f32[], u32[], token[]) recv(token[] after-all()), {attributes}");
-        module("f32", &format!("{start} r = (f32[], token[]) recv-done(a), channel_id=1"))
-    };
-    assert_fails(2, &receive(&route(1, "{{0,1}}")), "deadlock");
-    assert_fails(1, &receive(&route(1, "{{0,0}}")), "deadlock");
-    assert_fails(2, &receive(&route(1, "{{0,2}}")), "names replica 2");
-    assert_fails(2, &receive(&route(1, "{{0,1},{1,1}}")), "repeats a source or a target");
-    assert_fails(2, &receive(&route(1, "{{0,1,1}}")), "of the form");
-    assert_fails(2, &receive("channel_id=1"), "without the frontend attribute");
-    assert_fails(2, &receive("channel_id=1, is_host_transfer=true"), "host transfer");
-}
-
 #[test]
 fn channels_keep_collectives_apart() {
     let bodies =
@@ -293,18 +203,4 @@ fn other_spellings_of_one_collective_meet() {
         test.assert_device_results(&expected.map(|number| [literal(&format!("u32[] {number}"))]));
         test.assert_matches_interpreter();
     }
-}
-
-#[test]
-fn a_receive_may_not_overtake_another_on_its_channel() {
-    let start = format!("(u32[], u32[], token[]) recv(order), {}", route(1, "{{0,1}}"));
-    let receives = format!(
-        "order = token[] after-all()
-         early = {start}
-         late = {start}
-         second_done = (u32[], token[]) recv-done(late), channel_id=1
-         first_done = (u32[], token[]) recv-done(early), channel_id=1
-         y = get-tuple-element(first_done), index=0"
-    );
-    assert_fails(2, &one_each(["y = copy(x)", &receives]), "must come after `first_done`");
 }
