@@ -24,10 +24,10 @@ import jax
 import numpy as np
 from jax._src.lib import _jax
 
-import more_workloads  # noqa: F401 (registers its workloads)
 import workloads
 from agree import disagreement
-from collective_workloads import COLLECTIVE_WORKLOADS
+from workloads.collectives import COLLECTIVE_WORKLOADS
+from workloads.common import f32
 
 ROUNDS = 3
 
@@ -45,17 +45,14 @@ class Job:
 
 
 def jobs(only: str) -> Iterator[Job]:
-    for name, build in workloads.WORKLOADS.items():
-        if only in name:
-            workloads.rng = np.random.default_rng(0)
-            function, arguments = build()
-            lowered = jax.jit(function, keep_unused=True).lower(*arguments)
-            hlo = lowered.compiler_ir("hlo").as_hlo_text(True)
-            yield Job(name, hlo, lowered.as_text(), [np.asarray(a) for a in jax.tree.leaves(arguments)])
+    for name, (function, arguments) in workloads.programs(only):
+        lowered = jax.jit(function, keep_unused=True).lower(*arguments)
+        hlo = lowered.compiler_ir("hlo").as_hlo_text(True)
+        yield Job(name, hlo, lowered.as_text(), [np.asarray(a) for a in jax.tree.leaves(arguments)])
     for name, (hlo, replicas) in COLLECTIVE_WORKLOADS.items():
         if only in name:
             computation = xla_run.parse(hlo)
-            inputs = [workloads.f32(replicas, *s.dimensions()) for s in xla_run.parameters(computation)]
+            inputs = [f32(replicas, *s.dimensions()) for s in xla_run.parameters(computation)]
             yield Job(name, hlo, _jax.mlir.xla_computation_to_mlir_module(computation), inputs, replicas)
 
 
@@ -80,7 +77,7 @@ def measure(job: Job, binary: str | None, folder: Path) -> dict[str, float]:
     if binary:
         subprocess.run([binary, "run", *flags, "--output", outputs], check=True, capture_output=True, timeout=300)
         for got, want in zip(xla_run.load(outputs), expected, strict=True):
-            if problem := disagreement(got, want, "norm", slack=5):
+            if problem := disagreement(got, want):
                 raise ValueError(problem)
     runs = max(5, min(100, int(0.2 / seconds(call))))
     samples = defaultdict(list)
@@ -128,7 +125,8 @@ def main() -> int:
         run, compiled = zip(*pairs)
         mean = statistics.geometric_mean
         print(
-            f"{group}: run {mean(run):.2f}x (worst {min(run):.2f}x), compile {mean(compiled):.1f}x (worst {min(compiled):.1f}x)"
+            f"{group}: run {mean(run):.2f}x (worst {min(run):.2f}x), "
+            f"compile {mean(compiled):.1f}x (worst {min(compiled):.1f}x)"
         )
     return 1 if failed else 0
 

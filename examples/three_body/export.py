@@ -3,8 +3,6 @@
 The programs beside this script need only that file. To write it again: python examples/three_body/export.py
 """
 
-import shutil
-import tempfile
 from pathlib import Path
 
 import jax
@@ -48,8 +46,7 @@ def simulate(
 
 
 if __name__ == "__main__":
-    # Only the shapes and types of the arguments matter, so the file of inputs is left behind.
-    with tempfile.TemporaryDirectory() as folder:
-        module = Path(folder, "three_body.hlo")
-        hlojit.export(simulate, jnp.zeros((3, 2)), jnp.zeros((3, 2)), jnp.float64(0), jnp.int64(0), path=module)
-        shutil.copy(module, Path(__file__).parent)
+    module = Path(__file__).with_name("three_body.hlo")
+    files = hlojit.export(simulate, jnp.zeros((3, 2)), jnp.zeros((3, 2)), jnp.float64(0), jnp.int64(0), path=module)
+    # Only the shapes and types of the arguments matter.
+    files.inputs.unlink()

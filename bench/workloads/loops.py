@@ -1,0 +1,153 @@
+"""Many small operations inside a loop, or unrolled: simulation, filtering, sampling."""
+
+from typing import Any
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jax import lax
+
+from .common import Program, f32, f64, integers, workload
+
+
+@workload
+def kalman_filter() -> Program:
+    def run(move: Any, observe: Any, readings: Any) -> Any:
+        def step(state: Any, reading: Any) -> Any:
+            mean, cov = move @ state[0], move @ state[1] @ move.T + 0.01 * jnp.eye(4)
+            s = observe @ cov @ observe.T + 0.1 * jnp.eye(2)
+            inverse = jnp.array([[s[1, 1], -s[0, 1]], [-s[1, 0], s[0, 0]]]) / (s[0, 0] * s[1, 1] - s[0, 1] * s[1, 0])
+            gain = cov @ observe.T @ inverse
+            mean = mean + gain @ (reading - observe @ mean)
+            return (mean, cov - gain @ observe @ cov), mean
+
+        return lax.scan(step, (jnp.zeros(4), jnp.eye(4)), readings)[1]
+
+    return run, (0.9 * np.eye(4) + 0.1 * np.eye(4, k=2), np.eye(2, 4), f64(20_000, 2))
+
+
+@workload
+def oscillator_rk4() -> Program:
+    def run(start: Any, mu: Any) -> Any:
+        def slope(y: Any) -> Any:
+            return jnp.stack([y[1], mu * (1 - y[0] ** 2) * y[1] - y[0] + 0.1 * jnp.sin(y[2]), jnp.ones(())])
+
+        def step(y: Any, _: Any) -> Any:
+            h = 1e-3
+            a = slope(y)
+            b = slope(y + h / 2 * a)
+            c = slope(y + h / 2 * b)
+            y = y + h / 6 * (a + 2 * b + 2 * c + slope(y + h * c))
+            return y, y
+
+        return lax.scan(step, start, length=50_000)[1]
+
+    return run, (np.array([2.0, 0.0, 0.0]), np.float64(1.5))
+
+
+@workload
+def reservoir_gradient() -> Program:
+    """Reverse mode through a scan whose carry is many separate scalars."""
+
+    def loss(rates: Any, rain: Any) -> Any:
+        def step(levels: Any, inflow: Any) -> Any:
+            drained = []
+            for level, rate in zip(levels, rates):
+                outflow = rate * jnp.maximum(level, 0.0) / (1 + 0.1 * level * level)
+                drained.append(level + inflow - outflow)
+                inflow = outflow
+            return drained, inflow
+
+        return jnp.mean(lax.scan(step, [jnp.ones(())] * len(rates), rain)[1] ** 2)
+
+    return jax.grad(loss), ([np.float64(0.3 + 0.005 * i) for i in range(48)], np.abs(f64(700, scale=0.1)))
+
+
+@workload
+def arm_kinematics() -> Program:
+    """The Jacobian of an unrolled chain of 4x4 transforms, inside a control loop."""
+
+    def run(angles: Any, links: Any, target: Any) -> Any:
+        def tip(q: Any) -> Any:
+            pose = jnp.eye(4)
+            for angle, link in zip(q, links):
+                c, s = jnp.cos(angle), jnp.sin(angle)
+                pose = pose @ link @ jnp.array([[c, -s, 0, 0], [s, c, 0, 0], [0, 0, 1, 0], [0, 0, 0, 1]])
+            return pose[:3, 3]
+
+        return lax.fori_loop(0, 300, lambda _, q: q + 0.01 * jax.jacrev(tip)(q).T @ (target - tip(q)), angles)
+
+    links = np.tile(np.array([[1, 0, 0, 0.2], [0, 0, -1, 0], [0, 1, 0, 0.1], [0, 0, 0, 1]]), (14, 1, 1))
+    return run, (f64(14, scale=0.3), links, np.array([0.5, 0.4, 0.3]))
+
+
+@workload
+def hamiltonian_sampler() -> Program:
+    def run(features: Any, labels: Any, seed: Any) -> Any:
+        def energy(w: Any) -> Any:
+            logits = features @ w
+            return jnp.sum(jnp.logaddexp(0, logits) - labels * logits) + w @ w / 2
+
+        def leapfrog(_: Any, state: Any) -> Any:
+            w = state[0] + 0.01 * state[1]
+            return w, state[1] - 0.01 * jax.grad(energy)(w)
+
+        def draw(w: Any, key: Any) -> Any:
+            kick, coin = jax.random.split(key)
+            p = jax.random.normal(kick, w.shape)
+            moved, q = lax.fori_loop(0, 10, leapfrog, (w, p))
+            accept = jnp.log(jax.random.uniform(coin)) < energy(w) + p @ p / 2 - energy(moved) - q @ q / 2
+            w = jnp.where(accept, moved, w)
+            return w, w
+
+        return lax.scan(draw, jnp.zeros(8), jax.random.split(jax.random.key(seed), 300))[1]
+
+    return run, (f64(100, 8), (f64(100) > 0).astype(np.float64), np.uint32(7))
+
+
+@workload
+def neuron_cable() -> Program:
+    def run(current: Any) -> Any:
+        def step(state: Any, drive: Any) -> Any:
+            v, m, h, n = state
+
+            def gate(x: Any, opening: Any, closing: Any) -> Any:
+                return x + 0.01 * (opening * (1 - x) - closing * x)
+
+            m = gate(m, 0.1 * (v + 40) / -jnp.expm1(-(v + 40) / 10), 4 * jnp.exp(-(v + 65) / 18))
+            h = gate(h, 0.07 * jnp.exp(-(v + 65) / 20), jax.nn.sigmoid((v + 35) / 10))
+            n = gate(n, 0.01 * (v + 55) / -jnp.expm1(-(v + 55) / 10), 0.125 * jnp.exp(-(v + 65) / 80))
+            ionic = 120 * m**3 * h * (v - 50) + 36 * n**4 * (v + 77) + 0.3 * (v + 54.4)
+            v = v + 0.01 * (jnp.diff(jnp.pad(v, 1, mode="edge"), 2) - ionic).at[0].add(drive)
+            return (v, m, h, n), v[-1]
+
+        return lax.scan(step, tuple(jnp.full(8, x) for x in (-65.0, 0.05, 0.6, 0.32)), current)[1]
+
+    return run, (np.full(10_000, 20.0),)
+
+
+@workload
+def viterbi() -> Program:
+    def run(transitions: Any, emissions: Any, symbols: Any) -> Any:
+        def forward(score: Any, symbol: Any) -> Any:
+            paths = score[:, None] + transitions
+            return paths.max(0) + emissions[:, symbol], paths.argmax(0)
+
+        score, back = lax.scan(forward, jnp.zeros(12), symbols)
+        return lax.scan(lambda state, row: (row[state], state), score.argmax(), back, reverse=True)[1]
+
+    return run, (f64(12, 12), f64(12, 30), integers(30, 20_000))
+
+
+@workload
+def lstm() -> Program:
+    def run(weights: Any, bias: Any, inputs: Any) -> Any:
+        def step(state: Any, x: Any) -> Any:
+            i, f, g, o = jnp.split(jnp.concatenate([x, state[0]]) @ weights + bias, 4)
+            cell = jax.nn.sigmoid(f) * state[1] + jax.nn.sigmoid(i) * jnp.tanh(g)
+            hidden = jax.nn.sigmoid(o) * jnp.tanh(cell)
+            return (hidden, cell), hidden
+
+        return lax.scan(step, (jnp.zeros(32, jnp.float32),) * 2, inputs)[1]
+
+    return run, (f32(48, 128, scale=0.1), f32(128), f32(4000, 16))
