@@ -65,14 +65,7 @@ impl Importer<'_> {
     }
 
     fn plan(&mut self, instruction: &Instruction, collective: &Collective) -> Imported<Plan> {
-        use CollectiveKind::*;
-        let (axis, combiner) = match collective.kind {
-            AllReduce { combiner } | Reduce { combiner } => (None, Some(combiner)),
-            ReduceScatter { axis, combiner } => (Some(axis), Some(combiner)),
-            AllGather { axis } => (Some(axis), None),
-            AllToAll { axis } => (axis, None),
-            RaggedAllToAll | Permute | Broadcast => (None, None),
-        };
+        use CollectiveKind::{Broadcast, Permute};
         let (replicas, partitions) = (self.settings.replicas, self.settings.partitions);
         let mut listed = device_groups(collective, replicas, partitions);
         listed.sort_unstable();
@@ -88,11 +81,11 @@ impl Importer<'_> {
         };
         let computation = self.computation();
         let arrays: Vec<_> = instruction.operands.iter().flat_map(|&id| computation[id].shape.leaves()).collect();
-        let combiners = combiner.map_or(Ok(Vec::new()), |id| self.combiners(id, &arrays))?;
+        let combiners = collective.kind.combiner().map_or(Ok(Vec::new()), |id| self.combiners(id, &arrays))?;
         let purpose = Purpose::Collective {
             opcode: collective.kind.opcode(),
             channel: collective.channel_id,
-            axis,
+            axis: collective.kind.axis(),
             groups: listed,
             combiners: combiners.clone(),
         };
