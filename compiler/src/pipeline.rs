@@ -70,19 +70,21 @@ pub(crate) struct Program {
     _routines: Vec<Library>,
 }
 
-/// The first half of [`compile`], which ends with fusion.
-pub(crate) fn steps(module: &Module, settings: &Settings) -> Result<(Graph, Plan), CompileError> {
-    let regions = Regions::compile(module, settings, &mut Listings::new())?;
-    let (graph, _) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
+/// The first half of [`compile`], which ends with fusion. It adds the listings of the regions that it compiles.
+pub(crate) fn steps(
+    module: &Module,
+    settings: &Settings,
+    listings: &mut Listings,
+) -> Result<(Graph, Plan, Vec<Port>), CompileError> {
+    let regions = Regions::compile(module, settings, listings)?;
+    let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
     let plan = fusion::plan(&graph, settings.passes);
-    Ok((graph, plan))
+    Ok((graph, plan, ports))
 }
 
 pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, Listings), CompileError> {
     let mut listings = Listings::new();
-    let regions = Regions::compile(module, settings, &mut listings)?;
-    let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
-    let plan = fusion::plan(&graph, settings.passes);
+    let (graph, plan, ports) = steps(module, settings, &mut listings)?;
     let memory = memory::plan(&graph, &plan, settings.passes);
     let check_budget = |arena| memory.check_budget(arena, &graph, module, settings).map_err(CompileError::Refused);
     check_budget(memory.arena_bytes)?;

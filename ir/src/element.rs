@@ -138,6 +138,12 @@ impl ElementType {
     pub const fn is_complex(self) -> bool {
         matches!(self.kind(), ElementKind::Complex(_))
     }
+
+    /// The type of each part of a complex type; any other type is its own.
+    #[doc(hidden)]
+    pub const fn part(self) -> Self {
+        if let ElementKind::Complex(part) = self.kind() { part } else { self }
+    }
 }
 
 impl fmt::Display for ElementType {

@@ -28,8 +28,10 @@ impl Layout {
 #[non_exhaustive]
 pub struct ArrayShape {
     /// The type of every element.
+    #[doc(hidden)]
     pub element: ElementType,
     /// The size of each axis, or its bound if the axis is dynamic.
+    #[doc(hidden)]
     pub dims: Dims,
     /// Bit `i` is set if axis `i` has a size known only at run time (`<=n`).
     #[doc(hidden)]
@@ -45,12 +47,23 @@ impl ArrayShape {
         Self { element, dims: Dims::from_slice(dims), dynamic_axes: 0, layout: None }
     }
 
+    /// The type of the elements.
+    pub fn element(&self) -> ElementType {
+        self.element
+    }
+
+    /// The size of each axis.
+    pub fn dims(&self) -> &[usize] {
+        &self.dims
+    }
+
     /// The number of axes.
     pub fn rank(&self) -> usize {
         self.dims.len()
     }
 
     /// Whether the size of `axis` is known only at run time.
+    #[doc(hidden)]
     pub fn is_dynamic_axis(&self, axis: usize) -> bool {
         axis < u64::BITS as usize && self.dynamic_axes >> axis & 1 == 1
     }
@@ -66,6 +79,7 @@ impl ArrayShape {
     }
 
     /// Whether the element types and axis sizes agree.
+    #[doc(hidden)]
     pub fn matches(&self, other: &Self) -> bool {
         self.element == other.element && self.dims == other.dims
     }

@@ -37,7 +37,7 @@ pub enum Values {
 impl Values {
     /// An array of these values, which depends only on `shape` and `seed`.
     pub fn array(self, shape: &ArrayShape, seed: u64) -> Array {
-        let number = part_type(shape.element);
+        let number = shape.element.part();
         let mut rng = Rng::with_seed(seed);
         let mut array = Array::zeros(shape);
         for bytes in array.bytes_mut().chunks_exact_mut(number.size()) {
@@ -79,11 +79,6 @@ fn extreme(number: ElementType, rng: &mut Rng) -> u64 {
         (2 | 3, _) => rng.u64(..=u64::from(number.bits()) + 1),
         _ => rng.u64(..),
     }
-}
-
-/// The type of the parts of a complex type, or the type itself.
-fn part_type(element: ElementType) -> ElementType {
-    if let ElementKind::Complex(part) = element.kind() { part } else { element }
 }
 
 /// The bits that a real number of this type may have set.

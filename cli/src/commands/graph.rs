@@ -10,7 +10,7 @@ pub fn graph(args: &GraphArgs) -> Result<(), Error> {
     let module = source.parse()?;
     let dot = match args.devices.named.requested() {
         _ if args.fused => module.to_fused_dot(&args.devices.options()),
-        Some(devices) => module.place(&devices).map(|placement| placement.to_dot()),
+        Some(_) => module.place(&args.devices.options()).map(|placement| placement.to_dot()),
         None => Ok(module.to_dot()),
     };
     let dot = source.explain(dot)?;

@@ -74,7 +74,7 @@ fn for_devices<'a>(
 ) -> Result<Cow<'a, hlojit_ir::Module>, Finding> {
     let mut module = hlojit_partition::outline_shard_maps(written)?;
     if let Some(devices) = job.devices.named.requested() {
-        module = Cow::Owned(hlojit_partition::place(&module, &devices)?.module);
+        module = Cow::Owned(hlojit_partition::place(&module, &devices, &[])?.module);
     }
     hlojit_ir::verify_devices(&module, options.replicas, options.partitions)?;
     Ok(module)

@@ -4,7 +4,7 @@ use crate::args::NamedDevices;
 use crate::console;
 use crate::error::Error;
 use crate::source::Source;
-use hlojit::{Placement, Transfer};
+use hlojit::{Options, Placement, Transfer};
 use std::io::{self, Write};
 use std::path::Path;
 
@@ -13,7 +13,7 @@ const MAX_WIDTH: usize = 40;
 
 pub fn place(path: &Path, devices: &NamedDevices) -> Result<(), Error> {
     let source = Source::read(path)?;
-    let placement = source.explain(source.parse()?.place(&devices.set()))?;
+    let placement = source.explain(source.parse()?.place(&Options::new().devices(devices.set())))?;
     console::print(|out| write_tables(out, &placement))
 }
 

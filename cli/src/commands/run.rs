@@ -17,7 +17,7 @@ pub fn run(args: &RunArgs) -> Result<(), Error> {
     // Placement multiplies the parameters and results that are on a composite.
     let signature = match (&executable, job.devices.named.requested()) {
         (Some(executable), _) => executable.signature().clone(),
-        (None, Some(devices)) => source.explain(module.place(&devices))?.signature().clone(),
+        (None, Some(_)) => source.explain(module.place(&job.options()))?.signature().clone(),
         (None, None) => module.signature().clone(),
     };
     let output = args.output.as_deref().filter(|_| is_speaker);

@@ -10,7 +10,7 @@ const INTEGER_BITS: u32 = 3;
 
 /// An array of floats from -1 to 1, integers from 0 to 7, or coin flips, as far as its type reaches.
 pub fn array(shape: &ArrayShape, rng: &mut Rng) -> Result<Array, ArrayError> {
-    let number = if let ElementKind::Complex(part) = shape.element.kind() { part } else { shape.element };
+    let number = shape.element.part();
     let mut array = Array::try_zeros(shape)?;
     for bytes in array.bytes_mut().chunks_exact_mut(number.size()) {
         let bits = match number.kind() {

@@ -19,14 +19,11 @@ pub(super) fn replicated(module: &Module, options: &Options) -> Result<Executabl
         pipeline::compile(&*module.for_replicas(&assignment)?, &settings).map_err(Error::from_compiler)?;
     debugging.dump(&listings).map_err(Error::debugging)?;
     let config = ClusterConfig { assignment, threads_per_device: settings.threads };
-    Ok(Executable::new(Code::Shared(program), module.signature().clone(), config, processes))
+    Ok(Executable::new(Code::Shared(Box::new(program)), module.signature().clone(), config, processes))
 }
 
 pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Result<Executable, Error> {
     let (debugging, whole) = (options.debugging()?, options.assignment(module)?);
-    if whole.device_count() > 1 {
-        return Err(Error::new(Cause::PlacedReplicas { replicas: whole.replicas(), partitions: whole.partitions() }));
-    }
     let parts = placed.split().map_err(Error::placement)?;
     let identity = fmt::from_fn(|f| write!(f, "{}{:?}{:?}", placed.module, placed.devices, placed.seats));
     let (processes, assignment) = Processes::for_tasks(options.collectives, &placed.tasks, &identity)?;

@@ -7,7 +7,7 @@ use hlojit_ir::ArrayShape;
 
 pub(super) enum Code {
     /// Every device runs this, on a list of arrays of its own.
-    Shared(Program),
+    Shared(Box<Program>),
     /// Each device runs its part of a placed module, on some arrays of one list. That has a frame of its own, the last.
     Placed(Vec<Part>),
 }

@@ -192,9 +192,8 @@ impl Executable {
             self.code.lists(frames).iter_mut().enumerate().try_for_each(|(device, frame)| bind(device, frame))?;
             self.code.distribute(&self.signature, frames);
             let run = Run::new(options);
-            Ok(self
-                .launch(frames, options, &run)
-                .map_err(|failure| self.explain(failure).with_source(run.into_error())))
+            let outcome = self.launch(frames, options, &run);
+            Ok(outcome.map_err(|failure| self.explain(failure).with_source(run.into_error())))
         });
         outcome.map_err(|error| self.refuse(error))?
     }

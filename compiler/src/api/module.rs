@@ -1,6 +1,6 @@
 //! A module that has been parsed and verified.
 
-use super::error::catch_bugs;
+use super::error::{Cause, catch_bugs};
 use super::{Error, Executable, Options, Placement, Signature, build};
 use crate::drawing;
 use hlojit_partition::{DeviceSet, Placed};
@@ -49,14 +49,15 @@ impl Module {
     /// Compiles the module to native code for this machine.
     pub fn compile(&self, options: &Options) -> Result<Executable, Error> {
         catch_bugs(|| match &options.devices {
-            Some(devices) => build::placed(self, &self.placed(devices)?, options),
+            Some(devices) => build::placed(self, &self.placed(devices, options)?, options),
             None => build::replicated(self, options),
         })
     }
 
-    /// Chooses a device for each instruction of the entry computation, as compiling with [`Options::devices`] does.
-    pub fn place(&self, devices: &DeviceSet) -> Result<Placement, Error> {
-        catch_bugs(|| Placement::new(self.placed(devices)?))
+    /// Chooses a device for each instruction of the entry computation, as compiling with these options does. Without
+    /// [`Options::devices`], there is one CPU.
+    pub fn place(&self, options: &Options) -> Result<Placement, Error> {
+        catch_bugs(|| Placement::new(self.placed(options.devices.as_ref().unwrap_or(&DeviceSet::cpus(1)), options)?))
     }
 
     /// Draws the instructions in Graphviz's DOT language, with a cluster for each computation.
@@ -73,7 +74,7 @@ impl Module {
             let settings = options.settings(&assignment, 1, &options.debugging()?)?;
             let drawn = match &options.devices {
                 Some(devices) => {
-                    let placed = self.placed(devices)?;
+                    let placed = self.placed(devices, options)?;
                     let parts = placed.split().map_err(Error::placement)?;
                     let programs = placed
                         .devices
@@ -95,9 +96,15 @@ impl Module {
         Ok(ir)
     }
 
-    fn placed(&self, devices: &DeviceSet) -> Result<Placed, Error> {
+    fn placed(&self, devices: &DeviceSet, options: &Options) -> Result<Placed, Error> {
+        let whole = options.assignment(self)?;
+        if whole.device_count() > 1 {
+            let (replicas, partitions) = (whole.replicas(), whole.partitions());
+            return Err(Error::new(Cause::PlacedReplicas { replicas, partitions }));
+        }
         let ir = hlojit_partition::outline_shard_maps(&self.ir).map_err(Error::refused)?;
-        hlojit_partition::place(&ir, devices).map_err(Error::placement)
+        hlojit_partition::place(&ir, devices, &Vec::from_iter(options.targets.keys().map(String::as_str)))
+            .map_err(Error::placement)
     }
 }
 

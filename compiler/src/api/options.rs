@@ -36,7 +36,7 @@ pub struct Options {
     debug: String,
     profiling: bool,
     memory_limit: Option<usize>,
-    targets: BTreeMap<String, Target>,
+    pub(super) targets: BTreeMap<String, Target>,
 }
 
 impl Options {

@@ -35,7 +35,7 @@ pub(crate) fn draw_devices<'a>(
 
 /// Returns the node of the results.
 fn draw_program(drawing: &mut Drawing, module: &Module, settings: &Settings) -> Result<Node, CompileError> {
-    let (graph, plan) = pipeline::steps(module, settings)?;
+    let (graph, plan, _) = pipeline::steps(module, settings, &mut Vec::new())?;
     let (provenance, makers, edges) = (Provenance::of(module), FxHashMap::default(), Vec::new());
     let mut painter = Painter { drawing, module, settings, provenance, graph: &graph, plan: &plan, makers, edges };
     painter.inputs();

@@ -2,7 +2,6 @@
 
 use super::{Imported, Importer, unsupported};
 use crate::graph::NodeId;
-use crate::simplify::part_type;
 use hlojit_ir::op::BinaryOp;
 use hlojit_ir::{Diagnostic, Instruction, Op};
 use hlojit_runtime::Symbol;
@@ -60,7 +59,7 @@ impl Importer<'_> {
     fn array(&mut self, instruction: &Instruction, operands: &[NodeId]) -> Imported<NodeId> {
         let refusal = || unsupported(instruction, format_args!("`{}`", instruction.op.opcode()));
         let shape = instruction.shape.as_array().ok_or_else(refusal)?;
-        let (builder, element, dims) = (&mut self.builder, part_type(shape.element), &shape.dims[..]);
+        let (builder, element, dims) = (&mut self.builder, shape.element.part(), &shape.dims[..]);
         Ok(match (&instruction.op, operands) {
             (Op::Iota { axis }, _) => builder.iota(element, dims, *axis),
             (Op::ReplicaId, _) => builder.device_id(Symbol::ReplicaId),

@@ -2,7 +2,6 @@
 
 use super::{Imported, Importer, Tree};
 use crate::graph::{Combiner, NodeId, ScalarFunction};
-use crate::simplify::part_type;
 use hlojit_ir::op::BinaryOp;
 use hlojit_ir::{ArrayShape, ComputationId, Diagnostic, ElementType, Op};
 use std::sync::Arc;
@@ -62,7 +61,7 @@ impl Importer<'_> {
         let (mut builder, mut arguments) = (self.builder.nested(), Vec::new());
         for &parameter in computation.parameters.iter().step_by(2) {
             let element = computation[parameter].shape.leaves()[0].element;
-            let mut pair = || builder.scalar_parameters([part_type(element); 2]);
+            let mut pair = || builder.scalar_parameters([element.part(); 2]);
             if element.is_complex() {
                 let (re, im) = (pair(), pair());
                 arguments.extend([re[0], im[0], re[1], im[1]]);

@@ -69,7 +69,7 @@ struct Importer<'a> {
 }
 
 fn unsupported(instruction: &Instruction, what: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::unsupported(instruction.position, format!("{what} is not supported yet (in `{}`)", instruction.name))
+    Diagnostic::unsupported(instruction.position, format!("{what} is not supported (in `{}`)", instruction.name))
 }
 
 impl<'a> Importer<'a> {

@@ -1,7 +1,6 @@
 //! The value of an HLO instruction, as graph nodes.
 
 use crate::graph::NodeId;
-use crate::simplify::part_type;
 use hlojit_ir::{ArrayShape, Shape};
 use std::rc::Rc;
 
@@ -21,7 +20,7 @@ impl Tree {
             if !array.element.is_complex() {
                 return Self::Array(leaf(array));
             }
-            let part = ArrayShape::new(part_type(array.element), &array.dims);
+            let part = ArrayShape::new(array.element.part(), &array.dims);
             Self::Complex(leaf(&part), leaf(&part))
         })
     }

@@ -28,7 +28,6 @@ mod window;
 pub(crate) use bits::unsigned_like;
 pub(crate) use elementwise::working_type;
 pub(crate) use indexing::flat_indexing;
-pub(crate) use pairs::part_type;
 
 use crate::graph::{Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId, element_bits};
 use crate::lower;

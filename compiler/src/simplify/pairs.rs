@@ -4,11 +4,6 @@ use super::GraphBuilder;
 use crate::graph::{NodeId, Step, View};
 use hlojit_ir::{ElementKind, ElementType};
 
-/// The type of each part of a complex type; any other type is its own.
-pub(crate) fn part_type(element: ElementType) -> ElementType {
-    if let ElementKind::Complex(part) = element.kind() { part } else { element }
-}
-
 impl GraphBuilder {
     /// The two halves of a trailing axis of size 2.
     pub fn deinterleave(&mut self, pairs: NodeId) -> [NodeId; 2] {

@@ -80,7 +80,7 @@ pub(super) fn from_bytes_mut<T: Element>(bytes: &mut [u8]) -> Result<&mut [T], A
 }
 
 pub(super) fn check_alignment(element: ElementType, bytes: &[u8]) -> Result<(), ArrayError> {
-    let alignment = if let ElementKind::Complex(part) = element.kind() { part.size() } else { element.size() };
+    let alignment = element.part().size();
     if bytes.is_empty() || bytes.as_ptr().addr().is_multiple_of(alignment) {
         return Ok(());
     }

@@ -138,6 +138,7 @@ impl<'a> ArrayMut<'a> {
     }
 
     /// The address of the first element. Whoever writes through it must leave every `pred` as 0 or 1.
+    #[doc(hidden)]
     pub fn as_mut_ptr(&mut self) -> *mut u8 {
         self.bytes.as_mut_ptr()
     }

@@ -1,7 +1,7 @@
 //! Operations that compute each element from the elements at the same place.
 
 use super::Result;
-use super::rules::{Types, common_dims, complex_type, expect_shape, real_type, same_shape};
+use super::rules::{Types, common_dims, complex_type, expect_shape, same_shape};
 use super::site::{Site, expect_array, like, scalar};
 use crate::op::{BinaryOp, Comparison, Direction, UnaryOp};
 use crate::{ArrayShape, ComputationId, ElementKind, ElementType, Shape};
@@ -12,12 +12,12 @@ pub(super) fn unary(site: Site, op: UnaryOp) -> Result {
     let [operand] = site.arrays()?;
     let same = operand.element;
     let (types, element) = match op {
-        Abs => (Types::SignedNumbers, real_type(same)),
+        Abs => (Types::SignedNumbers, same.part()),
         Sign => (Types::SignedNumbers, same),
         Negate => (Types::Numbers, same),
         Not => (Types::Logical, same),
         Clz | Popcnt => (Types::Integers, same),
-        Real | Imag => (Types::Inexact, real_type(same)),
+        Real | Imag => (Types::Inexact, same.part()),
         IsFinite => (Types::Floats, ElementType::Pred),
         Cbrt | Ceil | Erf | Floor | RoundAwayFromZero | RoundToEven => (Types::Floats, same),
         Acos | Acosh | Asin | Asinh | Atan | Atanh | Cos | Cosh | Exp | Expm1 | Log | Log1p | Logistic | Rsqrt

@@ -1,7 +1,7 @@
 //! Fourier transforms, linear algebra, batch normalisation and random numbers.
 
 use super::Result;
-use super::rules::{Types, axis_size, complex_type, expect_shape, real_type, same_shape, same_type};
+use super::rules::{Types, axis_size, complex_type, expect_shape, same_shape, same_type};
 use super::site::{Site, expect_array, like};
 use crate::op::{BatchNormKind, FftKind, RngAlgorithm, RngDistribution};
 use crate::print::join;
@@ -18,7 +18,7 @@ pub(super) fn fft(site: Site, kind: FftKind, lengths: &[usize]) -> Result {
     let (before, after, element) = match kind {
         FftKind::Forward | FftKind::Inverse => (lengths, lengths, operand.element),
         FftKind::RealForward => (lengths, &*halved, complex_type(operand)?),
-        FftKind::RealInverse => (&*halved, lengths, real_type(operand.element)),
+        FftKind::RealInverse => (&*halved, lengths, operand.element.part()),
     };
     if kind != FftKind::RealForward {
         Types::Complex.check(operand)?;

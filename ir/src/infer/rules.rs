@@ -40,11 +40,6 @@ impl Types {
     }
 }
 
-/// The type of the parts of a complex type, or any other type itself.
-pub(super) fn real_type(element: ElementType) -> ElementType {
-    if let ElementKind::Complex(part) = element.kind() { part } else { element }
-}
-
 /// The complex type whose parts are the elements of `array`.
 pub(super) fn complex_type(array: &ArrayShape) -> Result<ElementType> {
     require!(matches!(array.element, ElementType::F32 | ElementType::F64), "needs f32 or f64, not {array}");

@@ -1,35 +1,59 @@
 //! Chooses one of its candidates for each group, so that little is transferred.
 //!
-//! Choices spread forwards from the requests. What they do not reach, such as a parameter, goes to its first reader.
-//! Next they spread in the same way from the groups that some devices cannot run, and last from the preferred device.
+//! Composites spread first, to all that reads from them. Single devices then spread forwards from the requests, and what
+//! they do not reach, such as a parameter, goes to its first reader. Next they spread in the same way from the groups
+//! that some devices cannot run, and last from the preferred device.
 
 use super::catalogue::{Catalogue, Target};
 use super::colocate::Groups;
 use super::constrain::Constraint;
 use super::facts::{Facts, bytes};
-use hlojit_ir::InstructionId;
+use hlojit_ir::{InstructionId, Op};
 use std::cmp::Reverse;
 
-/// The target of each instruction of the entry computation.
-pub fn targets(
+/// Where an instruction goes, and how firmly.
+pub struct Choice {
+    pub target: Target,
+    /// Whether it asks for nothing, sits with nothing and runs anywhere.
+    pub is_loose: bool,
+    /// Whether its request left no other choice.
+    pub is_pinned: bool,
+}
+
+/// A choice for each instruction of the entry computation.
+pub fn choose(
     facts: &Facts<'_>,
     catalogue: &Catalogue<'_>,
     groups: &Groups,
     constraints: &[Constraint],
-) -> Vec<Target> {
-    let forced = |constraint: &Constraint| match constraint.candidates[..] {
+) -> Vec<Choice> {
+    let pinned = |constraint: &Constraint| match constraint.candidates[..] {
         [only] if constraint.is_requested => Some(only),
         _ => None,
     };
-    let sizes = facts.entry.instructions.iter().map(|instruction| bytes(&instruction.shape)).collect();
-    let mut chooser =
-        Chooser { facts, catalogue, groups, constraints, sizes, chosen: constraints.iter().map(forced).collect() };
+    let (mut sizes, mut readers) = (Vec::new(), vec![Vec::new(); facts.entry.instructions.len()]);
+    for (id, instruction) in facts.entry.iter() {
+        let is_broadcast = matches!(instruction.op, Op::Broadcast { .. });
+        sizes.push(if is_broadcast { sizes[instruction.operands[0].0 as usize] } else { bytes(&instruction.shape) });
+        for (place, operand) in instruction.operands.iter().enumerate().filter(|_| !facts.forms_result[id.0 as usize]) {
+            readers[operand.0 as usize].push((id, place));
+        }
+    }
+    let chosen = constraints.iter().map(pinned).collect();
+    let mut chooser = Chooser { facts, catalogue, groups, constraints, sizes, readers, chosen };
+    chooser.spread_composites();
     chooser.follow_operands(|constraint| constraint.is_requested);
     chooser.follow_readers();
     chooser.follow_operands(|constraint| !constraint.is_loose);
     chooser.follow_readers();
     chooser.follow_operands(|_| true);
-    groups.of_instruction.iter().map(|&group| chooser.chosen[group].expect("the last pass chooses for all")).collect()
+    chooser.delay_broadcasts();
+    let choice = |&group: &usize| Choice {
+        target: chooser.chosen[group].expect("the last pass chooses for all"),
+        is_loose: constraints[group].is_loose,
+        is_pinned: pinned(&constraints[group]).is_some(),
+    };
+    groups.of_instruction.iter().map(choice).collect()
 }
 
 struct Chooser<'a> {
@@ -37,8 +61,10 @@ struct Chooser<'a> {
     catalogue: &'a Catalogue<'a>,
     groups: &'a Groups,
     constraints: &'a [Constraint],
-    /// The bytes of each instruction's value.
+    /// The bytes that it takes to have each instruction's value on another device.
     sizes: Vec<usize>,
+    /// The readers of each instruction other than the result, in order, with its place among their operands.
+    readers: Vec<Vec<(InstructionId, usize)>>,
     /// By group.
     chosen: Vec<Option<Target>>,
 }
@@ -48,38 +74,46 @@ impl Chooser<'_> {
         self.groups.of_instruction[id.0 as usize]
     }
 
+    /// A reader without a request is copied like its operand, since otherwise some copies would go unread.
+    fn spread_composites(&mut self) {
+        let is_copied =
+            |group: &usize| self.chosen[*group].is_some_and(|target| self.catalogue.members(&target).len() > 1);
+        let mut pending = Vec::from_iter((0..self.chosen.len()).rev().filter(is_copied));
+        while let Some(source) = pending.pop() {
+            for &(reader, place) in self.groups.members[source].iter().flat_map(|id| &self.readers[id.0 as usize]) {
+                let (group, constraint) = (self.group(reader), &self.constraints[self.group(reader)]);
+                if self.chosen[group].is_none()
+                    && !constraint.is_requested
+                    && self.facts.packed_parameter(&self.facts.entry[reader], place).is_none()
+                    && self.chosen[source].is_some_and(|target| self.catalogue.is_of(target, constraint.types))
+                {
+                    self.chosen[group] = self.chosen[source];
+                    pending.push(group);
+                }
+            }
+        }
+    }
+
     /// A group that `must_choose` takes its first candidate if no operand leads anywhere.
     fn follow_operands(&mut self, must_choose: fn(&Constraint) -> bool) {
         for (id, _) in self.facts.entry.iter() {
-            let group = self.group(id);
+            let (group, constraint) = (self.group(id), &self.constraints[self.group(id)]);
             if self.chosen[group].is_none() {
-                let constraint = &self.constraints[group];
                 self.chosen[group] =
                     self.near_operands(id).or(must_choose(constraint).then(|| constraint.candidates[0]));
             }
         }
     }
 
-    /// The candidate that has the most bytes of the operands. A composite comes first, since only there are all copies read.
+    /// The candidate that has the most bytes of the operands.
     fn near_operands(&self, id: InstructionId) -> Option<Target> {
-        let (instruction, constraint) = (&self.facts.entry[id], &self.constraints[self.group(id)]);
-        let mut tally: Vec<(Target, usize)> = Vec::new();
-        for (place, &operand) in instruction.operands.iter().enumerate() {
-            let Some(target) = self.chosen[self.group(operand)] else { continue };
-            let members = self.catalogue.members(&target);
-            let takes_all_copies =
-                self.facts.forms_result[id.0 as usize] || self.facts.packed_parameter(instruction, place).is_some();
-            if members.len() > 1
-                && !takes_all_copies
-                && !constraint.is_requested
-                && self.catalogue.is_of(target, constraint.types)
-            {
-                return Some(target);
-            }
-            for device in
-                members.iter().copied().map(Target::Device).filter(|device| constraint.candidates.contains(device))
-            {
-                let size = self.sizes[operand.0 as usize];
+        let (candidates, mut tally) = (&self.constraints[self.group(id)].candidates, Vec::<(Target, usize)>::new());
+        for &operand in &self.facts.entry[id].operands {
+            let (Some(target), size) = (self.chosen[self.group(operand)], self.sizes[operand.0 as usize]) else {
+                continue;
+            };
+            let devices = self.catalogue.members(&target).iter().copied().map(Target::Device);
+            for device in devices.filter(|device| candidates.contains(device)) {
                 match tally.iter_mut().find(|entry| entry.0 == device) {
                     Some(entry) => entry.1 = entry.1.saturating_add(size),
                     None => tally.push((device, size)),
@@ -89,16 +123,32 @@ impl Chooser<'_> {
         tally.into_iter().min_by_key(|&(_, bytes)| Reverse(bytes)).map(|(device, _)| device)
     }
 
-    /// Nothing follows a reader onto a composite, where a parameter would become several.
+    /// The device of each reader that has one. A composite counts as its first member, or a parameter would multiply.
+    fn reading_devices(&self, id: InstructionId) -> impl Iterator<Item = Target> {
+        let targets = self.readers[id.0 as usize].iter().filter_map(|&(reader, _)| self.chosen[self.group(reader)]);
+        targets.map(|target| Target::Device(self.catalogue.members(&target)[0]))
+    }
+
     fn follow_readers(&mut self) {
-        let mut first_reader = vec![None; self.sizes.len()];
-        for (id, instruction) in self.facts.entry.iter().rev() {
+        for (id, _) in self.facts.entry.iter().rev() {
             let group = self.group(id);
-            let near = first_reader[id.0 as usize].filter(|device| self.constraints[group].candidates.contains(device));
-            self.chosen[group] = self.chosen[group].or(near);
-            if let Some(target) = self.chosen[group].filter(|_| !self.facts.forms_result[id.0 as usize]) {
-                let device = Target::Device(self.catalogue.members(&target)[0]);
-                instruction.operands.iter().for_each(|operand| first_reader[operand.0 as usize] = Some(device));
+            let is_candidate = |device: &Target| self.constraints[group].candidates.contains(device);
+            self.chosen[group] = self.chosen[group].or_else(|| self.reading_devices(id).find(is_candidate));
+        }
+    }
+
+    /// A broadcast that only one device reads is made there, from its smaller operand.
+    fn delay_broadcasts(&mut self) {
+        for (id, _) in
+            self.facts.entry.iter().rev().filter(|(_, instruction)| matches!(instruction.op, Op::Broadcast { .. }))
+        {
+            let group = self.group(id);
+            let first = self.reading_devices(id).next();
+            if self.constraints[group].is_loose
+                && matches!(self.chosen[group], Some(Target::Device(_)))
+                && first.is_some_and(|first| self.reading_devices(id).all(|device| device == first))
+            {
+                self.chosen[group] = first;
             }
         }
     }

@@ -5,8 +5,8 @@ use super::Result;
 use super::device_set::{DeviceSet, DeviceType, Listing};
 use super::error::listed;
 use super::name::DeviceName;
-use hlojit_ir::Op;
 use hlojit_ir::limits::MAX_DEVICES;
+use hlojit_ir::{Computation, Instruction, Intrinsic, Lapack, Op};
 use std::collections::{BTreeSet, HashSet};
 
 const CPU: &str = "CPU";
@@ -30,13 +30,15 @@ pub struct Catalogue<'a> {
     pub devices: Vec<DeviceName>,
     pub composites: Vec<Composite<'a>>,
     pub set: &'a DeviceSet,
+    /// The custom-call targets that the embedder has code for.
+    registered: &'a [&'a str],
     /// The types that some device has. The built-in one has no description.
     types: Vec<Option<&'a DeviceType>>,
     type_of_device: Vec<usize>,
 }
 
 impl<'a> Catalogue<'a> {
-    pub fn new(set: &'a DeviceSet) -> Result<Self> {
+    pub fn new(set: &'a DeviceSet, registered: &'a [&'a str]) -> Result<Self> {
         let devices = full_names(&set.devices)?;
         let kinds = Vec::from_iter(BTreeSet::from_iter(devices.iter().flat_map(|device| device.kind.as_deref())));
         if kinds.len() > Types::BITS as usize {
@@ -51,7 +53,7 @@ impl<'a> Catalogue<'a> {
         let types = kinds.iter().map(describe).collect::<Result<_>>()?;
         let number = |device: &DeviceName| kinds.partition_point(|&kind| Some(kind) < device.kind.as_deref());
         let type_of_device = devices.iter().map(number).collect();
-        let mut catalogue = Self { devices, composites: Vec::new(), set, types, type_of_device };
+        let mut catalogue = Self { devices, composites: Vec::new(), set, registered, types, type_of_device };
         set.composites.iter().try_for_each(|(name, members)| catalogue.add_composite(name, members))?;
         Ok(catalogue)
     }
@@ -119,10 +121,15 @@ impl<'a> Catalogue<'a> {
     }
 
     /// The types that support the op itself, whatever it calls.
-    pub fn types_for(&self, op: &Op) -> Types {
-        let supports = |kind: Option<&DeviceType>| match (kind, op) {
+    pub fn types_for(&self, computation: &Computation, instruction: &Instruction) -> Types {
+        let supports = |kind: Option<&DeviceType>| match (kind, &instruction.op) {
             (_, Op::Parameter(_) | Op::Constant(_) | Op::Tuple | Op::GetTupleElement(_)) => true,
-            (None, Op::CustomCall(call)) => !self.set.types.iter().any(|added| added.targets.contains(&*call.target)),
+            (None, Op::CustomCall(call)) => {
+                let is_claimed = self.set.types.iter().any(|added| added.targets.contains(&*call.target));
+                Intrinsic::of(computation, instruction, call).is_some()
+                    || Lapack::of(computation, instruction, call).is_some()
+                    || self.registered.contains(&&*call.target) && !is_claimed
+            }
             (None, _) => true,
             (Some(added), Op::CustomCall(call)) => added.targets.contains(&*call.target),
             (Some(added), op) => added.opcodes.contains(op.opcode()),

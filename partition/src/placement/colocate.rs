@@ -52,7 +52,10 @@ fn join_updates_in_place(module: &Module, forest: &mut Forest) {
     let mut owners = FxHashMap::default();
     for (path, number) in aliases(module) {
         if let Some(&parameter) = entry.parameters.get(number) {
-            forest.join(parameter, output(entry, &path));
+            let output = output(entry, &path);
+            if !matches!(entry[output].op, Op::Parameter(_)) {
+                forest.join(parameter, output);
+            }
             owners.insert(parameter, parameter);
         }
     }
@@ -85,9 +88,6 @@ fn output(entry: &Computation, path: &[usize]) -> InstructionId {
             Some(&part) if entry[id].op == Op::Tuple => id = part,
             _ => break,
         }
-    }
-    while let Op::GetTupleElement(_) = entry[id].op {
-        id = entry[id].operands[0];
     }
     id
 }

@@ -1,7 +1,8 @@
 //! Copies each instruction on a composite once for each member, and connects the copies.
 
 use super::PlacementFault::OutsideConsumer;
-use super::catalogue::{Catalogue, Target};
+use super::assign::Choice;
+use super::catalogue::Catalogue;
 use super::error::cited;
 use super::facts::{Facts, inputs};
 use super::{PlacementError, Result, Seat};
@@ -10,22 +11,17 @@ use hlojit_ir::{Computation, Instruction, InstructionId, Op};
 use rustc_hash::FxHashMap;
 
 /// The entry computation with every instruction on one device.
-pub fn replicate(
-    facts: &Facts<'_>,
-    catalogue: &Catalogue<'_>,
-    targets: &[Target],
-    is_loose: &[bool],
-) -> Result<(Computation, Vec<Seat>)> {
-    let members = Vec::from_iter(targets.iter().map(|target| catalogue.members(target)));
+pub fn replicate(facts: &Facts<'_>, catalogue: &Catalogue<'_>, choices: &[Choice]) -> Result<(Computation, Vec<Seat>)> {
+    let members = Vec::from_iter(choices.iter().map(|choice| catalogue.members(&choice.target)));
     let (mut first_numbers, mut count) = (Vec::new(), 0);
     for parameter in &facts.entry.parameters {
         first_numbers.push(count);
         count += members[parameter.0 as usize].len();
     }
     let (builder, drafts, first_copies, packs) = Default::default();
-    let mut copier = Copier { facts, catalogue, targets, members, builder, drafts, first_copies, packs };
+    let mut copier = Copier { facts, catalogue, choices, members, builder, drafts, first_copies, packs };
     for (id, instruction) in facts.entry.iter() {
-        let (members, is_loose) = (copier.members[id.0 as usize], is_loose[id.0 as usize]);
+        let (members, is_loose) = (copier.members[id.0 as usize], choices[id.0 as usize].is_loose);
         // Packing adds instructions, and the copies must lie side by side.
         let copies =
             members.iter().map(|&device| copier.copy(id, Seat { device, is_loose })).collect::<Result<Vec<_>>>()?;
@@ -60,7 +56,7 @@ struct Draft {
 struct Copier<'a> {
     facts: &'a Facts<'a>,
     catalogue: &'a Catalogue<'a>,
-    targets: &'a [Target],
+    choices: &'a [Choice],
     /// The devices of each old instruction.
     members: Vec<&'a [usize]>,
     builder: Builder,
@@ -76,13 +72,11 @@ impl Copier<'_> {
         let instruction = &self.facts.entry[id];
         let operands =
             (0..instruction.operands.len()).map(|place| self.operand(id, place, seat)).collect::<Result<_>>()?;
-        let is_copied = self.members[id.0 as usize].len() > 1;
-        let predecessors = instruction.control_predecessors.iter().flat_map(|&before| {
-            match self.copy_on(before, seat.device).filter(|_| is_copied) {
+        let predecessors =
+            instruction.control_predecessors.iter().flat_map(|&before| match self.copy_on(before, seat.device) {
                 Some(own) => vec![own],
                 None => self.copies(before),
-            }
-        });
+            });
         let mut copy = Instruction { operands, control_predecessors: predecessors.collect(), ..instruction.clone() };
         if self.facts.forms_result[id.0 as usize] {
             copy.shape = self.builder.tuple_shape(&copy.operands);
@@ -101,7 +95,7 @@ impl Copier<'_> {
         }
         match self.copy_on(operand, seat.device) {
             _ if !is_copied => Ok(self.copy_of(operand, 0)),
-            Some(own) if !(forms_result && seat.is_loose) => Ok(own),
+            Some(own) if !forms_result || self.choices[reader.0 as usize].is_pinned => Ok(own),
             _ if forms_result => Ok(self.packed(operand, seat.device)),
             _ if matches!(instruction.op, Op::Call(_)) => {
                 Err(self.refuse(reader, operand, "does not take a tuple of its copies"))
@@ -134,7 +128,7 @@ impl Copier<'_> {
     }
 
     fn refuse(&self, reader: InstructionId, operand: InstructionId, fault: &str) -> PlacementError {
-        let [here, there] = [reader, operand].map(|id| self.catalogue.label(self.targets[id.0 as usize]));
+        let [here, there] = [reader, operand].map(|id| self.catalogue.label(self.choices[id.0 as usize].target));
         let predicate = format!("on {here} reads {} on {there}, but {fault}", cited(&self.facts.entry[operand]));
         OutsideConsumer.at(&self.facts.entry[reader], predicate)
     }

@@ -31,8 +31,14 @@ pub fn constraints(
     groups: &Groups,
 ) -> Result<Vec<Constraint>> {
     let entry = module.entry_computation();
-    let mut solver =
-        Solver { entry, catalogue, types: supporting_types(module, catalogue), candidates: FxHashMap::default() };
+    let has_aliases = module.annotation("input_output_alias").is_some();
+    let mut solver = Solver {
+        entry,
+        has_aliases,
+        catalogue,
+        types: supporting_types(module, catalogue),
+        candidates: FxHashMap::default(),
+    };
     let wish = |((id, _), request): ((InstructionId, _), &Request)| solver.feasible_wish(id, request.wish.clone());
     let wishes = entry.iter().zip(requests).map(wish).collect::<Result<Vec<_>>>()?;
     groups.members.iter().map(|members| solver.group(members, &wishes)).collect()
@@ -40,19 +46,22 @@ pub fn constraints(
 
 /// For each instruction of the entry, the types that support it and the code that it calls. Combiners do not count.
 fn supporting_types(module: &Module, catalogue: &Catalogue<'_>) -> Vec<Types> {
-    let types_of = |instruction: &Instruction, callees: &[Types]| {
+    let types_of = |computation: &Computation, instruction: &Instruction, callees: &[Types]| {
         let op = &instruction.op;
         let is_code =
             matches!(op, Op::Call(_) | Op::Fusion(_) | Op::While { .. } | Op::Conditional { .. } | Op::AsyncStart(_));
         op.computations()
             .filter(|_| is_code)
-            .fold(catalogue.types_for(op), |types, callee| types & callees[callee.0 as usize])
+            .fold(catalogue.types_for(computation, instruction), |types, callee| types & callees[callee.0 as usize])
     };
     let mut callees = Vec::new();
     for callee in &module.computations[..module.entry.0 as usize] {
-        callees.push(callee.instructions.iter().fold(Types::MAX, |types, inner| types & types_of(inner, &callees)));
+        callees.push(
+            callee.instructions.iter().fold(Types::MAX, |types, inner| types & types_of(callee, inner, &callees)),
+        );
     }
-    module.entry_computation().instructions.iter().map(|instruction| types_of(instruction, &callees)).collect()
+    let entry = module.entry_computation();
+    entry.instructions.iter().map(|instruction| types_of(entry, instruction, &callees)).collect()
 }
 
 /// Which of the devices that could serve are candidates.
@@ -64,6 +73,7 @@ enum Keep {
 
 struct Solver<'a> {
     entry: &'a Computation,
+    has_aliases: bool,
     catalogue: &'a Catalogue<'a>,
     types: Vec<Types>,
     candidates: FxHashMap<(DeviceName, Types, Keep), Rc<[Target]>>,
@@ -109,8 +119,8 @@ impl Solver<'_> {
         if !self.candidates(name, types, Keep::HighestPriority).is_empty() {
             return Some(name.clone());
         }
-        let fallbacks = self.catalogue.set.is_soft.then(|| name.fallbacks())?;
-        fallbacks.into_iter().find(|name| !self.candidates(name, types, Keep::HighestPriority).is_empty())
+        let mut fallbacks = self.catalogue.set.is_soft.then(|| name.fallbacks())?;
+        fallbacks.find(|name| !self.candidates(name, types, Keep::HighestPriority).is_empty())
     }
 
     fn candidates(&mut self, name: &DeviceName, types: Types, keep: Keep) -> Rc<[Target]> {
@@ -198,8 +208,9 @@ impl Solver<'_> {
     }
 
     fn conflict(&self, id: InstructionId, other: InstructionId, reason: &str) -> PlacementError {
+        let hint = if self.has_aliases { "; an aliased parameter sits with what gives its output" } else { "" };
         ConflictingColocation
-            .at(&self.entry[id], format!("and {} cannot sit together: {reason}", cited(&self.entry[other])))
+            .at(&self.entry[id], format!("and {} cannot sit together: {reason}{hint}", cited(&self.entry[other])))
     }
 
     fn refuse_group(&self, members: &[InstructionId], wish: &Wish) -> PlacementError {

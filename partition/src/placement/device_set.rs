@@ -56,7 +56,8 @@ impl DeviceSet {
 
 /// A kind of device, and what may be placed on it. Its instructions still run as native code, on threads of their own.
 ///
-/// The built-in `CPU` has priority 0. It supports every op, and every custom-call target that no added type names.
+/// The built-in `CPU` has priority 0. It supports every op, hlojit's own custom-call targets, and those that are
+/// registered with `Options::custom_call` unless an added type names them.
 #[derive(Clone, Debug)]
 #[must_use]
 pub struct DeviceType {

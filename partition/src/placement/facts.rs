@@ -31,7 +31,7 @@ impl<'a> Facts<'a> {
         let search = Search::new(self.module, meets);
         match self.entry.instructions.iter().find_map(|instruction| search.find(instruction)) {
             Some(found) => {
-                let predicate = format!("is a {}, but a placed module has no replicas to meet", found.op.opcode());
+                let predicate = format!("uses `{}`, which a placed module does not support", found.op.opcode());
                 Err(PlacementFault::Unsupported.at(found, predicate))
             }
             None => Ok(()),

@@ -21,7 +21,7 @@ pub use error::{PlacementError, PlacementFault};
 pub use schedule::Transfer;
 pub use split::Part;
 
-use catalogue::Catalogue;
+use catalogue::{Catalogue, Target};
 use facts::Facts;
 use hlojit_ir::Module;
 
@@ -49,21 +49,24 @@ pub struct Seat {
     is_loose: bool,
 }
 
-/// Places a verified module. The time taken is nearly linear in its size.
+/// Places a verified module, where `registered` lists the custom-call targets of the embedder.
+///
+/// The time taken is nearly linear in its size.
 ///
 /// # Errors
 ///
 /// If the set of devices makes no sense, or the module's requests cannot be met on it.
-pub fn place(module: &Module, devices: &DeviceSet) -> Result<Placed> {
-    let (catalogue, entry) = (Catalogue::new(devices)?, module.entry_computation());
+pub fn place(module: &Module, devices: &DeviceSet, registered: &[&str]) -> Result<Placed> {
+    let (catalogue, entry) = (Catalogue::new(devices, registered)?, module.entry_computation());
     let facts = Facts::of(module);
-    facts.refuse_collectives()?;
     let requests = request::read_all(entry, &catalogue)?;
     let groups = colocate::groups(module, &facts, &requests)?;
     let constraints = constrain::constraints(module, &catalogue, &requests, &groups)?;
-    let targets = assign::targets(&facts, &catalogue, &groups, &constraints);
-    let is_loose = Vec::from_iter(groups.of_instruction.iter().map(|&group| constraints[group].is_loose));
-    let (entry, seats) = composite::replicate(&facts, &catalogue, &targets, &is_loose)?;
+    let choices = assign::choose(&facts, &catalogue, &groups, &constraints);
+    if choices.iter().any(|choice| choice.target != Target::Device(0)) {
+        facts.refuse_collectives()?;
+    }
+    let (entry, seats) = composite::replicate(&facts, &catalogue, &choices)?;
     Ok(Placed {
         module: crate::builder::with_entry(module, entry),
         devices: catalogue.devices.iter().map(ToString::to_string).collect(),

@@ -41,10 +41,12 @@ impl DeviceName {
             && allows(&self.job, &device.job)
     }
 
-    /// Ever vaguer names: this one, any device of its task, any of its type, and any at all.
-    pub fn fallbacks(&self) -> [Self; 4] {
+    /// Ever vaguer names: any device of its task, of its job, of its type, and any at all.
+    pub fn fallbacks(&self) -> impl Iterator<Item = Self> + use<> {
+        let any = Self::default;
         let same_task = Self { kind: None, number: None, ..self.clone() };
-        [self.clone(), same_task, Self { kind: self.kind.clone(), ..Self::default() }, Self::default()]
+        let vaguer = [same_task, Self { job: self.job.clone(), ..any() }, Self { kind: self.kind.clone(), ..any() }];
+        vaguer.into_iter().filter(move |name| *name != any()).chain([any()])
     }
 }
 

@@ -24,12 +24,12 @@ impl Placed {
     ///
     /// As for splitting.
     pub fn transfers(&self) -> Result<Vec<Transfer>> {
-        let Schedule { entry, homes, order, remote_needs, .. } = Schedule::new(self, &Facts::of(&self.module))?;
-        let transfer = |&Need { instruction, device, is_value }: &Need| {
-            let bytes = if is_value { bytes(&entry[instruction].shape) } else { 0 };
-            Transfer { instruction, from: homes[instruction.0 as usize], to: device, bytes }
+        let schedule = Schedule::new(self, &Facts::of(&self.module))?;
+        let transfer = |(from, Need { instruction, device, is_value })| {
+            let bytes = if is_value { bytes(&schedule.entry[instruction].shape) } else { 0 };
+            Transfer { instruction, from, to: device, bytes }
         };
-        Ok(order.iter().flat_map(|id| &remote_needs[id.0 as usize]).map(transfer).collect())
+        Ok(schedule.order.iter().flat_map(|&id| schedule.messages(id)).map(transfer).collect())
     }
 }
 
@@ -45,7 +45,7 @@ pub struct Need {
 /// Its lists are by instruction, unless they hold instructions.
 pub struct Schedule<'a> {
     pub entry: &'a Computation,
-    /// The device that computes it. An element is taken where its tuple is, so that it travels alone.
+    /// The device that has its value first.
     pub homes: Vec<usize>,
     /// Whether it is a constant that each device makes for itself.
     pub is_repeated: Vec<bool>,
@@ -54,7 +54,7 @@ pub struct Schedule<'a> {
     /// The instructions that run, other than the repeated ones.
     pub order: Vec<InstructionId>,
     /// What other devices need of it, each once.
-    pub remote_needs: Vec<Vec<Need>>,
+    remote_needs: Vec<Vec<Need>>,
 }
 
 impl<'a> Schedule<'a> {
@@ -63,15 +63,14 @@ impl<'a> Schedule<'a> {
         let remote_needs = vec![Vec::new(); placed.seats.len()];
         let mut schedule = Self { entry: facts.entry, homes, is_repeated, outputs, order, remote_needs };
         for (instruction, seat) in facts.entry.instructions.iter().zip(&placed.seats) {
-            let first = instruction.operands.first().map(|operand| operand.0 as usize);
-            let (home, is_constant) = match (&instruction.op, first) {
-                (Op::GetTupleElement(_), Some(tuple)) => (schedule.homes[tuple], false),
-                (Op::Broadcast { .. }, Some(source)) => {
-                    (seat.device, schedule.is_repeated[source] && facts.entry.instructions[source].operands.is_empty())
+            let is_constant = match instruction.op {
+                Op::Broadcast { .. } => {
+                    let source = instruction.operands[0];
+                    schedule.is_repeated[source.0 as usize] && facts.entry[source].operands.is_empty()
                 }
-                (op, _) => (seat.device, matches!(op, Op::Constant(_) | Op::Iota { .. })),
+                _ => matches!(instruction.op, Op::Constant(_) | Op::Iota { .. }),
             };
-            schedule.homes.push(home);
+            schedule.homes.push(seat.device);
             schedule.is_repeated.push(is_constant && seat.is_loose && instruction.control_predecessors.is_empty());
         }
         schedule.find_outputs(placed);
@@ -81,8 +80,23 @@ impl<'a> Schedule<'a> {
         Ok(schedule)
     }
 
+    /// The device that runs an instruction. An element is taken where its tuple is, so that it travels home alone.
+    pub fn runner(&self, id: InstructionId) -> usize {
+        let source = if let Op::GetTupleElement(_) = self.entry[id].op { self.entry[id].operands[0] } else { id };
+        self.homes[source.0 as usize]
+    }
+
+    /// The messages that an instruction causes, each with its sender.
+    pub fn messages(&self, id: InstructionId) -> impl Iterator<Item = (usize, Need)> {
+        let (runner, home) = (self.runner(id), self.homes[id.0 as usize]);
+        let homeward = (runner != home).then_some((runner, Need { instruction: id, device: home, is_value: true }));
+        homeward.into_iter().chain(
+            self.remote_needs[id.0 as usize].iter().map(move |&need| (if need.is_value { home } else { runner }, need)),
+        )
+    }
+
     pub fn needs(&self, id: InstructionId) -> impl Iterator<Item = Need> + use<'a> {
-        let (reader, device) = (&self.entry[id], self.homes[id.0 as usize]);
+        let (reader, device) = (&self.entry[id], self.runner(id));
         inputs(reader).zip(0..).map(move |(instruction, place)| Need {
             instruction,
             device,
@@ -92,7 +106,8 @@ impl<'a> Schedule<'a> {
 
     pub fn is_remote(&self, need: &Need) -> bool {
         let at = need.instruction.0 as usize;
-        self.homes[at] != need.device && !self.is_repeated[at]
+        let is_at_hand = self.runner(need.instruction) == need.device || need.is_value && self.homes[at] == need.device;
+        !is_at_hand && !self.is_repeated[at]
     }
 
     fn find_outputs(&mut self, placed: &Placed) {
@@ -130,7 +145,8 @@ impl<'a> Schedule<'a> {
     }
 
     fn check_messages(&self) -> Result<()> {
-        let mut sent = self.remote_needs.iter().filter_map(|needs| needs.iter().find(|need| need.is_value));
+        let mut sent =
+            self.order.iter().filter_map(|&id| self.messages(id).map(|(_, need)| need).find(|need| need.is_value));
         match sent.find(|need| self.entry[need.instruction].shape.leaves().iter().any(|leaf| leaf.dynamic_axes != 0)) {
             Some(need) => {
                 let predicate = "has a dynamic axis, so its readers must be on its device";
@@ -151,7 +167,7 @@ impl<'a> Schedule<'a> {
                 own = own.max(*last);
                 *last = own;
             }
-            hops[id.0 as usize] = own;
+            hops[id.0 as usize] = own + usize::from(self.runner(id) != self.homes[id.0 as usize]);
         }
         let is_ready = |id: InstructionId| {
             matches!(self.entry[id].op, Op::Parameter(_)) && inputs(&self.entry[id]).next().is_none()

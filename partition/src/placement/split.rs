@@ -34,17 +34,18 @@ impl Placed {
         let schedule = Schedule::new(self, &facts)?;
         let programs = self.devices.iter().map(|_| Program::default()).collect();
         let mut splitter =
-            Splitter { schedule: &schedule, programs, locals: FxHashMap::default(), channels: FxHashMap::default() };
+            Splitter { schedule: &schedule, programs, locals: FxHashMap::default(), receipts: FxHashMap::default() };
         let parameters = leaf_places(&facts, &facts.entry.parameters);
         for &id in &schedule.order {
-            let mut copy = splitter.copy(id, schedule.homes[id.0 as usize]);
-            let program = &mut splitter.programs[schedule.homes[id.0 as usize]];
+            let device = schedule.runner(id);
+            let mut copy = splitter.copy(id, device);
+            let program = &mut splitter.programs[device];
             if let Op::Parameter(number) = &mut copy.op {
                 program.arguments.extend(parameters[*number].clone());
                 (*number, program.parameters) = (program.parameters, program.parameters + 1);
             }
-            splitter.add(id, schedule.homes[id.0 as usize], copy);
-            schedule.remote_needs[id.0 as usize].iter().for_each(|&need| splitter.send(need));
+            splitter.add(id, device, copy);
+            schedule.messages(id).for_each(|(from, need)| splitter.send(from, need));
         }
         for (&id, places) in schedule.outputs.iter().zip(leaf_places(&facts, &schedule.outputs)) {
             let device = schedule.homes[id.0 as usize];
@@ -93,7 +94,8 @@ struct Splitter<'a> {
     programs: Vec<Program>,
     /// What meets a need, in the program of its device.
     locals: FxHashMap<Need, InstructionId>,
-    channels: FxHashMap<Need, u32>,
+    /// How each message that has been sent is received.
+    receipts: FxHashMap<Need, Op>,
 }
 
 impl Splitter<'_> {
@@ -124,19 +126,18 @@ impl Splitter<'_> {
             return self.add(id, device, copy);
         }
         let (origin, builder) = (&self.schedule.entry[id], &mut self.programs[device].builder);
-        let op = Op::ReceiveFrom { device: self.schedule.homes[id.0 as usize], channel: self.channels[&need] };
+        let op = self.receipts[&need].clone();
         let local = builder.derive(origin, op, &[], if is_value { origin.shape.clone() } else { Shape::Token });
         builder.rename(local, origin.name.to_string());
         self.locals.insert(need, local);
         local
     }
 
-    fn send(&mut self, need: Need) {
-        let (origin, from) = (&self.schedule.entry[need.instruction], self.schedule.homes[need.instruction.0 as usize]);
-        let value = need.is_value.then(|| self.locals[&Need { device: from, ..need }]);
-        let channel = self.channels.len() as u32;
-        self.channels.insert(need, channel);
-        let op = Op::SendTo { device: need.device, channel };
+    fn send(&mut self, from: usize, need: Need) {
+        let value = need.is_value.then(|| self.local(Need { device: from, ..need }));
+        let channel = self.receipts.len() as u32;
+        self.receipts.insert(need, Op::ReceiveFrom { device: from, channel });
+        let (origin, op) = (&self.schedule.entry[need.instruction], Op::SendTo { device: need.device, channel });
         self.programs[from].builder.derive(origin, op, value.as_slice(), Shape::Token);
     }
 }

@@ -9,7 +9,6 @@ pub(super) use packing::packed_type;
 
 use super::{Imported, Importer, Tree};
 use crate::graph::{Combiner, NodeId};
-use crate::simplify::part_type;
 use hlojit_ir::op::{BinaryOp, UnaryOp};
 use hlojit_ir::{ArrayShape, Instruction, Op};
 
@@ -97,14 +96,14 @@ impl Importer<'_> {
                 *part = Some(part.map_or(product, |sum| self.builder.binary(op, sum, product)));
             }
         }
-        let zero = self.builder.filled(part_type(shape.element), &shape.dims, 0.0);
+        let zero = self.builder.filled(shape.element.part(), &shape.dims, 0.0);
         let [re, im] = parts.map(|part| part.unwrap_or(zero));
         Ok(self.converted(&Tree::Complex(re, im), shape))
     }
 
     /// A real number gains a zero imaginary part, and a real type drops that of a complex number.
     fn converted(&mut self, value: &Tree, shape: &ArrayShape) -> Tree {
-        let part = part_type(shape.element);
+        let part = shape.element.part();
         let re = self.builder.convert(value.side(0), part);
         match *value {
             _ if !shape.element.is_complex() => Tree::Array(re),

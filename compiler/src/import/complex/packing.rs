@@ -2,14 +2,14 @@
 
 use crate::graph::NodeId;
 use crate::import::{Importer, Tree};
-use crate::simplify::{OutputType, part_type};
+use crate::simplify::{OutputType};
 use hlojit_ir::{Array, ArrayShape};
 use std::sync::Arc;
 
 /// The type and sizes of the node that holds an array in memory.
 pub(in crate::import) fn packed_type(shape: &ArrayShape) -> OutputType {
     let pair = shape.element.is_complex().then_some(2);
-    (part_type(shape.element), shape.dims.iter().copied().chain(pair).collect())
+    (shape.element.part(), shape.dims.iter().copied().chain(pair).collect())
 }
 
 impl Importer<'_> {

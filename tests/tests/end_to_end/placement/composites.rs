@@ -99,3 +99,26 @@ fn several_composites_share_a_module() {
     let outside = text.replace("negate(w)", "negate(x) on /device:COMPOSITE:0");
     assert_fails(&outside, &devices, PlacementFault::OutsideConsumer, &["`z` (line 4)"]);
 }
+
+#[test]
+fn a_group_that_a_late_member_brings_onto_a_composite_takes_its_early_readers_along() {
+    let text = "HloModule m, input_output_alias={ {}: (0, {}, may-alias) }
+                p = s32[] parameter(0)
+                negated = negate(p)
+                z = s32[] parameter(1) on pair
+                sum = add(negated, z)";
+    assert_gives(text, &devices(), &[1, 2, 10, 20], &[9, 18]);
+}
+
+#[test]
+fn a_result_takes_one_copy_only_if_it_requests_that_member() {
+    for (request, expected) in [("/cpu:2", &[3][..]), ("/job:localhost", &[2, 3]), ("/cpu:0", &[2, 3])] {
+        assert_gives(&format!("{X}\n ROOT results = tuple(x) on {request}"), &devices(), &[2, 3], expected);
+    }
+}
+
+#[test]
+fn a_member_waits_only_for_its_own_copy() {
+    let text = "y = s32[] constant(2) on pair\n z = s32[] constant(3), control-predecessors={y} on /cpu:2";
+    assert_eq!(seats(text, &devices()), "y/R1=cpu2 z=cpu2");
+}

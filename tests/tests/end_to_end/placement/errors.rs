@@ -68,7 +68,9 @@ fn some_device_must_support_each_op() {
         &["`y` (line 2)", "`abs`"],
     );
     let call = format!("{X}\n y = f32[] custom-call(), custom_call_target=\"twist\"");
-    assert_fails(&call, &devices, UnsupportedOp, &["\"twist\""]);
+    for devices in [devices, DeviceSet::cpus(1)] {
+        assert_fails(&call, &devices, UnsupportedOp, &["\"twist\""]);
+    }
 }
 
 #[test]
@@ -103,7 +105,7 @@ fn a_merged_request_must_match_a_device_of_the_groups_type() {
 
 #[test]
 fn collectives_and_dynamic_arrays_that_would_cross_are_refused() {
-    let collective = format!("{X}\n y = f32[4] collective-permute(x), source_target_pairs={{}}");
+    let collective = format!("{X} on /job:b\n y = f32[4] collective-permute(x), source_target_pairs={{}}");
     assert_fails(&collective, &two_jobs(), Unsupported, &["`y` (line 2)"]);
     let dynamic = "x = f32[<=4] parameter(0) on /cpu:1\n y = f32[<=4] negate(x) on /cpu:2";
     assert_fails(dynamic, &two_jobs(), Unsupported, &["dynamic axis"]);

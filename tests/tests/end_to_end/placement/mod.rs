@@ -18,7 +18,8 @@ fn annotated(text: &str) -> String {
 }
 
 fn try_place(text: &str, devices: &DeviceSet) -> Result<Placement, hlojit::Error> {
-    Module::parse(&annotated(text))?.place(devices)
+    Module::parse(&annotated(text))?
+        .place(&Options::new().devices(devices.clone()).custom_call("log", |_, _, _| Ok(())))
 }
 
 #[track_caller]

@@ -106,6 +106,7 @@ fn a_call_needs_support_for_the_ops_in_it() {
 fn soft_placement_falls_back_as_little_as_it_must() {
     let soft = two_jobs().soft_placement(true);
     assert_eq!(seats(&format!("{X} on /job:b/gpu:7"), &soft), "x=bcpu0");
+    assert_eq!(seats(&format!("{X} on /job:b/task:5/cpu:0"), &soft), "x=bcpu0");
     assert_eq!(seats(&format!("{X} on /cpu:1\n y = negate(x) on /job:c"), &soft), "x=acpu1 y=acpu1");
 
     let soft = mixed().composite("pair", ["/fast:0", "/fast:1"]).soft_placement(true);
@@ -133,4 +134,22 @@ fn only_what_is_needed_crosses_and_only_once() {
     let [sent] = transfers[..] else { panic!("{transfers:?}") };
     assert_eq!((sent.instruction, sent.bytes), ("first", 16));
     assert!(sent.from.ends_with("CPU:0") && sent.to.ends_with("CPU:1"));
+}
+
+#[test]
+fn a_broadcast_is_made_where_it_is_read() {
+    let text =
+        format!("{X} on /cpu:0\n s = f32[] parameter(1) on /cpu:1\n wide = f32[4] broadcast(s)\n y = add(wide, x)");
+    assert_eq!(seats(&text, &DeviceSet::cpus(2)), "x=cpu0 s=cpu1 wide=cpu0 y=cpu0");
+}
+
+#[test]
+fn aliased_parameters_that_only_trade_places_stay_apart() {
+    let text = format!(
+        "HloModule m, input_output_alias={{ {{0}}: (0, {{}}), {{1}}: (1, {{}}) }}
+         {X} on /cpu:0
+         y = f32[4] parameter(1) on /cpu:1
+         swapped = tuple(y, x)"
+    );
+    assert!(seats(&text, &DeviceSet::cpus(2)).starts_with("x=cpu0 y=cpu1"));
 }
