@@ -1,7 +1,6 @@
 //! From a module and its options to an executable: one program for all devices, or one for each.
 
 use super::code::{Code, Part};
-use super::error::Cause;
 use super::processes::Processes;
 use super::{Error, Executable, Module, Options, Signature};
 use crate::pipeline::{self, Listings, Settings};

@@ -2,7 +2,6 @@
 
 use super::GraphBuilder;
 use crate::graph::{NodeId, Step, View};
-use hlojit_ir::{ElementKind, ElementType};
 
 impl GraphBuilder {
     /// The two halves of a trailing axis of size 2.

@@ -1,7 +1,7 @@
 //! The Rust types of elements, and casts between their slices and bytes.
 
 use super::{ArrayError, check_high_bits};
-use crate::{ElementKind, ElementType};
+use crate::ElementType;
 use num_complex::Complex;
 use std::{fmt, slice};
 

@@ -2,7 +2,7 @@
 
 use crate::graph::NodeId;
 use crate::import::{Importer, Tree};
-use crate::simplify::{OutputType};
+use crate::simplify::OutputType;
 use hlojit_ir::{Array, ArrayShape};
 use std::sync::Arc;
 
