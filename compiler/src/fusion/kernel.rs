@@ -6,6 +6,8 @@ use super::{Action, Reuse, Step};
 use crate::graph::{Graph, Inputs, Node, NodeId, Nodes, Op, RegionId};
 use crate::loops::KernelId;
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
+use std::iter::repeat;
 
 /// Parameter `i` is entry `i` of the kernel's table of pointers.
 #[derive(PartialEq, Eq, Hash)]
@@ -97,25 +99,22 @@ pub(super) fn extract(graph: &Graph, stages: &Stages, group: &Group, intern: imp
     }
 }
 
-/// An output may replace an input that its stage reads element by element, if earlier stages read that row by row and
+/// An output may replace an input that earlier stages read row by row, its own stage element by element if at all, and
 /// later ones not at all.
 fn safe_overwrites(nodes: &Nodes, members: &[&Stage], rows: usize) -> Vec<Reuse> {
+    // The first stage that may write over each input, if any may.
+    let mut first_writers = BTreeMap::<NodeId, usize>::new();
+    for (number, read) in (0..).zip(members).flat_map(|(number, stage)| repeat(number).zip(&stage.reads)) {
+        let writer = if read.rows.is_multiple_of(rows) { number + usize::from(!read.is_aligned) } else { usize::MAX };
+        first_writers.entry(read.node).and_modify(|first| *first = writer.max(*first)).or_insert(writer);
+    }
     let mut overwrites = Vec::new();
     for (number, stage) in
         members.iter().enumerate().filter(|(_, stage)| stage.updates.is_empty() && !nodes[stage.root].op.is_head())
     {
-        for input in stage.reads.iter().filter(|read| read.is_aligned).map(|read| read.node) {
-            let is_done_with = |(other, member): (usize, &&Stage)| {
-                member
-                    .reads
-                    .iter()
-                    .filter(|read| read.node == input)
-                    .all(|read| other <= number && read.rows.is_multiple_of(rows))
-            };
-            if members.iter().enumerate().all(is_done_with) {
-                let outputs = stage.outputs.iter().filter(|&&output| nodes[output].bytes() == nodes[input].bytes());
-                overwrites.extend(outputs.map(|&output| Reuse { output, input }));
-            }
+        for (&input, _) in first_writers.iter().filter(|&(_, &first)| first <= number) {
+            let outputs = stage.outputs.iter().filter(|&&output| nodes[output].bytes() == nodes[input].bytes());
+            overwrites.extend(outputs.map(|&output| Reuse { output, input }));
         }
     }
     overwrites
