@@ -91,7 +91,9 @@ impl Nest {
         let reduced = probe.merged(all.split_off(kept), kept);
         let per_register =
             stage.outputs.iter().map(|&(output, _)| value_type(kernel.nodes[output].element).lanes_per_register());
-        let is_one_chain = probe.operations <= LONG_BODY && 3 * probe.longest_chain >= 2 * probe.operations;
+        let is_hoisted = |&&access: &&Index| vector_axis.is_some_and(|axis| probe.stride(access, axis) == Some(0));
+        let repeated = probe.operations.saturating_sub(probe.trace.accesses.iter().filter(is_hoisted).count());
+        let is_one_chain = probe.operations <= LONG_BODY && 3 * probe.longest_chain >= 2 * repeated;
         let registers = if probe.operations <= SHORT_BODY || is_one_chain { 4 } else { 2 };
         let lanes = registers * per_register.min().unwrap_or(2);
         let transposed = kernel

@@ -5,7 +5,7 @@ use super::elements::{Buffer, Elements};
 use super::movement::Reader;
 use super::walk::{Axis, State, Walk};
 use crate::graph::{Combiner, Elementwise, Node, NodeId};
-use crate::loops::{Builder, Index, Lanes, Value};
+use crate::loops::{Builder, Index, Lanes, Primitive, Value};
 use hlojit_ir::ElementType;
 use hlojit_ir::op::BinaryOp;
 
@@ -24,13 +24,21 @@ struct Lines<'a> {
     initial: &'a [NodeId],
     numbers: &'a [Index],
     length: usize,
+    /// Whether the combiner sees the elements and the initial value negated.
+    is_mirrored: bool,
 }
 
 impl<'a> Lines<'a> {
     fn new(elements: &Elements<'a>, head: NodeId, combiner: &'a Combiner, numbers: &'a [Index], length: usize) -> Self {
         let inputs = &elements.nodes[head].inputs;
         let (operands, initial) = inputs.split_at(inputs.len() - elements.nodes.results(head).count());
-        Self { combiner, operands, initial, numbers, length }
+        Self { combiner, operands, initial, numbers, length, is_mirrored: false }
+    }
+
+    fn mirror(&self, elements: &mut Elements<'_>, state: &mut [Lanes]) {
+        if self.is_mirrored {
+            state[0].iter_mut().for_each(|lane| *lane = elements.code.values.unary(Primitive::Negate, *lane));
+        }
     }
 
     fn initial_state(&self, elements: &mut Elements<'_>) -> State {
@@ -45,6 +53,7 @@ impl<'a> Lines<'a> {
         let items: Vec<_> = pairs.map(|pair| elements.code.indices.combine(0, pair)).collect();
         let mut arguments: State = state.iter().map(|lanes| Lanes::from_slice(&lanes[..items.len()])).collect();
         arguments.extend(self.operands.iter().map(|&operand| elements.read_places(operand, &items)));
+        self.mirror(elements, &mut arguments[state.len()..]);
         let combined = match self.combiner {
             Combiner::Simple(op) => {
                 vec![combine(elements, *op, elements.nodes[self.initial[0]].element, &arguments[0], &arguments[1])]
@@ -69,11 +78,18 @@ pub(super) fn reduce(
     places: &[Index],
     sweep: &Sweep<'_>,
 ) -> State {
-    let lines = Lines::new(elements, head, combiner, places, sweep.axes.iter().map(|axis| axis.extent).product());
-    let (element, width, accumulators) =
-        (elements.nodes[head].element, places.len(), sweep.accumulators.min(lines.length));
+    let (element, length) = (elements.nodes[head].element, sweep.axes.iter().map(|axis| axis.extent).product());
+    // On x86, a vector minimum of floats is two instructions shorter than a maximum, and its result is ready sooner.
+    let is_mirrored = cfg!(target_arch = "x86_64")
+        && element.is_float()
+        && *combiner == Combiner::Simple(BinaryOp::Maximum)
+        && !sweep.is_unrolled;
+    let combiner = if is_mirrored { &Combiner::Simple(BinaryOp::Minimum) } else { combiner };
+    let lines = Lines { is_mirrored, ..Lines::new(elements, head, combiner, places, length) };
+    let (width, accumulators) = (places.len(), sweep.accumulators.min(length));
     let merge = if let Combiner::Simple(op) = combiner { *op } else { BinaryOp::Add };
     let mut state = lines.initial_state(elements);
+    lines.mirror(elements, &mut state);
     if accumulators > 1 {
         let identity =
             arithmetic::constant(&mut elements.code.values, element, arithmetic::identity_bits(merge, element));
@@ -94,6 +110,7 @@ pub(super) fn reduce(
         state[0].truncate(kept);
         remaining = remaining.div_ceil(2);
     }
+    lines.mirror(elements, &mut state);
     state
 }
 

@@ -115,6 +115,14 @@ fn minimum_and_maximum_propagate_nan() {
 }
 
 #[test]
+fn the_greatest_of_many_zeros_is_positive_if_any_is() {
+    let body = "all = f32[99,3] pad(a, f32[] constant(-0)), padding=60_38x0_0
+                greatest = f32[3] reduce(all, f32[] constant(-inf)), dimensions={0}, to_apply=max
+                r = f32[3] divide(f32[3] constant({1, 1, 1}), greatest)";
+    assert_gives(&["f32[1,3] {{0, -0, -1}}"], body, "f32[3] {inf, -inf, -inf}");
+}
+
+#[test]
 fn integers_never_trap() {
     let arguments = ["s32[3] {7, -2147483648, -7}", "s32[3] {0, -1, 32}"];
     assert_gives(&arguments, "r = divide(a, b)", "s32[3] {-1, -2147483648, 0}");
