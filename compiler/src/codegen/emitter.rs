@@ -149,12 +149,20 @@ impl<'a> Emitter<'a> {
 
     /// Emits instructions as far out as `operand_depth` and the last fence allow.
     pub fn emit(&mut self, operand_depth: usize, build: impl FnOnce(&mut FuncCursor<'_>) -> ir::Value) -> Register {
+        self.emit_several(operand_depth, |cursor| [build(cursor)])[0]
+    }
+
+    pub fn emit_several<const N: usize>(
+        &mut self,
+        operand_depth: usize,
+        build: impl FnOnce(&mut FuncCursor<'_>) -> [ir::Value; N],
+    ) -> [Register; N] {
         let depth = operand_depth.max(self.scopes[self.depth()].floor);
-        let value = match self.scopes[depth].exit {
+        let values = match self.scopes[depth].exit {
             Some(exit) => build(&mut FuncCursor::new(self.builder.func).at_inst(exit)),
             None => build(&mut self.builder.cursor()),
         };
-        Register { value, depth, scope: self.scopes[depth].id }
+        values.map(|value| Register { value, depth, scope: self.scopes[depth].id })
     }
 
     /// A value that the current scope defines.

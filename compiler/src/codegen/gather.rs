@@ -76,7 +76,7 @@ impl Emitter<'_> {
         register
     }
 
-    fn constant(&mut self, lanes: &[u64], ty: Type, width: Width) -> Register {
+    pub fn constant(&mut self, lanes: &[u64], ty: Type, width: Width) -> Register {
         let lane_bits = 8 * width.bytes();
         let bits = (0..width.lanes()).fold(0, |bits, at| {
             // Repeating the last lane keeps unused lanes as harmless as the used ones.

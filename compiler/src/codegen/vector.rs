@@ -36,11 +36,14 @@ pub(super) struct Operation {
 }
 
 impl Operation {
-    /// A narrowing conversion takes its operand in one or two registers.
+    /// A narrowing conversion takes its operand in one or two registers. `Negate` and `Abs` of floats also take the
+    /// sign bit, which Cranelift would build anew at every use.
     pub fn emit(&self, cursor: &mut FuncCursor<'_>, operands: &[ir::Value]) -> ir::Value {
         let vector_type = self.width.vector_type(self.to);
         match self.primitive {
             Primitive::Not => cursor.ins().bnot(operands[0]),
+            Primitive::Negate if self.to.is_float() => cursor.ins().bxor(operands[0], operands[1]),
+            Primitive::Abs if self.to.is_float() => cursor.ins().band_not(operands[0], operands[1]),
             Primitive::Bitcast => reinterpret(cursor, operands[0], vector_type),
             Primitive::Select => self.select(cursor, operands[0], operands[1], operands[2]),
             Primitive::MultiplyHigh(signedness) => multiply_high(cursor, operands[0], operands[1], signedness),

@@ -154,6 +154,7 @@ impl Emitter<'_> {
             (Type::Bool, _) => self.natural_width(&group.operands[0]),
             _ => Width::of(to),
         };
+        group.operands.iter().for_each(|lanes| self.load_register_pairs(lanes));
         for start in (0..group.lanes.len()).step_by(width.lanes()) {
             let range = start..group.lanes.len().min(start + width.lanes());
             let mut operands: SmallVec<[Register; 3]> = SmallVec::new();
@@ -169,6 +170,9 @@ impl Emitter<'_> {
                     }
                     _ => operands.push(self.vector(lanes, width)),
                 }
+            }
+            if from.is_float() && matches!(group.primitive, Primitive::Negate | Primitive::Abs) {
+                operands.push(self.constant(&[1 << (from.bits() - 1)], from, width));
             }
             let constants = std::array::from_fn(|at| self.shared_constant(&group.operands.get(at)?[range.clone()]));
             let operation = vector::Operation { primitive: group.primitive, from, to, width, constants };

@@ -1,6 +1,7 @@
 //! What recomputing a node in each of its readers would cost.
 
 use crate::graph::{Elementwise, NodeId, Nodes, Op};
+use crate::simplify::working_type;
 use cranelift_entity::PrimaryMap;
 use hlojit_ir::op::{BinaryOp, UnaryOp};
 
@@ -39,6 +40,10 @@ pub(super) fn costs(nodes: &Nodes) -> PrimaryMap<NodeId, Cost> {
                 Elementwise::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt)
                 | Elementwise::Binary(BinaryOp::Divide | BinaryOp::Remainder | BinaryOp::Power),
             ) => Some(MAX_REPEATED_OPERATIONS + 1),
+            // Rounding to a narrow float takes many instructions.
+            Op::Elementwise(Elementwise::Convert) if working_type(node.element) != node.element => {
+                Some(MAX_REPEATED_OPERATIONS + 1)
+            }
             Op::Elementwise(_) | Op::Overlay(_) => Some(1),
             Op::Concatenate { .. } | Op::Gather(_) => Some(2),
             _ => None,

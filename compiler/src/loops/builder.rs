@@ -76,10 +76,19 @@ impl Builder {
         Address { pointer: self.load(entry, Cell::Whole(Type::I64)), displacement: 0 }
     }
 
+    pub fn store(&mut self, cell: Cell, addresses: SmallVec<[Address; 4]>, lanes: Lanes) {
+        let shifted_down = |&lane: &Value| match self.values.expr(lane) {
+            Expr::Apply(Primitive::ShiftRight(_), shift) if self.values.bits_of(shift[1]) == Some(16) => Some(shift[0]),
+            _ => None,
+        };
+        let wholes = if let Cell::Half(_) = cell { lanes.iter().map(shifted_down).collect() } else { None };
+        let (cell, lanes) = wholes.map_or((cell, lanes), |wholes| (Cell::HighHalf, wholes));
+        self.push(Statement::Store { cell, addresses, lanes });
+    }
+
     /// Stores the lanes one after another.
     pub fn store_consecutive(&mut self, first: Address, cell: Cell, lanes: Lanes) {
-        let at = |lane: usize| Address { displacement: first.displacement + (lane * cell.size()) as i64, ..first };
-        self.push(Statement::Store { cell, addresses: (0..lanes.len()).map(at).collect(), lanes });
+        self.store(cell, (0..lanes.len()).map(|lane| first.plus(lane * cell.size())).collect(), lanes);
     }
 
     pub fn call(&mut self, callee: Callee, arguments: Vec<Value>) {

@@ -63,13 +63,15 @@ pub(crate) enum Cell {
     Byte(Signedness),
     /// The low half of an `I32`.
     Half(Signedness),
+    /// The high half of an `I32`, whose low half is loaded as zero.
+    HighHalf,
 }
 
 impl Cell {
     pub fn value_type(self) -> Type {
         match self {
             Self::Whole(ty) => ty,
-            Self::Byte(_) | Self::Half(_) => Type::I32,
+            Self::Byte(_) | Self::Half(_) | Self::HighHalf => Type::I32,
         }
     }
 
@@ -77,7 +79,7 @@ impl Cell {
         match self {
             Self::Whole(ty) => ty.bits().div_ceil(8) as usize,
             Self::Byte(_) => 1,
-            Self::Half(_) => 2,
+            Self::Half(_) | Self::HighHalf => 2,
         }
     }
 }

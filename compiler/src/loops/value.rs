@@ -23,6 +23,12 @@ pub(crate) struct Address {
     pub displacement: i64,
 }
 
+impl Address {
+    pub fn plus(self, bytes: usize) -> Self {
+        Self { displacement: self.displacement.wrapping_add(bytes as i64), ..self }
+    }
+}
+
 #[derive(Clone, PartialEq, Eq, Hash)]
 pub(crate) enum Expr {
     /// The bits of a constant, zero-extended.

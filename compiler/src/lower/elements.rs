@@ -2,8 +2,9 @@
 
 use super::arithmetic::{self, cell, value_type};
 use super::movement::{Reader, rearrange};
-use crate::graph::{Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, ScalarFunction, element_bits};
-use crate::loops::{Address, Builder, Coordinates, Index, Lanes, Primitive, Statement, Value};
+use crate::graph::{Elementwise, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, ScalarFunction, element_bits};
+use crate::loops::{Address, Builder, Coordinates, Index, Lanes, Primitive, Value};
+use hlojit_ir::{ElementKind, ElementType, FloatFormat};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -114,7 +115,7 @@ impl<'a> Elements<'a> {
         let addresses = places.iter().map(|&place| self.address(buffer, node, place)).collect();
         let lanes =
             lanes.iter().map(|&lane| arithmetic::before_store(&mut self.code.values, node.element, lane)).collect();
-        self.code.push(Statement::Store { cell: cell(node.element), addresses, lanes });
+        self.code.store(cell(node.element), addresses, lanes);
     }
 
     /// Applies a scalar function lane by lane; there is a list of lanes for each parameter and each result.
@@ -138,6 +139,17 @@ impl<'a> Elements<'a> {
         function.results.iter().map(|&result| inner.read(result, &[])).collect()
     }
 
+    /// If the conversion widens an `f32` that was narrowed just before: that `f32`, and the format between.
+    fn round_trip(&self, conversion: &Node) -> Option<(NodeId, FloatFormat)> {
+        let (id, narrow) = (conversion.inputs[0], &self.nodes[conversion.inputs[0]]);
+        let ElementKind::Float(format) = narrow.element.kind() else { return None };
+        let is_round_trip = narrow.op == Op::Elementwise(Elementwise::Convert)
+            && narrow.element.bits() < 32
+            && [conversion, &self.nodes[narrow.inputs[0]]].iter().all(|end| end.element == ElementType::F32);
+        let exists = || self.buffers.contains_key(&id) || self.registers.contains_key(&id);
+        (is_round_trip && !exists()).then(|| (narrow.inputs[0], format))
+    }
+
     fn compute(&mut self, node: &Node, at: &[Index]) -> Value {
         let operands =
             |this: &mut Self| node.inputs.iter().map(|&input| this.read(input, at)).collect::<SmallVec<[_; 3]>>();
@@ -159,6 +171,10 @@ impl<'a> Elements<'a> {
                     trace.counters.push(at[0]);
                 }
                 self.code.index_value(at[0], value_type(node.element))
+            }
+            Op::Elementwise(Elementwise::Convert) if let Some((single, narrow)) = self.round_trip(node) => {
+                let single = self.read(single, at);
+                arithmetic::round_single(&mut self.code.values, narrow, single)
             }
             Op::Elementwise(op) => {
                 let (operands, from) = (operands(self), self.nodes[node.inputs[node.inputs.len() - 1]].element);

@@ -86,6 +86,36 @@ fn every_half_converts_to_single() {
 }
 
 #[test]
+fn narrowing_and_widening_again_rounds_once() {
+    // Every exponent, with a half of each format's last place among the low bits, and the numbers next to those.
+    let near = |bits: u32| [bits.wrapping_sub(1), bits, bits + 1];
+    let mantissas = (11..23).flat_map(|place| [1 << place, 3 << place, u32::MAX << place].map(|bits| bits & 0x7f_ffff));
+    let singles = mantissas.flat_map(|mantissa| (0..512).flat_map(move |head| near(head << 23 | mantissa)));
+    let x = Array::from_slice(&[12 * 3 * 512 * 3], &Vec::from_iter(singles.map(f32::from_bits))).unwrap();
+    for narrow in real_types().filter(|element| element.is_float() && element.bits() < 32) {
+        let (shape, length) = (x.shape(), x.shape().dims[0]);
+        let text = format!("x = {shape} parameter(0)\n n = {narrow}[{length}] convert(x)\n y = {shape} convert(n)");
+        Test::new(text).arguments([x.clone()]).assert_matches_interpreter();
+    }
+}
+
+#[test]
+fn chains_of_narrow_floats_round_at_every_step() {
+    let bytes = |step: u16| Vec::from_iter((0..=u16::MAX).flat_map(|bits| bits.wrapping_mul(step).to_ne_bytes()));
+    for element in [ElementType::F16, ElementType::Bf16] {
+        let arguments = [1, 40_503].map(|step| Array::from_bytes(element, &[1 << 16], &bytes(step)).unwrap());
+        let shape = arguments[0].shape().to_string();
+        let unary = ["negate", "abs", "floor", "ceil", "round-nearest-even", "sqrt"].map(|op| format!("{op}(x)"));
+        let binary = ["minimum", "maximum", "subtract", "multiply", "divide"].map(|op| format!("{op}(x, y)"));
+        for first in unary.into_iter().chain(binary) {
+            let results = [(shape.clone(), first), (shape.clone(), "add(r0, y)".to_owned())];
+            let text = module_of_results(&format!("x = {shape} parameter(0)\ny = {shape} parameter(1)"), &results);
+            Test::new(text).arguments(arguments.clone()).assert_matches_interpreter();
+        }
+    }
+}
+
+#[test]
 fn division_by_a_constant_is_exact() {
     for element in real_types().filter(|element| element.is_integer() && element.bits() >= 4) {
         let is_signed = element.kind() == ElementKind::Signed;

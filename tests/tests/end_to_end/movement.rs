@@ -54,6 +54,19 @@ fn concatenations_of_any_number_of_parts() {
 }
 
 #[test]
+fn runs_of_narrow_elements_move_whole() {
+    for (element, length) in ["pred", "s4", "s8", "f8e5m2", "u16", "bf16"].into_iter().zip([31, 47, 63, 39, 45, 54]) {
+        let instructions = format!(
+            "x = {element}[9,70] parameter(0)
+             part = {element}[9,{length}] slice(x), slice={{[0:9], [3:{end}]}}
+             y = {element}[9,70] dynamic-update-slice(x, part, s32[] constant(0), s32[] constant(5))",
+            end = 3 + length
+        );
+        Test::new(module("", &instructions)).assert_matches_interpreter();
+    }
+}
+
+#[test]
 fn dynamic_windows_are_clamped() {
     let text = module(
         "",

@@ -60,6 +60,40 @@ fn a_softmax_goes_row_by_row() {
 }
 
 #[test]
+fn a_softmax_writes_over_an_array_that_it_reads_last() {
+    let instructions = "x = f32[3000,4] parameter(0)
+        w = f32[4,100] parameter(1)
+        zero = f32[] constant(0)
+        scores = f32[3000,100] dot(x, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}
+        e = f32[3000,100] exponential(scores)
+        sum = f32[3000] reduce(e, zero), dimensions={1}, to_apply=add
+        spread = f32[3000,100] broadcast(sum), dimensions={0}
+        shares = f32[3000,100] divide(e, spread)
+        y = f32[100,4] dot(shares, x), lhs_contracting_dims={0}, rhs_contracting_dims={0}";
+    let test = Test::new(module(&combiner("add", "f32"), instructions)).options(|options| options.threads(1));
+    let test = test.tolerance(Tolerance::relative(1e-4));
+    test.assert_matches_interpreter();
+    assert!(test.compile().unwrap().scratch_bytes() < 2 * 3000 * 100 * 4);
+}
+
+#[test]
+fn reductions_of_bf16_make_no_wider_copy() {
+    let instructions = "x = bf16[300,200] parameter(0)
+        wide = f32[300,200] convert(x)
+        zero = f32[] constant(0)
+        square = f32[300,200] multiply(wide, wide)
+        a = f32[300] reduce(wide, zero), dimensions={1}, to_apply=add
+        b = f32[200] reduce(wide, zero), dimensions={0}, to_apply=add
+        c = f32[300] reduce(square, zero), dimensions={1}, to_apply=add
+        d = f32[200] reduce(square, zero), dimensions={0}, to_apply=add
+        e = f32[] reduce(wide, zero), dimensions={0,1}, to_apply=add
+        all = (f32[300], f32[200], f32[300], f32[200], f32[]) tuple(a, b, c, d, e)";
+    let test = Test::new(module(&combiner("add", "f32"), instructions)).tolerance(Tolerance::relative(1e-4));
+    test.assert_matches_interpreter();
+    assert!(test.compile().unwrap().scratch_bytes() < 300 * 200);
+}
+
+#[test]
 fn dots_of_every_size_and_kind_of_type() {
     for element in ["s8", "s64", "bf16", "f32", "f64"] {
         for [m, n, k] in [[1, 1, 40], [2, 3, 2], [19, 1, 7], [17, 33, 9], [5, 4, 0]] {

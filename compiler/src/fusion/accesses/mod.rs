@@ -9,10 +9,11 @@ mod merge;
 use super::Reuse;
 use super::cost::{Cost, costs};
 use super::stages::{Read, Stage, StageId, Stages};
-use crate::graph::{Graph, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, RegionId};
+use crate::graph::{Elementwise, Graph, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, RegionId};
 use crate::loops::Coordinates;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use domain::Domains;
+use hlojit_ir::ElementType;
 use smallvec::SmallVec;
 
 /// The most coordinates at which a node is computed, over all the stages that it fuses into.
@@ -139,6 +140,12 @@ impl Finder<'_> {
             _ => {}
         }
         let is_local = accesses.iter().all(|access| self.nodes[self.stages[access.stage].root].region == node.region);
+        // Widening a `bf16` is one shift, for which the array that exists takes half the memory.
+        let is_part_of_load = node.op == Op::Elementwise(Elementwise::Convert)
+            && (self.nodes[node.inputs[0]].element, node.element) == (ElementType::Bf16, ElementType::F32);
+        if is_part_of_load {
+            return self.fuses_work && is_local;
+        }
         let evaluations = accesses.iter().fold(0, |sum: usize, access| sum.saturating_add(access.evaluations));
         let allowed = if self.costs[id].is_repeatable() { 4 * node.count() } else { node.count() + node.count() / 4 };
         self.fuses_work && is_local && accesses.len() <= MAX_COPIES && evaluations <= allowed

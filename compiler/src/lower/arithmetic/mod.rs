@@ -15,6 +15,7 @@ use hlojit_ir::op::{BinaryOp, Comparison, UnaryOp};
 use hlojit_ir::{ElementKind, ElementType};
 
 pub(super) use integer::wrap;
+pub(super) use narrow_float::round_single;
 
 pub(super) fn signedness(element: ElementType) -> Signedness {
     if element.kind() == ElementKind::Signed { Signedness::Signed } else { Signedness::Unsigned }

@@ -1,12 +1,16 @@
 //! Floats narrower than `f32`, to and from the machine's, driven by the description of the format alone.
 
 use crate::loops::Primitive::{
-    Abs, Add, And, Bitcast, Divide, Minimum, Multiply, Negate, Or, ShiftLeft, ShiftRight, Subtract, Xor,
+    Abs, Add, And, Bitcast, Ceil, Divide, Floor, Maximum, Minimum, Multiply, Negate, Or, RoundToEven, ShiftLeft,
+    ShiftRight, Sqrt, Subtract, Xor,
 };
 use crate::loops::Signedness::{Signed, Unsigned};
-use crate::loops::{Expr, Type, Value, Values};
+use crate::loops::{Cell, Expr, Type, Value, Values};
 use hlojit_ir::op::Direction;
 use hlojit_ir::{FloatFormat, Specials};
+
+/// The bits of the quiet NaN of `f32` without sign or payload.
+const NAN: i64 = 0x7fc0_0000;
 
 /// The mantissa bits and the bias of a machine float.
 fn layout(ty: Type) -> (i64, i64) {
@@ -27,6 +31,9 @@ pub(super) fn decode(values: &mut Values, format: FloatFormat, code: Value) -> V
             Expr::Apply(ShiftRight(Unsigned), ref rounded) if values.bits_of(rounded[1]) == Some(dropped as u64) => {
                 values.binary_with(And, rounded[0], -1 << dropped)
             }
+            Expr::Load { address, cell: Cell::Half(_), epoch } => {
+                values.intern(Expr::Load { address, cell: Cell::HighHalf, epoch }, Type::I32)
+            }
             _ => values.binary_with(ShiftLeft, code, dropped),
         };
         return values.bitcast(bits, Type::F32);
@@ -44,7 +51,7 @@ pub(super) fn decode(values: &mut Values, format: FloatFormat, code: Value) -> V
     let (small, is_small) =
         (values.bitcast(small, Type::I32), values.compare_with(Direction::Lt, magnitude, 1 << mantissa));
     let finite = values.select(is_small, small, normal);
-    let nan = values.integer(Type::I32, 0x7fc0_0000);
+    let nan = values.integer(Type::I32, NAN);
     let (is_special, special) = match format.specials {
         Specials::Ieee => {
             let infinity = (1 << width) - (1 << mantissa);
@@ -71,34 +78,83 @@ fn with_rounding_bias(values: &mut Values, bits: Value, dropped: i64) -> Value {
     values.binary(Add, nudged, is_odd)
 }
 
-/// Whether `x`, if it is NaN, has none of its lowest `dropped` bits set, so that rounding cannot carry it out of the
-/// NaNs. Arithmetic passes an operand's NaN on, or makes one with a single bit.
-fn keeps_nan_short(values: &Values, x: Value, dropped: i64) -> bool {
-    let is_short = |&operand: &Value| match values.expr(operand) {
-        Expr::Constant(bits) => !f32::from_bits(*bits as u32).is_nan(),
+/// Whether the lowest `dropped` bits of an `f32` are known to be zero.
+fn is_short(values: &Values, x: Value, dropped: i64) -> bool {
+    let ends_in_zeros = |bits: u64| i64::from(bits.trailing_zeros()) >= dropped;
+    match values.expr(x) {
+        Expr::Constant(bits) => ends_in_zeros(*bits),
         Expr::Apply(Bitcast, word) => match values.expr(word[0]) {
+            Expr::Load { cell, .. } => *cell == Cell::HighHalf,
             Expr::Apply(ShiftLeft, shift) => values.bits_of(shift[1]) == Some(dropped as u64),
-            Expr::Apply(And, mask) => {
-                values.bits_of(mask[1]).is_some_and(|mask| i64::from(mask.trailing_zeros()) >= dropped)
-            }
+            Expr::Apply(And, mask) => values.bits_of(mask[1]).is_some_and(ends_in_zeros),
             _ => false,
         },
         _ => false,
-    };
-    matches!(values.expr(x), Expr::Apply(Add | Subtract | Multiply | Divide(_) | Negate, operands) if operands.iter().all(is_short))
+    }
+}
+
+/// The bits of an `f32`, changed so that dropping the lowest `dropped` rounds it to nearest.
+fn ready_to_shorten(values: &mut Values, x: Value, dropped: i64) -> Value {
+    let bits = values.bitcast(x, Type::I32);
+    let is_short = |&operand: &Value| is_short(values, operand, dropped);
+    let is_number =
+        |&operand: &Value| values.bits_of(operand).is_some_and(|bits| !f32::from_bits(bits as u32).is_nan());
+    match values.expr(x) {
+        Expr::Apply(Negate | Abs | Minimum(_) | Maximum(_) | Floor | Ceil | RoundToEven, operands)
+            if operands.iter().all(is_short) =>
+        {
+            bits
+        }
+        // These pass an operand's NaN on, or make one with a single bit, so rounding cannot carry it out of the NaNs.
+        Expr::Apply(Add | Subtract | Multiply | Divide(_) | Sqrt, operands)
+            if operands.iter().all(|operand| is_short(operand) || is_number(operand)) =>
+        {
+            with_rounding_bias(values, bits, dropped)
+        }
+        _ => {
+            let (rounded, quiet) = (with_rounding_bias(values, bits, dropped), values.binary_with(Or, bits, 1 << 22));
+            let is_nan = values.compare(Direction::Ne, Signed, x, x);
+            values.select(is_nan, quiet, rounded)
+        }
+    }
+}
+
+/// The `f32` that encoding an `f32` and decoding it gives, without making the code if that is shorter.
+pub(in crate::lower) fn round_single(values: &mut Values, format: FloatFormat, x: Value) -> Value {
+    if format.specials != Specials::Ieee || format.exponent_bits == 8 {
+        let code = encode(values, format, x);
+        return decode(values, format, code);
+    }
+    let (bias, dropped) = (i64::from(format.bias), 23 - i64::from(format.mantissa_bits));
+    let (bits, size) = (values.bitcast(x, Type::I32), values.unary(Abs, x));
+    // Adding a number whose last place is the format's, and taking it away again, does the rounding.
+    let exponent = values.binary_with(And, bits, 0xff << 23);
+    let exponent = values.binary_with(Maximum(Signed), exponent, (128 - bias) << 23);
+    let exponent = values.binary_with(Minimum(Signed), exponent, (128 + bias) << 23);
+    let anchor = values.binary_with(Add, exponent, dropped << 23);
+    let anchor = values.bitcast(anchor, Type::F32);
+    let sum = values.binary(Add, size, anchor);
+    let rounded = values.binary(Subtract, sum, anchor);
+    // What is too large for the format overflows on the way up.
+    let limited = [127 - format.bias, format.bias - 127].into_iter().fold(rounded, |x, power| {
+        let scale = values.float(Type::F32, 2f64.powi(power));
+        values.binary(Multiply, x, scale)
+    });
+    let limited = values.bitcast(limited, Type::I32);
+    let (size, sign) = (values.binary_with(Minimum(Unsigned), limited, NAN), values.binary_with(And, bits, 1 << 31));
+    let signed = values.binary(Or, size, sign);
+    values.bitcast(signed, Type::F32)
 }
 
 /// The code nearest to `x`, an `f32` or `f64`.
 pub(super) fn encode(values: &mut Values, format: FloatFormat, x: Value) -> Value {
     let (ty, word, width) = (values.ty(x), values.ty(x).integer(), magnitude_bits(format));
+    if format.specials == Specials::Ieee && format.exponent_bits == 8 && ty == Type::F32 {
+        let bits = ready_to_shorten(values, x, 31 - width);
+        return values.binary_with(ShiftRight(Unsigned), bits, 31 - width);
+    }
     let (bits, is_nan) = (values.bitcast(x, word), values.compare(Direction::Ne, Signed, x, x));
     let all_ones = (1 << width) - 1;
-    if format.specials == Specials::Ieee && format.exponent_bits == 8 && ty == Type::F32 {
-        let dropped = 31 - width;
-        let (rounded, quiet) = (with_rounding_bias(values, bits, dropped), values.binary_with(Or, bits, 1 << 22));
-        let chosen = if keeps_nan_short(values, x, dropped) { rounded } else { values.select(is_nan, quiet, rounded) };
-        return values.binary_with(ShiftRight(Unsigned), chosen, dropped);
-    }
     let magnitude = nearest_magnitude(values, format, x);
     let sign = values.binary_with(ShiftRight(Unsigned), bits, (ty.bits() - 1).into());
     let sign = values.binary_with(ShiftLeft, sign, width);
