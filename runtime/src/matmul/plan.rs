@@ -204,7 +204,8 @@ fn outer_products<V: Vector>(lhs: Lines, rhs: Lines, depth: usize, tuning: &Tuni
 
     let mut rows = if pack_lhs { PACKED_ROWS } else { 4 * PACKED_ROWS };
     let mut columns = tuning.block_bytes / (block_depth * element_bytes);
-    if rhs_scattered && !pack_rhs && rhs.count > tiles.columns {
+    let is_rhs_cached = depth.saturating_mul(rhs.step * element_bytes) <= tuning.block_bytes;
+    if rhs_scattered && !pack_rhs && !is_rhs_cached && rhs.count > tiles.columns {
         // Read a few steps from end to end, which the CPU prefetches, and keep the sums in the cache.
         block_depth = block_depth.min(STREAMS);
         columns = tuning.near_bytes / 2 / element_bytes;
