@@ -20,6 +20,16 @@ def rms_norm_bf16() -> Program:
 
 
 @workload
+def layer_norm_bf16() -> Program:
+    """Unlike `rms_norm_bf16`, this rounds after every operation."""
+    return lambda x, gain, bias: jax.nn.standardize(x, algorithm="stable") * gain + bias, (
+        bf16(4001, 770),
+        bf16(770),
+        bf16(770),
+    )
+
+
+@workload
 def swiglu_bf16() -> Program:
     return lambda a, b: jax.nn.silu(a) * b, (bf16(1000, 2731), bf16(1000, 2731))
 
