@@ -24,6 +24,11 @@ pub(super) fn is_legal(primitive: Primitive, from: Type, to: Type) -> bool {
     }
 }
 
+/// Whether the vector form has the sign bit as a further operand, which Cranelift would build anew at every use.
+pub(super) fn takes_sign_bit(primitive: Primitive, ty: Type) -> bool {
+    ty.is_float() && matches!(primitive, Primitive::Negate | Primitive::Abs)
+}
+
 /// A legal primitive on vectors of one width.
 pub(super) struct Operation {
     pub primitive: Primitive,
@@ -36,14 +41,13 @@ pub(super) struct Operation {
 }
 
 impl Operation {
-    /// A narrowing conversion takes its operand in one or two registers. `Negate` and `Abs` of floats also take the
-    /// sign bit, which Cranelift would build anew at every use.
+    /// A narrowing conversion takes its operand in one or two registers.
     pub fn emit(&self, cursor: &mut FuncCursor<'_>, operands: &[ir::Value]) -> ir::Value {
-        let vector_type = self.width.vector_type(self.to);
+        let (vector_type, has_sign_bit) = (self.width.vector_type(self.to), takes_sign_bit(self.primitive, self.from));
         match self.primitive {
             Primitive::Not => cursor.ins().bnot(operands[0]),
-            Primitive::Negate if self.to.is_float() => cursor.ins().bxor(operands[0], operands[1]),
-            Primitive::Abs if self.to.is_float() => cursor.ins().band_not(operands[0], operands[1]),
+            Primitive::Negate if has_sign_bit => cursor.ins().bxor(operands[0], operands[1]),
+            Primitive::Abs if has_sign_bit => cursor.ins().band_not(operands[0], operands[1]),
             Primitive::Bitcast => reinterpret(cursor, operands[0], vector_type),
             Primitive::Select => self.select(cursor, operands[0], operands[1], operands[2]),
             Primitive::MultiplyHigh(signedness) => multiply_high(cursor, operands[0], operands[1], signedness),

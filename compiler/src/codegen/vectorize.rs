@@ -171,7 +171,7 @@ impl Emitter<'_> {
                     _ => operands.push(self.vector(lanes, width)),
                 }
             }
-            if from.is_float() && matches!(group.primitive, Primitive::Negate | Primitive::Abs) {
+            if vector::takes_sign_bit(group.primitive, from) {
                 operands.push(self.constant(&[1 << (from.bits() - 1)], from, width));
             }
             let constants = std::array::from_fn(|at| self.shared_constant(&group.operands.get(at)?[range.clone()]));

@@ -3,6 +3,7 @@
 use crate::graph::{Elementwise, NodeId, Nodes, Op};
 use crate::simplify::working_type;
 use cranelift_entity::PrimaryMap;
+use hlojit_ir::ElementType;
 use hlojit_ir::op::{BinaryOp, UnaryOp};
 
 /// The operations that are worth repeating to save writing an array and reading it back.
@@ -40,8 +41,10 @@ pub(super) fn costs(nodes: &Nodes) -> PrimaryMap<NodeId, Cost> {
                 Elementwise::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt)
                 | Elementwise::Binary(BinaryOp::Divide | BinaryOp::Remainder | BinaryOp::Power),
             ) => Some(MAX_REPEATED_OPERATIONS + 1),
-            // Rounding to a narrow float takes many instructions.
-            Op::Elementwise(Elementwise::Convert) if working_type(node.element) != node.element => {
+            // Rounding a number to a narrow float takes many instructions.
+            Op::Elementwise(Elementwise::Convert)
+                if working_type(node.element) != node.element && nodes[node.inputs[0]].element != ElementType::Pred =>
+            {
                 Some(MAX_REPEATED_OPERATIONS + 1)
             }
             Op::Elementwise(_) | Op::Overlay(_) => Some(1),

@@ -5,9 +5,9 @@ use super::stages::{Stage, Stages, domain};
 use super::{Action, Reuse, Step};
 use crate::graph::{Graph, Inputs, Node, NodeId, Nodes, Op, RegionId};
 use crate::loops::KernelId;
+use hlojit_ir::ElementType;
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
-use std::iter::repeat;
 
 /// Parameter `i` is entry `i` of the kernel's table of pointers.
 #[derive(PartialEq, Eq, Hash)]
@@ -102,22 +102,34 @@ pub(super) fn extract(graph: &Graph, stages: &Stages, group: &Group, intern: imp
 /// An output may replace an input that earlier stages read row by row, its own stage element by element if at all, and
 /// later ones not at all.
 fn safe_overwrites(nodes: &Nodes, members: &[&Stage], rows: usize) -> Vec<Reuse> {
-    // The first stage that may write over each input, if any may.
-    let mut first_writers = BTreeMap::<NodeId, usize>::new();
-    for (number, read) in (0..).zip(members).flat_map(|(number, stage)| repeat(number).zip(&stage.reads)) {
-        let writer = if read.rows.is_multiple_of(rows) { number + usize::from(!read.is_aligned) } else { usize::MAX };
-        first_writers.entry(read.node).and_modify(|first| *first = writer.max(*first)).or_insert(writer);
+    let (mut overwrites, mut first_writers) = (Vec::new(), BTreeMap::<NodeId, usize>::new());
+    for (number, stage) in members.iter().enumerate() {
+        for read in &stage.reads {
+            let writer = match read.rows.is_multiple_of(rows) {
+                true if read.is_aligned => number,
+                true => number + 1,
+                false => members.len(),
+            };
+            first_writers.entry(read.node).and_modify(|first| *first = writer.max(*first)).or_insert(writer);
+        }
     }
-    let mut overwrites = Vec::new();
     for (number, stage) in
         members.iter().enumerate().filter(|(_, stage)| stage.updates.is_empty() && !nodes[stage.root].op.is_head())
     {
         for (&input, _) in first_writers.iter().filter(|&(_, &first)| first <= number) {
-            let outputs = stage.outputs.iter().filter(|&&output| nodes[output].bytes() == nodes[input].bytes());
+            let outputs = stage.outputs.iter().filter(|&&output| may_lend_memory(&nodes[output], &nodes[input]));
             overwrites.extend(outputs.map(|&output| Reuse { output, input }));
         }
     }
     overwrites
+}
+
+/// An output's memory may be the caller's, which has only the alignment of its elements, and must hold valid ones even
+/// if the run stops early.
+fn may_lend_memory(output: &Node, input: &Node) -> bool {
+    let takes_any_bits = output.element != ElementType::Pred && output.element.bits() >= 8;
+    (output.count(), output.element.size()) == (input.count(), input.element.size())
+        && (takes_any_bits || output.element == input.element)
 }
 
 struct Copier<'a> {

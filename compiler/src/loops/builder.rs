@@ -76,6 +76,7 @@ impl Builder {
         Address { pointer: self.load(entry, Cell::Whole(Type::I64)), displacement: 0 }
     }
 
+    /// Halves that were just shifted down are stored from where they were.
     pub fn store(&mut self, cell: Cell, addresses: SmallVec<[Address; 4]>, lanes: Lanes) {
         let shifted_down = |&lane: &Value| match self.values.expr(lane) {
             Expr::Apply(Primitive::ShiftRight(_), shift) if self.values.bits_of(shift[1]) == Some(16) => Some(shift[0]),

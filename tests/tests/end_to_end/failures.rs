@@ -1,7 +1,9 @@
 //! Runs that are cancelled, time out, lose a transfer or wait for a slow replica.
 
-use crate::support::{combiner, run_on_scalars};
-use hlojit::{Cancellation, ErrorKind, Executable, Options, RunOptions};
+use crate::support::{combiner, module, run_on_scalars};
+use hlojit::{
+    Array, ArrayMut, ArrayRef, ArrayShape, Cancellation, ElementType, ErrorKind, Executable, Options, RunOptions,
+};
 use std::sync::{Barrier, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -62,6 +64,23 @@ fn a_timeout_stops_looping_and_sleeping_devices() {
         assert_eq!(error.to_string(), "the run timed out after 30ms");
         assert_still_works(&executable, &ignoring_outfeed().timeout(Duration::MAX));
     }
+}
+
+#[test]
+fn a_stopped_run_leaves_valid_booleans() {
+    let computations = "
+        body { x = u8[100] parameter(0) ROOT y = u8[100] or(x, u8[100] broadcast(u8[] constant(64))) }
+        condition { x = u8[100] parameter(0) ROOT always = pred[] constant(true) }";
+    let instructions = "x = u8[100] parameter(0)
+        bytes = u8[100] while(x), body=body, condition=condition
+        flags = pred[100] convert(bytes)";
+    let executable = hlojit::compile(&module(computations, instructions), &Options::new()).unwrap();
+    let mut flags = Array::zeros(&ArrayShape::new(ElementType::Pred, &[100]));
+    let (arguments, options) =
+        ([ArrayRef::new(&[100], &[2_u8; 100]).unwrap()], RunOptions::new().timeout(Duration::from_millis(30)));
+    let outcome = executable.run_on_devices_into(&[arguments], &mut [[ArrayMut::from(&mut flags)]], &options);
+    assert_eq!(outcome.unwrap_err().kind(), ErrorKind::TimedOut);
+    assert_eq!(flags.bytes(), [0; 100]);
 }
 
 #[test]

@@ -76,6 +76,51 @@ fn a_softmax_writes_over_an_array_that_it_reads_last() {
     assert!(test.compile().unwrap().scratch_bytes() < 2 * 3000 * 100 * 4);
 }
 
+/// A test of `steps`, after an update that leaves an array `scores` and a reduction that finds each row's `greatest`.
+fn after_row_maxima(steps: &str) -> Test {
+    let instructions = format!(
+        "x = f32[1000,32] parameter(0)
+         scores = f32[1000,32] dynamic-update-slice(x, f32[1,1] constant({{{{7}}}}), s32[] constant(1), s32[] constant(2))
+         greatest = f32[1000] reduce(scores, f32[] constant(-inf)), dimensions={{1}}, to_apply=maximum
+         {steps}"
+    );
+    Test::new(module(&combiner("maximum", "f32"), &instructions))
+}
+
+#[test]
+fn a_result_spares_an_input_that_is_read_in_another_order() {
+    for axis in [0, 1] {
+        let steps = format!(
+            "spread = f32[1000,32] broadcast(greatest), dimensions={{0}}
+             reversed = f32[1000,32] reverse(scores), dimensions={{{axis}}}
+             y = f32[1000,32] subtract(reversed, spread)"
+        );
+        after_row_maxima(&steps).assert_matches_interpreter();
+    }
+}
+
+#[test]
+fn a_result_lends_no_memory_to_wider_elements() {
+    let test = after_row_maxima("byte = u8[1000] convert(greatest)\n y = u8[1000,128] broadcast(byte), dimensions={0}");
+    test.assert_matches_interpreter();
+    assert!(test.compile().unwrap().scratch_bytes() >= 1000 * 128);
+}
+
+#[test]
+fn a_mask_of_narrow_floats_is_never_stored() {
+    let instructions = "x = s32[500] parameter(0)
+        rows = s32[500,500] broadcast(x), dimensions={0}
+        columns = s32[500,500] iota(), iota_dimension=1
+        hot = pred[500,500] compare(rows, columns), direction=EQ
+        mask = f32[500,500] convert(bf16[500,500] convert(hot))
+        a = f32[500] reduce(mask, f32[] constant(0)), dimensions={0}, to_apply=add
+        b = f32[500] reduce(mask, f32[] constant(0)), dimensions={1}, to_apply=add
+        both = (f32[500], f32[500]) tuple(a, b)";
+    let test = Test::new(module(&combiner("add", "f32"), instructions));
+    test.assert_matches_interpreter();
+    assert!(test.compile().unwrap().scratch_bytes() < 500 * 500);
+}
+
 #[test]
 fn reductions_of_bf16_make_no_wider_copy() {
     let instructions = "x = bf16[300,200] parameter(0)

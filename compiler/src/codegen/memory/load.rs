@@ -158,7 +158,8 @@ fn load_eight(cursor: &mut FuncCursor<'_>, pointer: ir::Value, offset: i32, cell
     let zero = constant_vector(cursor, types::I8X16, 0);
     let (low, high) = match cell {
         Cell::HighHalf => (zero, load_bytes(cursor, pointer, offset, 16)),
-        _ => (cursor.ins().uload8x8(FLAGS, pointer, offset), zero),
+        Cell::Byte(_) => (cursor.ins().uload8x8(FLAGS, pointer, offset), zero),
+        Cell::Whole(_) | Cell::Half(_) => unreachable!("one instruction loads a register of {cell:?}"),
     };
     [0, 8].map(|start| {
         let interleaving = std::array::from_fn(|at| (start + at / 4 * 2 + at % 2 + at / 2 % 2 * 16) as u8);

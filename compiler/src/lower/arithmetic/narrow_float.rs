@@ -31,7 +31,7 @@ pub(super) fn decode(values: &mut Values, format: FloatFormat, code: Value) -> V
             Expr::Apply(ShiftRight(Unsigned), ref rounded) if values.bits_of(rounded[1]) == Some(dropped as u64) => {
                 values.binary_with(And, rounded[0], -1 << dropped)
             }
-            Expr::Load { address, cell: Cell::Half(_), epoch } => {
+            Expr::Load { address, cell: Cell::Half(_), epoch } if dropped == 16 => {
                 values.intern(Expr::Load { address, cell: Cell::HighHalf, epoch }, Type::I32)
             }
             _ => values.binary_with(ShiftLeft, code, dropped),
@@ -84,7 +84,7 @@ fn is_short(values: &Values, x: Value, dropped: i64) -> bool {
     match values.expr(x) {
         Expr::Constant(bits) => ends_in_zeros(*bits),
         Expr::Apply(Bitcast, word) => match values.expr(word[0]) {
-            Expr::Load { cell, .. } => *cell == Cell::HighHalf,
+            Expr::Load { cell, .. } => *cell == Cell::HighHalf && dropped <= 16,
             Expr::Apply(ShiftLeft, shift) => values.bits_of(shift[1]) == Some(dropped as u64),
             Expr::Apply(And, mask) => values.bits_of(mask[1]).is_some_and(ends_in_zeros),
             _ => false,
@@ -96,18 +96,18 @@ fn is_short(values: &Values, x: Value, dropped: i64) -> bool {
 /// The bits of an `f32`, changed so that dropping the lowest `dropped` rounds it to nearest.
 fn ready_to_shorten(values: &mut Values, x: Value, dropped: i64) -> Value {
     let bits = values.bitcast(x, Type::I32);
-    let is_short = |&operand: &Value| is_short(values, operand, dropped);
+    let is_narrow = |&operand: &Value| is_short(values, operand, dropped);
     let is_number =
         |&operand: &Value| values.bits_of(operand).is_some_and(|bits| !f32::from_bits(bits as u32).is_nan());
     match values.expr(x) {
         Expr::Apply(Negate | Abs | Minimum(_) | Maximum(_) | Floor | Ceil | RoundToEven, operands)
-            if operands.iter().all(is_short) =>
+            if operands.iter().all(is_narrow) =>
         {
             bits
         }
         // These pass an operand's NaN on, or make one with a single bit, so rounding cannot carry it out of the NaNs.
         Expr::Apply(Add | Subtract | Multiply | Divide(_) | Sqrt, operands)
-            if operands.iter().all(|operand| is_short(operand) || is_number(operand)) =>
+            if operands.iter().all(|operand| is_narrow(operand) || is_number(operand)) =>
         {
             with_rounding_bias(values, bits, dropped)
         }
@@ -141,8 +141,9 @@ pub(in crate::lower) fn round_single(values: &mut Values, format: FloatFormat, x
         values.binary(Multiply, x, scale)
     });
     let limited = values.bitcast(limited, Type::I32);
-    let (size, sign) = (values.binary_with(Minimum(Unsigned), limited, NAN), values.binary_with(And, bits, 1 << 31));
-    let signed = values.binary(Or, size, sign);
+    let without_payload = values.binary_with(Minimum(Unsigned), limited, NAN);
+    let sign = values.binary_with(And, bits, 1 << 31);
+    let signed = values.binary(Or, without_payload, sign);
     values.bitcast(signed, Type::F32)
 }
 
