@@ -23,9 +23,9 @@ def rms_norm_bf16() -> Program:
 def layer_norm_bf16() -> Program:
     """Unlike `rms_norm_bf16`, this rounds after every operation."""
     return lambda x, gain, bias: jax.nn.standardize(x, algorithm="stable") * gain + bias, (
-        bf16(4001, 770),
-        bf16(770),
-        bf16(770),
+        bf16(4096, 768),
+        bf16(768),
+        bf16(768),
     )
 
 
