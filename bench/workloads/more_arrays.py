@@ -7,6 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
+from .arrays import layer_norm
 from .common import Program, bf16, f32, f64, integers, pixels, workload
 
 
@@ -22,11 +23,8 @@ def rms_norm_bf16() -> Program:
 @workload
 def layer_norm_bf16() -> Program:
     """Unlike `rms_norm_bf16`, this rounds after every operation."""
-    return lambda x, gain, bias: jax.nn.standardize(x, algorithm="stable") * gain + bias, (
-        bf16(4096, 768),
-        bf16(768),
-        bf16(768),
-    )
+    run, arguments = layer_norm()
+    return run, tuple(argument.astype(jnp.bfloat16) for argument in arguments)
 
 
 @workload

@@ -126,10 +126,10 @@ impl Lowering<'_> {
     fn prefetch(&self, elements: &mut Elements<'_>, first_row: Index, request: &Request) {
         let array = &self.kernel.nodes[request.array];
         let first = elements.code.indices.combine(0, [(first_row, (array.count() / self.kernel.rows) as i64)]);
-        let mut address =
+        let address =
             elements.address(Buffer::Listed { table: self.parameters.table, slot: request.slot }, array, first);
-        address.displacement += request.offset as i64;
-        let arguments = vec![elements.code.pointer(address), elements.code.values.word(request.bytes)];
+        let arguments =
+            vec![elements.code.pointer(address.plus(request.offset)), elements.code.values.word(request.bytes)];
         elements.code.call(Callee::Runtime(Symbol::Prefetch), arguments);
     }
 }

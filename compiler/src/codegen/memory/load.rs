@@ -50,12 +50,12 @@ impl Emitter<'_> {
         if span == 1 || !is_near || places.iter().any(|place| (count..second).contains(place)) {
             return None;
         }
-        let low = self.load_run(Address { pointer, displacement: first }, cell, count, width);
+        let start = Address { pointer, displacement: first };
+        let low = self.load_run(start, cell, count, width);
         if places.iter().copied().eq(0..lanes.len()) {
             return Some(low);
         }
-        let displacement = first + (second * cell.size()) as i64;
-        let high = if second == 0 { low } else { self.load_run(Address { pointer, displacement }, cell, count, width) };
+        let high = if second == 0 { low } else { self.load_run(start.plus(second * cell.size()), cell, count, width) };
         let order = std::array::from_fn(|byte| {
             let place = places[(byte / width.bytes()).min(lanes.len() - 1)];
             let lane = if place < count { place } else { place - second + width.lanes() };
@@ -99,17 +99,19 @@ impl Emitter<'_> {
             let vector = match (cell, count * cell.size()) {
                 (_, 16) => cursor.ins().load(vector_type, FLAGS, pointer, offset),
                 (Cell::Half(Signedness::Signed), 8) => cursor.ins().sload16x4(FLAGS, pointer, offset),
-                (Cell::Half(Signedness::Unsigned), 8) => cursor.ins().uload16x4(FLAGS, pointer, offset),
-                (Cell::HighHalf, 8) => {
-                    let halves = cursor.ins().uload16x4(FLAGS, pointer, offset);
-                    cursor.ins().ishl_imm_u(halves, 16)
+                (Cell::Half(Signedness::Unsigned) | Cell::HighHalf, 8) => {
+                    cursor.ins().uload16x4(FLAGS, pointer, offset)
                 }
                 (_, bytes) => {
                     let packed = load_bytes(cursor, pointer, offset, bytes);
                     widen(cursor, packed, cell, vector_type)
                 }
             };
-            reinterpret(cursor, vector, vector_type)
+            match cell {
+                Cell::Whole(Type::Bool) => cursor.ins().ineg(vector),
+                Cell::HighHalf => cursor.ins().ishl_imm_u(vector, 16),
+                _ => reinterpret(cursor, vector, vector_type),
+            }
         })
     }
 }
@@ -142,11 +144,7 @@ fn widen(cursor: &mut FuncCursor<'_>, packed: ir::Value, cell: Cell, vector_type
             _ => cursor.ins().uwiden_low(vector),
         };
     }
-    match cell {
-        Cell::Whole(Type::Bool) => cursor.ins().ineg(vector),
-        Cell::HighHalf => cursor.ins().ishl_imm_u(vector, 16),
-        _ => vector,
-    }
+    vector
 }
 
 /// Eight bytes or high halves, in the 32-bit lanes of two registers.

@@ -34,8 +34,10 @@ impl Emitter<'_> {
 
     /// Narrow cells that only move from one run of memory to another need no lane each.
     fn copied(&mut self, cell: Cell, addresses: &[Address], lanes: &[Value]) -> Option<Vec<(Address, Write)>> {
-        let is_narrow_run = cell.size() < Width::Narrow.bytes() && lanes.len() > 1 && are_consecutive(addresses, cell);
-        let (first, _) = self.loaded_run(lanes).filter(|&(_, own)| is_narrow_run && own == cell)?;
+        if cell.size() >= Width::Narrow.bytes() || lanes.len() == 1 || !are_consecutive(addresses, cell) {
+            return None;
+        }
+        let (first, _) = self.loaded_run(lanes).filter(|&(_, own)| own == cell)?;
         let total = lanes.len() * cell.size();
         let copy = |start: usize| {
             let ((pointer, offset), bytes) = (self.locate(first.plus(start)), (total - start).min(16));

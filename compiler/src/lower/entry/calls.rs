@@ -16,7 +16,7 @@ impl Entry<'_> {
         let [table, scratch] = [self.work_area.table, self.work_area.scratch].map(|offset| self.in_arena(offset));
         let code = &mut *self.elements.code;
         for (slot, &address) in addresses.iter().enumerate() {
-            let entry = Address { displacement: table.displacement + (slot * size_of::<usize>()) as i64, ..table };
+            let entry = table.plus(slot * size_of::<usize>());
             let pointer = code.pointer(address);
             code.store_consecutive(entry, Cell::Whole(Type::I64), Lanes::from_slice(&[pointer]));
         }
@@ -45,10 +45,7 @@ impl Entry<'_> {
     pub(super) fn call_library(&mut self, step: &Step, call: &LibraryCall) {
         let arrays = self.graph.nodes[step.root].inputs.iter().chain(&step.writes);
         let mut addresses: Vec<_> = arrays.map(|&array| self.address_of(array)).collect();
-        addresses
-            .iter_mut()
-            .zip(&call.input_offsets)
-            .for_each(|(address, &offset)| address.displacement += offset as i64);
+        addresses.iter_mut().zip(&call.input_offsets).for_each(|(address, &offset)| *address = address.plus(offset));
         let [table, scratch] = self.pass(&addresses);
         let code = &mut *self.elements.code;
         let routine = code.values.word(std::ptr::from_ref(&call.routine).expose_provenance());
@@ -79,7 +76,7 @@ impl Entry<'_> {
             let arguments = vec![self.device, code.pointer(to), code.pointer(from), code.values.word(bytes)];
             code.call(Callee::Runtime(Symbol::Copy), arguments);
         } else if bytes > 0 {
-            let word = |at: usize| code.load(Address { displacement: from.displacement + at as i64, ..from }, cell);
+            let word = |at: usize| code.load(from.plus(at), cell);
             let words = (0..bytes).step_by(cell.size()).map(word).collect();
             code.store_consecutive(to, cell, words);
         }
