@@ -54,6 +54,28 @@ fn allocations_in(mut call: impl FnMut()) -> usize {
 fn runs_neither_allocate_nor_leak() {
     running_into_buffers_allocates_nothing();
     failures_leak_nothing();
+    executables_share_their_memory();
+}
+
+fn executables_share_their_memory() {
+    const LENGTH: usize = 1 << 18;
+    let run = |length: usize| {
+        let text = format!(
+            "x = s32[] parameter(0)
+             a = s32[{length}] broadcast(x), dimensions={{}}
+             b = s32[{length}] custom-call(a), custom_call_target=\"copy\""
+        );
+        let options = Options::new().custom_call("copy", |_, from, to| Ok(to[0].copy_from_bytes(from[0].bytes())?));
+        let executable = hlojit::compile(&text, &options).unwrap();
+        assert!(executable.scratch_bytes() >= 4 * LENGTH);
+        assert_eq!(executable.run(&[ArrayRef::scalar(&7)]).unwrap()[0].as_slice::<i32>().unwrap()[length - 1], 7);
+        executable
+    };
+    let _first = run(LENGTH + 1);
+    let before = LIVE_BYTES.load(Ordering::Relaxed);
+    let _others: Vec<_> = (2..12).map(|extra| run(LENGTH + extra)).collect();
+    let grown = LIVE_BYTES.load(Ordering::Relaxed).saturating_sub(before);
+    assert!(grown < 4 * LENGTH, "ten more executables hold {grown} bytes");
 }
 
 fn failures_leak_nothing() {

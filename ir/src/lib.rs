@@ -22,7 +22,7 @@ mod shape;
 mod verify;
 
 pub use annotation::Annotation;
-pub use array::{Array, ArrayError, ArrayMut, ArrayRef, BufferPool, Element};
+pub use array::{Array, ArrayError, ArrayMut, ArrayRef, Element, pool};
 pub use element::{ElementKind, ElementType, FloatFormat, Specials};
 pub use element_ref::{ElementRef, coordinates};
 pub use error::{Diagnostic, DiagnosticKind, Position};

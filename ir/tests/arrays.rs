@@ -1,9 +1,8 @@
 //! Owned and borrowed arrays, their pool, and how they print.
 
 use hlojit_ir::ElementType::{C64, F32, Pred, S4, U8, U32};
-use hlojit_ir::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, BufferPool};
+use hlojit_ir::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, pool};
 use num_complex::Complex;
-use std::sync::Arc;
 
 #[test]
 fn arrays_are_aligned_and_zeroed() {
@@ -71,15 +70,9 @@ fn views_borrow_in_place_and_need_alignment() {
 }
 
 #[test]
-fn a_pool_recycles_up_to_its_bound() {
-    let shape = ArrayShape::new(U8, &[1 << 16]);
-    let pool = Arc::new(BufferPool::new(2 << 16));
-    for (mut array, mark) in [(); 3].map(|()| pool.take(&shape).unwrap()).into_iter().zip(1..) {
-        array.bytes_mut()[0] = mark;
-    }
-    let again = [(); 3].map(|()| pool.take(&shape).unwrap());
-    drop(pool);
-    assert_eq!(again.map(|array| array.bytes()[0]), [3, 2, 0]);
+fn an_array_from_the_pool_has_the_length_of_its_shape() {
+    let mut array = pool::take(&ArrayShape::new(U8, &[100_001])).unwrap();
+    assert_eq!([array.bytes().len(), array.view().bytes().len(), array.view_mut().bytes().len()], [100_001; 3]);
 }
 
 #[test]

@@ -7,15 +7,12 @@ use crate::error::Source;
 use crate::fork::PerProcess;
 use crate::interrupt::Interruption;
 use hlojit::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, DeviceSet, ErrorKind, Options, RunOptions};
-use hlojit_ir::BufferPool;
+use hlojit_ir::pool;
 use pyo3::prelude::*;
 use std::collections::HashMap;
 use std::error::Error as _;
 use std::iter;
 use std::sync::Arc;
-
-/// The memory of this many runs' results is kept for reuse, since a caller often holds one run's during the next.
-const RECYCLED_RUNS: usize = 2;
 
 /// The name of an element type, and the size of each axis.
 type Shape = (&'static str, Vec<usize>);
@@ -33,7 +30,6 @@ struct Compiled {
     executable: hlojit::Executable,
     /// One result of all devices lies in one array of this shape.
     stacked_results: Vec<ArrayShape>,
-    pool: Arc<BufferPool>,
 }
 
 #[pymethods]
@@ -128,13 +124,12 @@ impl Compiled {
     fn new(executable: hlojit::Executable) -> Self {
         let devices = [executable.device_count()];
         let stack = |shape: &ArrayShape| ArrayShape::new(shape.element, &[&devices, &shape.dims[..]].concat());
-        let stacked_results: Vec<_> = executable.signature().results().iter().map(stack).collect();
-        let bytes = stacked_results.iter().map(ArrayShape::byte_size).fold(0, usize::saturating_add);
-        Self { executable, stacked_results, pool: Arc::new(BufferPool::new(bytes.saturating_mul(RECYCLED_RUNS))) }
+        let stacked_results = executable.signature().results().iter().map(stack).collect();
+        Self { executable, stacked_results }
     }
 
     fn new_results(&self) -> Result<Vec<Array>, ArrayError> {
-        self.stacked_results.iter().map(|shape| self.pool.take(shape)).collect()
+        self.stacked_results.iter().map(pool::take).collect()
     }
 
     fn split_by_device<'a>(&'a self, results: &'a mut [Array]) -> Result<Vec<Vec<ArrayMut<'a>>>, ArrayError> {

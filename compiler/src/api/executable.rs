@@ -7,16 +7,13 @@ use super::workspace::{Frame, WorkspacePool};
 use super::{Error, Profile, RunOptions, Signature};
 use crate::host::{Run, Session};
 use crate::pipeline::Program;
-use hlojit_ir::{Array, ArrayMut, ArrayRef, BufferPool};
+use hlojit_ir::{Array, ArrayMut, ArrayRef, pool};
 use hlojit_runtime::{Cluster, ClusterConfig, Device, Failure, Timeline, lock};
 use std::fmt;
-use std::sync::{Arc, Mutex};
+use std::sync::Mutex;
 use std::time::Instant;
 
-/// The memory of this many runs' results is kept for reuse, since a caller often holds one run's during the next.
-const RECYCLED_RUNS: usize = 2;
-
-/// A compiled module. Any number of threads may run it at once. Dropping it frees its code, memory and threads.
+/// A compiled module. Any number of threads may run it at once. Dropping it frees its code and threads.
 ///
 /// Where a method takes or returns one list for each device, a list's place is `replica * partitions + partition`.
 pub struct Executable {
@@ -26,7 +23,6 @@ pub struct Executable {
     processes: Processes,
     code: Code,
     workspaces: WorkspacePool,
-    result_pool: Arc<BufferPool>,
     is_profiled: bool,
     /// The devices and timelines of the last run that was profiled.
     timelines: Mutex<Option<Vec<(usize, Timeline)>>>,
@@ -37,13 +33,11 @@ impl Executable {
     pub(super) fn new(code: Code, signature: Signature, config: ClusterConfig, processes: Processes) -> Self {
         let ranks = 0..config.assignment.device_count();
         let device_count = code.list_count(ranks.len());
-        let result_bytes = signature.results().iter().map(|shape| shape.byte_size()).fold(0, usize::saturating_add);
         let arena_bytes =
             |rank| code.program(rank).filter(|_| processes.is_local(rank)).map_or(0, Program::arena_bytes);
         Self {
             workspaces: WorkspacePool::new(code.frame_sizes(&signature, ranks.clone().map(arena_bytes))),
             is_profiled: ranks.filter_map(|rank| code.program(rank)).any(|program| program.sections.is_some()),
-            result_pool: Arc::new(BufferPool::new(result_bytes.saturating_mul(device_count * RECYCLED_RUNS))),
             timelines: Mutex::default(),
             signature,
             device_count,
@@ -86,7 +80,7 @@ impl Executable {
 
     /// Runs an executable of one device, and returns its results.
     ///
-    /// The memory of a large result serves a later run once the result is dropped.
+    /// The memory of a large result serves a later run, of any executable, once the result is dropped.
     pub fn run(&self, arguments: &[ArrayRef<'_>]) -> Result<Vec<Array>, Error> {
         self.run_with(arguments, &RunOptions::new())
     }
@@ -105,8 +99,8 @@ impl Executable {
 
     /// Runs an executable of one device, and writes its results into `results`.
     ///
-    /// Only the first call allocates, and one that overlaps with more calls than any before it. If the run fails,
-    /// `results` may be partly written.
+    /// Only the first call allocates, one that overlaps with others, and one whose intermediate values have lost their
+    /// place in the process's pool of memory. If the run fails, `results` may be partly written.
     ///
     /// ```
     /// # use hlojit::{ArrayMut, ArrayRef, Options};
@@ -261,7 +255,7 @@ impl Executable {
     fn new_results(&self) -> Result<Vec<Array>, Error> {
         let mut results = Vec::with_capacity(self.signature.results().len());
         for (index, shape) in self.signature.results().iter().enumerate() {
-            results.push(self.result_pool.take(shape).map_err(|_| {
+            results.push(pool::take(shape).map_err(|_| {
                 let purpose = format!("result {index}, which is {shape}");
                 self.refuse(Error::new(Cause::OutOfMemory { bytes: shape.byte_size(), purpose }))
             })?);

@@ -2,17 +2,15 @@
 
 mod allocation;
 mod native;
-mod pool;
+pub mod pool;
 mod view;
 
 pub use native::Element;
-pub use pool::BufferPool;
 pub use view::{ArrayMut, ArrayRef};
 
 use crate::{ArrayShape, ElementType};
 use allocation::Allocation;
 use std::hash::{Hash, Hasher};
-use std::sync::Weak;
 use std::{fmt, mem, slice};
 
 /// Why an array cannot be made or read.
@@ -76,9 +74,11 @@ pub enum ArrayError {
 /// ```
 pub struct Array {
     shape: ArrayShape,
+    /// Starts with the `len` bytes of the elements.
     data: Allocation,
-    /// Where `data` goes when the array is dropped. Dangling for an array that no pool lent.
-    pool: Weak<BufferPool>,
+    len: usize,
+    /// Whether `data` goes to the [`pool`] when the array is dropped.
+    is_pooled: bool,
 }
 
 impl Array {
@@ -93,7 +93,7 @@ impl Array {
 
     /// Like [`Array::zeros`], but returns an error if the system refuses the memory.
     pub fn try_zeros(shape: &ArrayShape) -> Result<Self, ArrayError> {
-        Ok(Self::from_parts(shape, Allocation::zeroed(shape.byte_size())?, Weak::new()))
+        Ok(Self::from_parts(shape, Allocation::zeroed(shape.byte_size())?, false))
     }
 
     /// Copies `elements`, which must be as many as `dims` says, in row-major order.
@@ -119,8 +119,8 @@ impl Array {
         Ok(array)
     }
 
-    fn from_parts(shape: &ArrayShape, data: Allocation, pool: Weak<BufferPool>) -> Self {
-        Self { shape: ArrayShape::new(shape.element, &shape.dims), data, pool }
+    fn from_parts(shape: &ArrayShape, data: Allocation, is_pooled: bool) -> Self {
+        Self { shape: ArrayShape::new(shape.element, &shape.dims), data, len: shape.byte_size(), is_pooled }
     }
 
     /// The element type and axis sizes. The shape is static and has no layout.
@@ -130,12 +130,12 @@ impl Array {
 
     /// The bytes of the elements.
     pub fn bytes(&self) -> &[u8] {
-        self.data.bytes()
+        &self.data.bytes()[..self.len]
     }
 
     /// The bytes of the elements, for writing. Leave the high bits of a `pred` or another narrow element zero.
     pub fn bytes_mut(&mut self) -> &mut [u8] {
-        self.data.bytes_mut()
+        &mut self.data.bytes_mut()[..self.len]
     }
 
     /// The elements, if they are of type `T`. For `bool` this checks every byte.
@@ -161,8 +161,8 @@ impl Array {
 
 impl Drop for Array {
     fn drop(&mut self) {
-        if let Some(pool) = self.pool.upgrade() {
-            pool.give_back(mem::take(&mut self.data));
+        if self.is_pooled {
+            pool::give_back(mem::take(&mut self.data));
         }
     }
 }

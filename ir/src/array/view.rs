@@ -103,7 +103,7 @@ impl<'a> ArrayMut<'a> {
     }
 
     pub(super) fn of(array: &'a mut Array) -> Self {
-        Self { element: array.shape.element, dims: &array.shape.dims, bytes: array.data.bytes_mut() }
+        Self { element: array.shape.element, dims: &array.shape.dims, bytes: &mut array.data.bytes_mut()[..array.len] }
     }
 
     /// The type of the elements.
