@@ -2,13 +2,13 @@
 
 from collections.abc import Iterator
 
-from . import arrays, loops, models, more_arrays, more_loops, more_models
+from . import arrays, compute, irregular, linalg, loops, models, networks, science
 from .common import REGISTER, Program, reseed
 
 
 def programs(only: str) -> Iterator[tuple[str, Program]]:
     """Builds each JAX program whose name, such as `loops/lstm`, contains `only`."""
-    for group in loops, arrays, models, more_loops, more_arrays, more_models:
+    for group in loops, arrays, compute, models, networks, linalg, irregular, science:
         for build in REGISTER[group.__name__]:
             name = f"{group.__name__.removeprefix('workloads.')}/{build.__name__}"
             if only in name:

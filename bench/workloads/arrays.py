@@ -7,7 +7,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .common import Program, f32, f64, integers, workload
+from .common import Program, bf16, f32, f64, integers, workload
 
 
 @workload
@@ -96,3 +96,100 @@ def random_normal() -> Program:
 @workload
 def spectrogram() -> Program:
     return lambda x, window: jnp.abs(jnp.fft.rfft(x * window)), (f32(2000, 1024), f32(1024))
+
+
+@workload
+def rms_norm_bf16() -> Program:
+    def run(x: Any, gain: Any) -> Any:
+        wide = x.astype(jnp.float32)
+        return (wide * lax.rsqrt(jnp.mean(wide * wide, -1, keepdims=True) + 1e-6)).astype(x.dtype) * gain
+
+    return run, (bf16(3001, 1000), bf16(1000))
+
+
+@workload
+def log_softmax_short_rows() -> Program:
+    return jax.nn.log_softmax, (f32(200_000, 10),)
+
+
+@workload
+def softmax_columns_f64() -> Program:
+    return lambda x: jax.nn.softmax(x, 0), (f64(1001, 1531),)
+
+
+@workload
+def cross_entropy() -> Program:
+    return lambda x, labels: jnp.mean(jax.nn.logsumexp(x, 1) - x[jnp.arange(len(x)), labels]), (
+        f32(64, 50_257),
+        integers(50_257, 64),
+    )
+
+
+@workload
+def batch_norm_channels_first() -> Program:
+    return lambda x: jax.nn.relu(jax.nn.standardize(x, (0, 2, 3), algorithm="stable")), (f32(32, 48, 45, 45),)
+
+
+def max_pool(x: jax.Array, window: tuple[int, ...], strides: tuple[int, ...]) -> jax.Array:
+    return lax.reduce_window(x, -np.inf, lax.max, window, strides, "SAME")
+
+
+@workload
+def pooling_channels_last() -> Program:
+    return lambda x: max_pool(x, (1, 3, 3, 1), (1, 2, 2, 1)), (f32(8, 112, 112, 32),)
+
+
+@workload
+def pooling_channels_first() -> Program:
+    return lambda x: max_pool(x, (1, 1, 3, 3), (1, 1, 2, 2)), (f32(8, 32, 112, 112),)
+
+
+@workload
+def pooling_gradient() -> Program:
+    return jax.grad(lambda x: jnp.sum(max_pool(x, (1, 2, 2, 1), (1, 2, 2, 1)) ** 2)), (f32(8, 64, 64, 32),)
+
+
+@workload
+def cross_products() -> Program:
+    def run(a: Any, b: Any) -> Any:
+        normal = jnp.cross(a, b)
+        return normal / jnp.linalg.norm(normal, axis=1, keepdims=True)
+
+    return run, (f32(500_001, 3), f32(500_001, 3))
+
+
+@workload
+def square_transpose() -> Program:
+    return lambda x: x + x.T, (f32(2048, 2048),)
+
+
+@workload
+def transpose_f64() -> Program:
+    return lambda x: x.T, (f64(1201, 1499),)
+
+
+@workload
+def extremes() -> Program:
+    return lambda x: (x.sum(), x.max(), x.argmax()), (f32(3_000_017),)
+
+
+@workload
+def rotary_embedding() -> Program:
+    def run(x: Any, angles: Any) -> Any:
+        even, odd, cos, sin = x[..., ::2], x[..., 1::2], jnp.cos(angles)[:, None], jnp.sin(angles)[:, None]
+        return jnp.stack([even * cos - odd * sin, even * sin + odd * cos], -1).reshape(x.shape)
+
+    return run, (f32(8, 512, 12, 64), f32(512, 32))
+
+
+@workload
+def running_sum_down() -> Program:
+    return lambda x: jnp.cumsum(x, 0), (f32(2000, 1001),)
+
+
+@workload
+def image_normalisation() -> Program:
+    return lambda x, mean: (x.astype(jnp.float32) / 255 - mean).transpose(0, 3, 1, 2), (
+        integers(256, 16, 224, 224, 3).astype(np.uint8),
+        f32(3),
+    )

@@ -1,4 +1,4 @@
-"""What the workloads share: their register, seeded inputs, and a step of training."""
+"""What the workloads share: their register, seeded inputs, and parts of networks."""
 
 from collections import defaultdict
 from collections.abc import Callable
@@ -7,6 +7,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax import lax
 
 # A function and its arguments.
 Program = tuple[Callable[..., Any], tuple[Any, ...]]
@@ -40,12 +41,21 @@ def bf16(*shape: int, scale: float = 1.0) -> np.ndarray:
     return f32(*shape, scale=scale).astype(jnp.bfloat16)
 
 
-def integers(limit: int, *shape: int) -> np.ndarray:
-    return _rng.integers(0, limit, shape, np.int32)
+def integers(limit: int, *shape: int, dtype: type = np.int32) -> np.ndarray:
+    return _rng.integers(0, limit, shape).astype(dtype)
 
 
 def pixels(*shape: int) -> np.ndarray:
-    return _rng.integers(0, 256, shape, np.uint8)
+    return integers(256, *shape, dtype=np.uint8)
+
+
+def key() -> np.ndarray:
+    return np.array([1, 2], np.uint32)
+
+
+def norm(x: jax.Array) -> jax.Array:
+    x = x - x.mean(-1, keepdims=True)
+    return x * lax.rsqrt((x * x).mean(-1, keepdims=True) + 1e-5)
 
 
 def descend(loss: Callable[..., jax.Array]) -> Callable[..., Any]:

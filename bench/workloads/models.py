@@ -1,4 +1,4 @@
-"""Networks dominated by matrix products and convolutions."""
+"""Products and convolutions, and networks that they dominate."""
 
 import itertools
 from typing import Any
@@ -8,7 +8,7 @@ import jax.numpy as jnp
 import numpy as np
 from jax import lax
 
-from .common import Program, descend, f32, integers, workload
+from .common import Program, descend, f32, f64, integers, pixels, workload
 
 
 @workload
@@ -97,3 +97,14 @@ def convolution_training() -> Program:
         residual_kernels(3, 16, 32, 64),
         f32(32, 32, 32, 3),
     )
+
+
+@workload
+def matmul_f64_transposed() -> Program:
+    return lambda a, b: a.T @ b.T, (f64(701, 603), f64(655, 701))
+
+
+@workload
+def matmul_int8() -> Program:
+    weights: np.ndarray = pixels(512, 512).view(np.int8)
+    return lambda x, w: jnp.dot(x, w, preferred_element_type=jnp.int32), (pixels(256, 512).view(np.int8), weights)
