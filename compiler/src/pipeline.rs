@@ -1,11 +1,11 @@
 //! From a verified module to native code.
 
-use crate::codegen::{Backend, CodegenError, MachineCode, NativeCode, Role, Workspace};
-use crate::fusion::Plan;
-use crate::graph::{Callback, Graph, Library, Op};
+use crate::codegen::{Backend, CodegenError, Effort, MachineCode, NativeCode, Role, Workspace};
+use crate::fusion::{Kernel, Outlined, Plan, Step};
+use crate::graph::{Callback, Graph, Library, Op, RegionId};
 use crate::host::{Port, Regions, Target};
 use crate::loops::KernelId;
-use crate::lower::{Callees, Tiling, lower_callback, lower_entry, lower_kernel};
+use crate::lower::{Callees, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
 use crate::memory::MemoryPlan;
 use crate::passes::{Pass, Passes};
 use crate::sections::{Section, Sections};
@@ -16,7 +16,9 @@ use hlojit_runtime::Device;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use std::collections::BTreeMap;
-use std::sync::atomic::{AtomicUsize, Ordering};
+
+/// Leaves a quarter of the stack of the runtime's threads to its routines and to callbacks.
+const MAX_STACK_BYTES: usize = hlojit_runtime::STACK_BYTES / 4 * 3;
 
 /// What a program is compiled for.
 #[derive(Clone)]
@@ -63,6 +65,8 @@ impl From<CodegenError> for CompileError {
 pub(crate) struct Program {
     code: NativeCode,
     arena_bytes: usize,
+    /// The most stack that the generated frames take at once.
+    pub stack_bytes: usize,
     pub ports: Vec<Port>,
     /// What the code times, if it was compiled to.
     pub sections: Option<Vec<Section>>,
@@ -93,6 +97,11 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     let (functions, arena_bytes) = generate(&graph, &plan, &memory, &routines, sections.as_ref(), &backend, settings)?;
     // Lowering has added the work space of kernels and routines.
     check_budget(arena_bytes)?;
+    let stack_bytes = stack_bytes(&plan, &functions) + ports.iter().map(Port::stack_bytes).max().unwrap_or(0);
+    if stack_bytes > MAX_STACK_BYTES {
+        let message = format!("the code needs {stack_bytes} bytes of stack, and the limit is {MAX_STACK_BYTES}");
+        return Err(CompileError::Refused(Diagnostic::unsupported(module.entry_computation().position, message)));
+    }
 
     if settings.wants_listings {
         let plans = [("graph.txt", graph.listing(module)), ("memory.txt", memory.listing(&graph, &plan))];
@@ -102,6 +111,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
         Program {
             code: backend.link(functions)?,
             arena_bytes,
+            stack_bytes,
             ports,
             sections: sections.map(|sections| sections.list),
             _routines: routines,
@@ -110,8 +120,8 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     ))
 }
 
-/// Lowers and compiles the kernels, the callbacks and, last in the list, the entry function. Also returns the size of
-/// the arena.
+/// Lowers and compiles the kernels, the callbacks, the outlined functions and, last in the list, the entry function.
+/// Also returns the size of the arena.
 fn generate(
     graph: &Graph,
     plan: &Plan,
@@ -125,27 +135,55 @@ fn generate(
     let callbacks: IndexSet<Callback, FxBuildHasher> =
         routines.iter().filter_map(|call| call.callback.clone()).collect();
     let ids = callbacks.iter().cloned().zip((tilings.len()..).map(KernelId::new)).collect();
-    let callees = Callees { tilings: &tilings, callbacks: &ids, sections, threads: settings.threads };
-    let (arena_bytes, folds) = (AtomicUsize::new(0), settings.passes.has(Pass::Folding));
-    let threads = settings.threads * settings.replicas * settings.partitions;
+    let first_outlined = KernelId::new(tilings.len() + callbacks.len());
+    let callees = Callees { tilings: &tilings, callbacks: &ids, first_outlined, sections, threads: settings.threads };
+    let work_area = WorkArea::new(graph, plan, memory, &tilings, settings.threads);
+    let folds = settings.passes.has(Pass::Folding);
+    let lower_steps = |outlined| lower_entry(graph, plan, memory, &callees, &work_area, outlined, folds);
+
     // The entry function is usually the largest, so it is started first.
-    let mut functions =
-        parallel::map(1 + tilings.len() + callbacks.len(), threads, |job, workspace: &mut Workspace| {
-            let (function, role) = match job.checked_sub(1) {
-                None => {
-                    let (function, bytes) = lower_entry(graph, plan, memory, &callees, folds);
-                    arena_bytes.store(bytes, Ordering::Relaxed);
-                    (function, Role::Entry)
-                }
-                Some(number) if number < tilings.len() => {
-                    (lower_kernel(&plan.kernels[number], &tilings[KernelId::new(number)], folds), Role::Kernel)
-                }
-                Some(number) => (lower_callback(&callbacks[number - tilings.len()], folds), Role::Kernel),
-            };
-            backend.compile(function, role, settings.wants_listings, workspace)
-        });
+    let mut jobs = vec![Job::Entry];
+    jobs.extend(plan.kernels.iter().zip(tilings.values()).map(|(kernel, tiling)| Job::Kernel(kernel, tiling)));
+    jobs.extend(callbacks.iter().map(Job::Callback));
+    jobs.extend(plan.outlined.iter().map(Job::Outlined));
+    let threads = settings.threads * settings.replicas * settings.partitions;
+    let mut functions = parallel::map(jobs.len(), threads, |number, workspace: &mut Workspace| {
+        let (function, role, effort) = match jobs[number] {
+            Job::Entry => (lower_steps(None), Role::Entry, Effort::High),
+            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, folds), Role::Kernel, Effort::High),
+            Job::Callback(callback) => (lower_callback(callback, folds), Role::Kernel, Effort::High),
+            Job::Outlined(outlined) => (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, plan, outlined)),
+        };
+        backend.compile(function, role, effort, settings.wants_listings, workspace)
+    });
     functions.rotate_left(1);
-    Ok((functions.into_iter().collect::<Result<_, _>>()?, arena_bytes.into_inner()))
+    Ok((functions.into_iter().collect::<Result<_, _>>()?, work_area.end))
+}
+
+/// One function to lower and compile.
+#[derive(Clone, Copy)]
+enum Job<'a> {
+    Entry,
+    Kernel(&'a Kernel, &'a Tiling),
+    Callback(&'a Callback),
+    Outlined(&'a Outlined),
+}
+
+/// A long program's code that runs once in a call takes thousands of times longer to compile than to run.
+fn effort_for(graph: &Graph, plan: &Plan, Outlined { region, steps }: &Outlined) -> Effort {
+    let has_control = |step: &Step| !graph.nodes[step.root].op.regions().is_empty();
+    let runs_once = *region == RegionId::ENTRY && !plan.steps[*region][steps.clone()].iter().any(has_control);
+    if runs_once { Effort::Low } else { Effort::High }
+}
+
+/// The most stack that a run's frames take at once: the entry function's, that of an outlined function for each
+/// region that has any, and a kernel's.
+fn stack_bytes(plan: &Plan, functions: &[MachineCode]) -> usize {
+    let largest = |functions: &[MachineCode]| functions.iter().map(|code| code.frame_bytes).max().unwrap_or(0);
+    let (entry, others) = functions.split_last().expect("there is an entry function");
+    let (kernels, outlined) = others.split_at(others.len() - plan.outlined.len());
+    let nested: usize = plan.outlined_in.values().map(|numbers| largest(&outlined[numbers.clone()])).sum();
+    entry.frame_bytes + nested + largest(kernels)
 }
 
 fn function_listings(functions: &[MachineCode]) -> impl Iterator<Item = (&'static str, String)> {

@@ -7,16 +7,13 @@ use std::ptr::NonNull;
 use crate::controls::Alarm;
 use crate::run_state::RunState;
 use crate::sync::{Arc, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, Patience, Signal, lock, thread};
-use crate::{Controls, Device, DeviceAssignment, Failure, Workers};
+use crate::{Controls, Device, DeviceAssignment, Failure, STACK_BYTES, Workers};
 
 /// What each device runs. It returns a status.
 pub(crate) type Body<'a> = dyn Fn(&Device) -> i32 + Sync + 'a;
 
 /// Given every device in order, returns those that this process runs.
 type Selection = Box<dyn Fn(Vec<Device>) -> Vec<Device> + Send + Sync>;
-
-/// As much as a main thread usually has, so that what runs on the first device runs on all.
-const STACK_BYTES: usize = 8 << 20;
 
 /// The devices of a [`Cluster`].
 #[derive(Clone, Debug)]

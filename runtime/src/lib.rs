@@ -55,3 +55,6 @@ pub use sync::{available_threads, lock};
 pub use timeline::Timeline;
 pub use wide::Extreme;
 pub use workers::Workers;
+
+/// The stack of each thread that the runtime starts: as much as a main thread usually has.
+pub const STACK_BYTES: usize = 8 << 20;

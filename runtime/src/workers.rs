@@ -137,6 +137,7 @@ impl Workers {
             let shared = Arc::clone(&self.shared);
             thread::Builder::new()
                 .name(format!("hlojit-worker-{worker}"))
+                .stack_size(crate::STACK_BYTES)
                 .spawn(move || shared.serve(worker))
                 .inspect_err(|error| log::warn!("cannot start worker {worker}: {error}"))
                 .ok()

@@ -8,10 +8,13 @@ use super::{Error, Profile, RunOptions, Signature};
 use crate::host::{Run, Session};
 use crate::pipeline::Program;
 use hlojit_ir::{Array, ArrayMut, ArrayRef, pool};
-use hlojit_runtime::{Cluster, ClusterConfig, Device, Failure, Timeline, lock};
-use std::fmt;
+use hlojit_runtime::{Cluster, ClusterConfig, Device, Failure, STACK_BYTES, Timeline, lock};
 use std::sync::Mutex;
 use std::time::Instant;
+use std::{fmt, panic, thread};
+
+/// The stack that generated code may take from a caller, whose thread may have as little as 512 KiB.
+const MAX_BORROWED_STACK: usize = 192 << 10;
 
 /// A compiled module. Any number of threads may run it at once. Dropping it frees its code and threads.
 ///
@@ -24,6 +27,8 @@ pub struct Executable {
     code: Code,
     workspaces: WorkspacePool,
     is_profiled: bool,
+    /// Whether the frames are too large for the caller's stack, as those of a loop with thousands of small arrays are.
+    needs_own_thread: bool,
     /// The devices and timelines of the last run that was profiled.
     timelines: Mutex<Option<Vec<(usize, Timeline)>>>,
 }
@@ -35,9 +40,11 @@ impl Executable {
         let device_count = code.list_count(ranks.len());
         let arena_bytes =
             |rank| code.program(rank).filter(|_| processes.is_local(rank)).map_or(0, Program::arena_bytes);
+        let programs = || ranks.clone().filter_map(|rank| code.program(rank));
         Self {
             workspaces: WorkspacePool::new(code.frame_sizes(&signature, ranks.clone().map(arena_bytes))),
-            is_profiled: ranks.filter_map(|rank| code.program(rank)).any(|program| program.sections.is_some()),
+            is_profiled: programs().any(|program| program.sections.is_some()),
+            needs_own_thread: programs().any(|program| program.stack_bytes > MAX_BORROWED_STACK),
             timelines: Mutex::default(),
             signature,
             device_count,
@@ -186,7 +193,8 @@ impl Executable {
             self.code.lists(frames).iter_mut().enumerate().try_for_each(|(device, frame)| bind(device, frame))?;
             self.code.distribute(&self.signature, frames);
             let run = Run::new(options);
-            let outcome = self.launch(frames, options, &run);
+            let launch = || self.launch(frames, options, &run);
+            let outcome = if self.needs_own_thread { on_large_stack(launch) } else { launch() };
             Ok(outcome.map_err(|failure| self.explain(failure).with_source(run.into_error())))
         });
         outcome.map_err(|error| self.refuse(error))?
@@ -275,6 +283,16 @@ impl Executable {
     fn device_to_blame(&self, device: usize) -> Option<usize> {
         (self.device_count > 1).then_some(device)
     }
+}
+
+#[cold]
+fn on_large_stack(launch: impl FnOnce() -> Result<(), Failure> + Send) -> Result<(), Failure> {
+    thread::scope(|scope| {
+        let thread = thread::Builder::new().name("hlojit-run".to_owned()).stack_size(STACK_BYTES);
+        let running = thread.spawn_scoped(scope, launch);
+        let running = running.map_err(|error| Failure::NoThread { device: 0, reason: error.to_string() })?;
+        running.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
+    })
 }
 
 impl fmt::Debug for Executable {

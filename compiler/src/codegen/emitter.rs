@@ -101,8 +101,22 @@ pub(super) fn scalar_type(ty: Type) -> ir::Type {
     }
 }
 
-pub(super) fn kernel_signature(call_convention: CallConv) -> ir::Signature {
-    ir::Signature { params: vec![ir::AbiParam::new(types::I64); 4], ..ir::Signature::new(call_convention) }
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub(crate) enum Role {
+    /// `extern "C" fn(device, buffers, arena) -> i32`
+    Entry,
+    /// A `KernelFn`.
+    Kernel,
+}
+
+impl Role {
+    pub(super) fn signature(self, call_conv: CallConv) -> ir::Signature {
+        let [word, status] = [types::I64, types::I32].map(ir::AbiParam::new);
+        match self {
+            Self::Entry => ir::Signature { params: vec![word; 3], returns: vec![status], call_conv },
+            Self::Kernel => ir::Signature { params: vec![word; 4], returns: Vec::new(), call_conv },
+        }
+    }
 }
 
 impl<'a> Emitter<'a> {
@@ -220,11 +234,11 @@ impl<'a> Emitter<'a> {
     }
 
     /// Kernels are declared to the JIT module in order, so a kernel's number is its function's.
-    pub fn kernel_reference(&mut self, kernel: KernelId) -> ir::FuncRef {
+    pub fn function_reference(&mut self, kernel: KernelId, role: Role) -> ir::FuncRef {
         *self.kernels.entry(kernel).or_insert_with(|| {
             let name = ir::UserExternalName::new(0, kernel.index() as u32);
             let name = ir::ExternalName::user(self.builder.func.declare_imported_user_function(name));
-            let signature = self.builder.import_signature(kernel_signature(self.call_convention));
+            let signature = self.builder.import_signature(role.signature(self.call_convention));
             self.builder.import_function(ir::ExtFuncData { name, signature, colocated: true, patchable: false })
         })
     }

@@ -1,6 +1,6 @@
 //! Brings values that `require` has made available into the wanted kind of register.
 
-use super::emitter::{Chunk, Emitter, Register, Slot, Width, scalar_type};
+use super::emitter::{Chunk, Emitter, Register, Role, Slot, Width, scalar_type};
 use super::vector::{constant_vector, reinterpret, shuffle};
 use crate::loops::{Expr, Type, Value};
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
@@ -24,7 +24,7 @@ impl Emitter<'_> {
                 });
             }
             (&Expr::KernelAddress(kernel), _) => {
-                let function = self.kernel_reference(kernel);
+                let function = self.function_reference(kernel, Role::Kernel);
                 return self.emit(0, |cursor| cursor.ins().func_addr(types::I64, function));
             }
             (&Expr::Load { address, cell, .. }, _) => self.load_scalar(address, cell),

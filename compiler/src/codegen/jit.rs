@@ -1,10 +1,10 @@
 //! Compiles functions for this machine, and links them into executable memory.
 
-use super::emitter::kernel_signature;
+use super::emitter::Role;
 use super::statements::translate;
 use crate::loops::Function;
 use cranelift_codegen::control::ControlPlane;
-use cranelift_codegen::ir::{self, types};
+use cranelift_codegen::ir;
 use cranelift_codegen::isa::OwnedTargetIsa;
 use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
@@ -31,12 +31,11 @@ pub(crate) enum CodegenError {
     Memory(#[from] std::io::Error),
 }
 
+/// How much compile time the speed of a function is worth.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// `extern "C" fn(device, buffers, arena) -> i32`
-    Entry,
-    /// A `KernelFn`.
-    Kernel,
+pub(crate) enum Effort {
+    Low,
+    High,
 }
 
 /// The code generators for this machine.
@@ -47,6 +46,9 @@ pub(crate) struct Backend {
 
 /// A compiled function that is not linked yet.
 pub(crate) struct MachineCode {
+    role: Role,
+    /// The size of its frame on the stack.
+    pub frame_bytes: usize,
     bytes: Vec<u8>,
     relocations: Vec<ModuleReloc>,
     constants: Vec<Arc<Array>>,
@@ -87,18 +89,14 @@ impl Backend {
     }
 
     fn signature(&self, role: Role) -> ir::Signature {
-        let mut signature = kernel_signature(self.thorough.default_call_conv());
-        if role == Role::Entry {
-            signature.params.truncate(3);
-            signature.returns.push(ir::AbiParam::new(types::I32));
-        }
-        signature
+        role.signature(self.thorough.default_call_conv())
     }
 
     pub fn compile(
         &self,
         function: Function,
         role: Role,
+        effort: Effort,
         wants_listing: bool,
         Workspace { context, builder }: &mut Workspace,
     ) -> Result<MachineCode, CodegenError> {
@@ -108,12 +106,14 @@ impl Backend {
         translate(&function, FunctionBuilder::new(&mut context.func, builder))
             .finalize(self.thorough.frontend_config());
         let is_huge = context.func.dfg.num_insts() > MAX_BACKTRACKING_INSTRUCTIONS;
-        let isa = if is_huge { &self.linear_time } else { &self.thorough };
+        let isa = if is_huge || effort == Effort::Low { &self.linear_time } else { &self.thorough };
         context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| error.inner)?;
         let code = context.compiled_code().expect("the function was just compiled");
         // The id matters only to references within a function, which this code does not make.
         let relocation = |relocation| ModuleReloc::from_mach_reloc(relocation, &context.func, FuncId::from_u32(0));
         Ok(MachineCode {
+            role,
+            frame_bytes: code.buffer.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize),
             bytes: code.code_buffer().to_vec(),
             relocations: code.buffer.relocs().iter().map(relocation).collect(),
             listings: code.vcode.clone().map(|assembly| [function.to_string(), context.func.to_string(), assembly]),
@@ -131,10 +131,9 @@ impl Backend {
         builder.memory_provider(Box::new(memory));
         let mut code = NativeCode { module: Some(JITModule::new(builder)), entry: 0, constants: Vec::new() };
         let module = code.module.as_mut().expect("just stored");
-        let (count, mut last) = (functions.len(), FuncId::from_u32(0));
-        for (number, function) in functions.into_iter().enumerate() {
-            let role = if number + 1 == count { Role::Entry } else { Role::Kernel };
-            last = module.declare_anonymous_function(&self.signature(role)).map_err(Box::new)?;
+        let mut last = FuncId::from_u32(0);
+        for function in functions {
+            last = module.declare_anonymous_function(&self.signature(function.role)).map_err(Box::new)?;
             module
                 .define_function_bytes(last, ALIGNMENT as u64, &function.bytes, &function.relocations)
                 .map_err(Box::new)?;

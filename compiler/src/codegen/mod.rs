@@ -9,4 +9,5 @@ mod statements;
 mod vector;
 mod vectorize;
 
-pub(crate) use jit::{Backend, CodegenError, MachineCode, NativeCode, Role, Workspace};
+pub(crate) use emitter::Role;
+pub(crate) use jit::{Backend, CodegenError, Effort, MachineCode, NativeCode, Workspace};

@@ -1,6 +1,6 @@
 //! Translates statements to Cranelift's blocks and branches.
 
-use super::emitter::{Emitter, Width, scalar_type};
+use super::emitter::{Emitter, Role, Width, scalar_type};
 use crate::loops::{Arm, Callee, Carry, Function, Lanes, Statement, Value, Var};
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};
 use cranelift_frontend::FunctionBuilder;
@@ -154,8 +154,9 @@ impl Emitter<'_> {
         let arguments: Vec<_> = arguments.iter().map(|&argument| self.computed(argument)).collect();
         let call = match callee {
             Callee::Runtime(symbol) => self.runtime_call(symbol)(&mut self.builder.cursor(), &arguments),
-            Callee::Kernel(kernel) => {
-                let function = self.kernel_reference(kernel);
+            Callee::Kernel(id) | Callee::Outlined(id) => {
+                let role = if let Callee::Kernel(_) = callee { Role::Kernel } else { Role::Entry };
+                let function = self.function_reference(id, role);
                 self.builder.ins().call(function, &arguments)
             }
         };

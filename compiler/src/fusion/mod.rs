@@ -9,9 +9,11 @@ mod cost;
 mod group;
 mod kernel;
 mod order;
+mod outline;
 mod stages;
 
 pub(crate) use kernel::{Kernel, KernelStage, Target};
+pub(crate) use outline::Outlined;
 
 use crate::graph::{Graph, NodeId, RegionId, live_nodes};
 use crate::loops::KernelId;
@@ -19,6 +21,7 @@ use crate::passes::{Pass, Passes};
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
+use std::ops::Range;
 
 #[derive(Clone)]
 pub(crate) enum Action {
@@ -59,6 +62,9 @@ pub(crate) struct Plan {
     pub steps: SecondaryMap<RegionId, Vec<Step>>,
     /// Each different kernel once, in the order of their ids.
     pub kernels: IndexSet<Kernel, FxBuildHasher>,
+    pub outlined: Vec<Outlined>,
+    /// The outlined functions that hold all the steps of a region, or none if it stays whole.
+    pub outlined_in: SecondaryMap<RegionId, Range<usize>>,
 }
 
 pub(crate) fn plan(graph: &Graph, passes: Passes) -> Plan {
@@ -75,5 +81,8 @@ pub(crate) fn plan(graph: &Graph, passes: Passes) -> Plan {
             });
         }
     }
-    Plan { live, spilled: stages.in_memory, steps, kernels }
+    let spilled = stages.in_memory;
+    let mut plan = Plan { live, spilled, steps, kernels, outlined: Vec::new(), outlined_in: SecondaryMap::new() };
+    outline::outline(graph, &mut plan);
+    plan
 }

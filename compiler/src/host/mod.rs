@@ -53,6 +53,11 @@ pub(crate) struct Port {
 }
 
 impl Port {
+    /// The stack that generated code takes behind this port.
+    pub fn stack_bytes(&self) -> usize {
+        if let Service::Region(region) = &self.service { region.stack_bytes() } else { 0 }
+    }
+
     pub fn new<'a>(
         instruction: &Instruction,
         service: Service,

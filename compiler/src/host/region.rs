@@ -59,6 +59,10 @@ impl Region {
         self.device_bytes().saturating_mul(self.cluster.assignment().device_count())
     }
 
+    pub fn stack_bytes(&self) -> usize {
+        self.program.stack_bytes
+    }
+
     /// Each device has a table of pointers, and then its arena.
     fn device_bytes(&self) -> usize {
         self.table_bytes() + self.program.arena_bytes().next_multiple_of(ALIGNMENT)

@@ -96,9 +96,9 @@ impl Builder {
         self.push(Statement::Call { callee, arguments, result: None });
     }
 
-    pub fn call_for_result(&mut self, symbol: Symbol, arguments: Vec<Value>, ty: Type) -> Value {
+    pub fn call_for_result(&mut self, callee: Callee, arguments: Vec<Value>, ty: Type) -> Value {
         let result = self.values.new_var(ty, 1);
-        self.push(Statement::Call { callee: Callee::Runtime(symbol), arguments, result: Some(result) });
+        self.push(Statement::Call { callee, arguments, result: Some(result) });
         self.values.first_lane(result)
     }
 

@@ -93,5 +93,7 @@ pub(crate) struct Arm {
 #[derive(Clone, Copy)]
 pub(crate) enum Callee {
     Kernel(KernelId),
+    /// A part of the entry function, with the same signature.
+    Outlined(KernelId),
     Runtime(Symbol),
 }

@@ -113,7 +113,9 @@ impl Printer<'_, '_> {
                 let arguments = self.names(arguments)?;
                 let result = result.map(|var| format!("let {var} = ")).unwrap_or_default();
                 match callee {
-                    Callee::Kernel(kernel) => self.line(format_args!("{result}{kernel}({arguments})")),
+                    Callee::Kernel(kernel) | Callee::Outlined(kernel) => {
+                        self.line(format_args!("{result}{kernel}({arguments})"))
+                    }
                     Callee::Runtime(symbol) => self.line(format_args!("{result}{}({arguments})", symbol.name())),
                 }
             }

@@ -21,7 +21,7 @@ mod wide;
 
 pub(crate) use arithmetic::identity_bits;
 pub(crate) use elements::fold_scalar;
-pub(crate) use entry::{Callees, lower_entry};
+pub(crate) use entry::{Callees, WorkArea, lower_entry};
 pub(crate) use kernel::lower_kernel;
 pub(crate) use movement::{Reader, rearrange, window_sizes};
 pub(crate) use tiling::Tiling;

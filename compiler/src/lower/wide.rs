@@ -50,7 +50,8 @@ pub(super) fn extreme(
     let first = elements.code.indices.combine(0, [(place, length as i64)]);
     let (run, [1]) = source_of_box(elements, node.inputs[0], first, [(length, 1)])? else { return None };
     let (ty, length) = (value_type(node.element), elements.code.values.word(length));
-    let found = elements.code.call_for_result(Symbol::Extreme(extreme, ty.precision()), vec![run, length], ty);
+    let routine = Callee::Runtime(Symbol::Extreme(extreme, ty.precision()));
+    let found = elements.code.call_for_result(routine, vec![run, length], ty);
     let initial = elements.read(node.inputs[1], &[]);
     Some(vec![Lanes::from_slice(&[arithmetic::binary(&mut elements.code.values, op, node.element, initial, found)])])
 }

@@ -15,6 +15,7 @@ mod fft;
 mod harness;
 mod host;
 mod linalg;
+mod long_programs;
 mod movement;
 mod operations;
 mod placement;

@@ -35,11 +35,17 @@ impl Entry<'_> {
         if tiling.is_parallel && self.callees.threads > 1 {
             let function = code.values.intern(Expr::KernelAddress(kernel), Type::I64);
             let arguments = vec![self.device, function, table, scratch, stride, tiles];
-            let status = code.call_for_result(Symbol::RunParallel, arguments, Type::I32);
+            let status = code.call_for_result(Callee::Runtime(Symbol::RunParallel), arguments, Type::I32);
             code.push(Statement::FailIf(status));
         } else {
             code.call(Callee::Kernel(kernel), vec![table, scratch, zero, tiles]);
         }
+    }
+
+    pub(super) fn call_outlined(&mut self, function: KernelId) {
+        let (code, arguments) = (&mut *self.elements.code, vec![self.device, self.buffers, self.arena]);
+        let status = code.call_for_result(Callee::Outlined(function), arguments, Type::I32);
+        code.push(Statement::FailIf(status));
     }
 
     pub(super) fn call_library(&mut self, step: &Step, call: &LibraryCall) {
@@ -55,7 +61,7 @@ impl Entry<'_> {
         };
         let count = code.values.word(addresses.len());
         let status = code.call_for_result(
-            Symbol::CallRoutine,
+            Callee::Runtime(Symbol::CallRoutine),
             vec![routine, self.device, table, count, scratch, callback],
             Type::I32,
         );

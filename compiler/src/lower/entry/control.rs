@@ -31,9 +31,8 @@ impl Entry<'_> {
             self.alternating.insert(swap.carry, [pair[0][0], pair[1][0]]);
         }
         small.iter().zip(current).for_each(|(&number, lanes)| self.define(region.carries[number], lanes));
-        region.carries.iter().for_each(|&carry| self.attach(carry));
         self.return_if_stopped();
-        self.steps(body);
+        self.region(body);
         let mut next: Vec<_> = small.iter().map(|&number| self.snapshot(region.results[number])).collect();
         let repeat = self.snapshot(region.results[region.carries.len()])[0];
         self.copy_all(&memory.final_copies);
@@ -42,6 +41,7 @@ impl Entry<'_> {
 
         self.elements.fence();
         for (swap, pair) in memory.swaps.iter().zip(last.split_off(small.len()).chunks(2)) {
+            self.alternating.remove(&swap.carry);
             let (home, latest) = (self.address(swap.home), pair[0][0]);
             let home_pointer = self.elements.code.pointer(home);
             let is_away = self.elements.code.values.compare(Direction::Ne, Signedness::Unsigned, latest, home_pointer);
@@ -69,7 +69,7 @@ impl Entry<'_> {
         let mut arms = Vec::new();
         for &region in regions {
             self.elements.code.open_block();
-            self.steps(region);
+            self.region(region);
             let results =
                 small.iter().map(|&number| self.snapshot(self.graph.regions[region].results[number])).collect();
             self.copy_all(&self.memory.regions[region].final_copies);

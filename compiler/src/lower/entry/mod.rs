@@ -1,64 +1,34 @@
-//! Lowers the entry function: the order of steps and all control flow, with small arrays in registers.
+//! Lowers the entry function and those outlined from it: the order of steps and all control flow, with small
+//! arrays in registers.
 
 mod calls;
 mod control;
 mod unrolled;
+mod work_area;
+
+pub(crate) use work_area::WorkArea;
 
 use super::elements::{Buffer, Elements, all_places};
 use super::tiling::Tiling;
-use crate::fusion::{Action, Plan, Step};
+use crate::fusion::{Action, Outlined, Plan, Step};
 use crate::graph::{Callback, Graph, NodeId, Op, RegionId};
-use crate::loops::{Address, Builder, Callee, Function, KernelId, Lanes, Value};
-use crate::memory::{ALIGNMENT, MemoryPlan, Place, StorageId};
+use crate::loops::{Address, Builder, Callee, Cell, Function, KernelId, Lanes, Type, Value};
+use crate::memory::{MemoryPlan, Place, StorageId};
 use crate::sections::Sections;
-use cranelift_entity::PrimaryMap;
+use cranelift_entity::{EntityRef, PrimaryMap};
 use hlojit_runtime::Symbol;
 use rustc_hash::FxHashMap;
+use std::ops::Range;
 
 /// What the entry function may call.
 pub(crate) struct Callees<'a> {
     pub tilings: &'a PrimaryMap<KernelId, Tiling>,
     pub callbacks: &'a FxHashMap<Callback, KernelId>,
+    /// The first outlined function, which the others follow.
+    pub first_outlined: KernelId,
     /// The steps that announce themselves to the profiler.
     pub sections: Option<&'a Sections>,
     pub threads: usize,
-}
-
-/// The parts of the arena after the arrays, which every step reuses.
-struct WorkArea {
-    /// The operands and results of a wide routine on a small array.
-    staging: usize,
-    /// The pointers that a kernel or routine receives.
-    table: usize,
-    scratch: usize,
-    end: usize,
-}
-
-impl WorkArea {
-    fn new(graph: &Graph, plan: &Plan, memory: &MemoryPlan, callees: &Callees<'_>) -> Self {
-        let (mut pointers, mut scratch_bytes) = (0, 0);
-        for step in plan.steps.values().flatten() {
-            let (count, bytes) = match (&step.action, &graph.nodes[step.root].op) {
-                (Action::Kernel { kernel, arguments }, _) => {
-                    let tiling = &callees.tilings[*kernel];
-                    (
-                        arguments.len(),
-                        tiling.scratch_bytes.saturating_mul(if tiling.is_parallel { callees.threads } else { 1 }),
-                    )
-                }
-                (_, Op::Library(call)) => (
-                    graph.nodes[step.root].inputs.len() + step.writes.len(),
-                    call.routine.scratch_bytes(callees.threads),
-                ),
-                _ => (0, 0),
-            };
-            (pointers, scratch_bytes) = (pointers.max(count), scratch_bytes.max(bytes));
-        }
-        let staging = memory.arena_bytes;
-        let table = staging.saturating_add(unrolled::STAGING_BYTES);
-        let scratch = table.saturating_add((pointers * size_of::<usize>()).next_multiple_of(ALIGNMENT));
-        Self { staging, table, scratch, end: scratch.saturating_add(scratch_bytes) }
-    }
 }
 
 struct Entry<'a> {
@@ -66,24 +36,26 @@ struct Entry<'a> {
     plan: &'a Plan,
     memory: &'a MemoryPlan,
     callees: &'a Callees<'a>,
-    work_area: WorkArea,
+    work_area: &'a WorkArea,
     elements: Elements<'a>,
     device: Value,
     /// The pointers to the arguments and then the results.
     buffers: Value,
     arena: Value,
-    /// The current and the spare buffer of each carry that alternates between two.
+    /// The current and the spare buffer of each carry that alternates between two, in this function's open loops.
     alternating: FxHashMap<NodeId, [Value; 2]>,
 }
 
-/// Returns the function and the size of the arena that it needs.
+/// Lowers the entry function, or else the outlined one that is given.
 pub(crate) fn lower_entry(
     graph: &Graph,
     plan: &Plan,
     memory: &MemoryPlan,
     callees: &Callees<'_>,
+    work_area: &WorkArea,
+    outlined: Option<&Outlined>,
     folds_constants: bool,
-) -> (Function, usize) {
+) -> Function {
     let mut code = Builder::default();
     let [device, buffers, arena] = std::array::from_fn(|_| code.parameter());
     let mut entry = Entry {
@@ -91,33 +63,49 @@ pub(crate) fn lower_entry(
         plan,
         memory,
         callees,
-        work_area: WorkArea::new(graph, plan, memory, callees),
+        work_area,
         elements: Elements::new(&graph.nodes, &mut code, folds_constants),
         device,
         buffers,
         arena,
         alternating: FxHashMap::default(),
     };
-    for (id, _) in graph.nodes.iter().filter(|(_, node)| matches!(node.op, Op::Parameter(_))) {
-        entry.attach(id);
+    if let Some(Outlined { region, steps }) = outlined {
+        entry.steps(*region, steps.clone());
+    } else {
+        entry.region(RegionId::ENTRY);
+        entry.copy_all(&memory.regions[RegionId::ENTRY].final_copies);
     }
-    entry.steps(RegionId::ENTRY);
-    entry.copy_all(&memory.regions[RegionId::ENTRY].final_copies);
-    let arena_bytes = entry.work_area.end;
-    (code.finish(), arena_bytes)
+    code.finish()
 }
 
 impl Entry<'_> {
-    fn steps(&mut self, region: RegionId) {
-        for (step, copies) in self.plan.steps[region].iter().zip(&self.memory.regions[region].copies_before) {
+    fn region(&mut self, region: RegionId) {
+        let outlined = self.plan.outlined_in[region].clone();
+        if outlined.is_empty() {
+            return self.steps(region, 0..self.plan.steps[region].len());
+        }
+        for (carry, pointers) in &self.alternating {
+            let slots = self.in_arena(self.work_area.alternating[carry]);
+            self.elements.code.store_consecutive(slots, Cell::Whole(Type::I64), Lanes::from_slice(pointers));
+        }
+        for number in outlined {
+            self.call_outlined(KernelId::new(self.callees.first_outlined.index() + number));
+        }
+        self.elements.fence();
+    }
+
+    fn steps(&mut self, region: RegionId, numbers: Range<usize>) {
+        for number in numbers {
+            let step = &self.plan.steps[region][number];
             if let Some(&section) = self.callees.sections.and_then(|sections| sections.starts.get(&step.root)) {
                 let section = self.elements.code.values.word(section);
                 self.elements.code.call(Callee::Runtime(Symbol::BeginStep), vec![section]);
             }
-            self.copy_all(copies);
+            self.copy_all(&self.memory.regions[region].copies_before[number]);
             self.elements.fence();
+            step.reads.iter().for_each(|&input| self.attach(input));
             self.step(step);
-            step.writes.iter().for_each(|&output| self.attach(output));
         }
         self.elements.fence();
     }
@@ -137,14 +125,23 @@ impl Entry<'_> {
     }
 
     fn buffer(&mut self, storage: StorageId) -> Buffer {
-        let at = |pointer| Buffer::At(Address { pointer, displacement: 0 });
         match self.memory.place(storage) {
             Place::Argument(slot) => Buffer::Listed { table: self.buffers, slot },
             Place::Result(number) => Buffer::Listed { table: self.buffers, slot: self.graph.argument_count + number },
             Place::Constant(array) => Buffer::At(self.elements.code.constant_address(&array)),
             Place::Arena(offset) => Buffer::At(self.in_arena(offset)),
-            Place::Current(carry) => at(self.alternating[&carry][0]),
-            Place::Spare(carry) => at(self.alternating[&carry][1]),
+            Place::Current(carry) => self.alternating_buffer(carry, 0),
+            Place::Spare(carry) => self.alternating_buffer(carry, 1),
+        }
+    }
+
+    fn alternating_buffer(&mut self, carry: NodeId, which: usize) -> Buffer {
+        match self.alternating.get(&carry) {
+            Some(pointers) => Buffer::At(Address { pointer: pointers[which], displacement: 0 }),
+            None => Buffer::Listed {
+                table: self.arena,
+                slot: self.work_area.alternating[&carry] / size_of::<usize>() + which,
+            },
         }
     }
 
@@ -157,9 +154,9 @@ impl Entry<'_> {
         self.memory.homes[id].expect("the array is in memory")
     }
 
-    /// Lets later steps read the node from its memory, if it has any.
+    /// Lets the node be read from its memory, if it has any. A constant is read as such, so that it folds.
     fn attach(&mut self, id: NodeId) {
-        if let Some(storage) = self.memory.homes[id] {
+        if let Some(storage) = self.memory.homes[id].filter(|_| !matches!(self.graph.nodes[id].op, Op::Constant(_))) {
             let buffer = self.buffer(storage);
             self.elements.buffers.insert(id, buffer);
         }
@@ -176,6 +173,7 @@ impl Entry<'_> {
 
     /// The elements of a small array, safe from later changes to memory.
     fn snapshot(&mut self, id: NodeId) -> Lanes {
+        self.attach(self.graph.nodes.backing(id));
         let lanes = self.elements.read_all(id);
         self.elements.code.bind(&lanes)
     }

@@ -25,7 +25,11 @@ impl Entry<'_> {
         let node = &nodes[step.root];
         let results = match &node.op {
             Op::DeviceId(symbol) => {
-                vec![Lanes::from_slice(&[self.elements.code.call_for_result(*symbol, vec![self.device], Type::I32)])]
+                vec![Lanes::from_slice(&[self.elements.code.call_for_result(
+                    Callee::Runtime(*symbol),
+                    vec![self.device],
+                    Type::I32,
+                )])]
             }
             Op::DynamicUpdate if !node.fits_registers() => {
                 let target = self.buffer(self.storage(step.root));
