@@ -1,6 +1,7 @@
 //! One device's walk through computations: control flow, tuples and tokens.
 
 use crate::Options;
+use crate::elementwise::Function;
 use crate::error::{Cause, Result};
 use crate::host::Host;
 use crate::observe::{Passage, Scope, arrays};
@@ -112,7 +113,10 @@ impl<'a> Device<'a> {
             Op::Infeed => assemble(self.host.receive(&instruction.shape)?),
             Op::Outfeed => self.host.send(&Value::flatten(operands)).map(|()| Value::Token),
             Op::CustomCall(call) if let Some(intrinsic) = Intrinsic::of(computation, instruction, call) => {
+                let map = |function: Function, x: &Tensor| function.map(x.element, &x.dims, std::slice::from_ref(x));
                 match intrinsic? {
+                    Intrinsic::Lgamma => map(Function::Lgamma, operands[0].tensor()).map(Value::Array),
+                    Intrinsic::Digamma => map(Function::Digamma, operands[0].tensor()).map(Value::Array),
                     Intrinsic::Identity => Ok(take(&mut operands[0])),
                     Intrinsic::Nothing => Ok(Value::Tuple(Vec::new())),
                     Intrinsic::TopK { k } => assemble(top_k(operands[0].tensor(), k, true)?),

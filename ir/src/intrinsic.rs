@@ -1,4 +1,4 @@
-//! Custom calls that XLA itself defines in terms of other ops.
+//! Custom calls whose meaning XLA or jaxlib fixes, other than LAPACK's.
 
 use crate::op::CustomCall;
 use crate::{Computation, Diagnostic, ElementType, Instruction, Shape};
@@ -21,6 +21,10 @@ pub enum Intrinsic {
     Identity,
     /// An empty tuple.
     Nothing,
+    /// `log |gamma(x)|` of each element.
+    Lgamma,
+    /// The derivative of [`Self::Lgamma`] at each element.
+    Digamma,
     /// `topk` with `largest=true`.
     TopK {
         /// How many elements of each row are kept.
@@ -46,7 +50,9 @@ impl Intrinsic {
                 matches!(operands[..], [operand] if operand.matches(result)).then_some(Self::Identity),
                 "one operand, and return its shape",
             ),
-            "xla.sdy.ShardingGroup" => {
+            "cpu_lgamma_ffi" => (maps_floats(&operands, result).then_some(Self::Lgamma), MAPS_FLOATS),
+            "cpu_digamma_ffi" => (maps_floats(&operands, result).then_some(Self::Digamma), MAPS_FLOATS),
+            "xla.sdy.ShardingGroup" | "dce_sink" => {
                 ((*result == Shape::Tuple(Vec::new())).then_some(Self::Nothing), "an operand, and return ()")
             }
             _ => return None,
@@ -58,6 +64,12 @@ impl Intrinsic {
             Diagnostic::invalid(instruction.position, message)
         }))
     }
+}
+
+const MAPS_FLOATS: &str = "one array of floats, and return its shape";
+
+fn maps_floats(operands: &[&Shape], result: &Shape) -> bool {
+    matches!(operands, [operand @ Shape::Array(array)] if array.element.is_float() && operand.matches(result))
 }
 
 fn top_k(operands: &[&Shape], result: &Shape) -> Option<Intrinsic> {

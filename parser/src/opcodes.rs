@@ -2,7 +2,7 @@
 
 use crate::attributes::Attributes;
 use crate::collectives;
-use crate::error::{Failure, Outcome, Quoted, invalid, unknown, unsupported};
+use crate::error::{Failure, Outcome, invalid, unknown};
 use crate::token::{boolean, integer, list, string};
 use crate::values::{choice, dim_labels, dims, float, padding, slice_ranges, window};
 use hlojit_ir::Op;
@@ -12,9 +12,6 @@ use hlojit_ir::op::{
     UnaryOp, WindowAxis,
 };
 use std::convert::identity;
-
-/// XLA's opcodes that `Op` lacks.
-const UNSUPPORTED: &[&str] = &["exp2", "fma", "log2"];
 
 const PRECISION: &[&str] = &["operand_precision", "algorithm"];
 
@@ -59,6 +56,7 @@ const TABLE: &[(&str, Build)] = &[
     ("dynamic-slice", |a| Ok(Op::DynamicSlice { sizes: a.required("dynamic_slice_sizes", dims)? })),
     ("dynamic-update-slice", |_| Ok(Op::DynamicUpdateSlice)),
     ("fft", fft),
+    ("fma", |_| Ok(Op::Fma)),
     ("fusion", |a| a.allow(&["kind", "output_to_operand_aliasing"]).computation("calls").map(Op::Fusion)),
     ("gather", gather),
     ("get-dimension-size", |a| Ok(Op::GetDimensionSize { axis: a.axis()? })),
@@ -141,9 +139,6 @@ impl Opcode {
 }
 
 pub fn unknown_opcode(name: &str) -> Failure<'_> {
-    if UNSUPPORTED.contains(&name.strip_suffix("-start").unwrap_or(name)) {
-        return unsupported(name, format!("the opcode {} is not supported", Quoted(name)));
-    }
     let known = (TABLE.iter().map(|entry| entry.0))
         .chain(["parameter", "constant"])
         .chain(BinaryOp::ALL.iter().map(|op| op.name()))

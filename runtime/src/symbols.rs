@@ -36,6 +36,8 @@ pub enum Symbol {
     MathScalar(Function, Precision),
     /// `(out, a[, b], n)` evaluates a function on `n` elements.
     MathSlice(Function, Precision),
+    /// `(a, b, c) -> T` is `a * b + c` rounded once, for a processor that has no such instruction.
+    MultiplyAdd(Precision),
     /// `(elements, n) -> T` finds the least or greatest of `n` floats.
     Extreme(Extreme, Precision),
     /// `(out, out_stride, input, input_stride, rows, columns)` sets `out[r][c] = input[c][r]`, for elements of any
@@ -52,7 +54,9 @@ impl Symbol {
                 format!("{name}_{}_{precision:?}", function.name()).to_lowercase().into()
             }
             Self::Extreme(extreme, precision) => format!("{name}_{extreme:?}_{precision:?}").to_lowercase().into(),
-            Self::Transpose(precision) => format!("{name}_{precision:?}").to_lowercase().into(),
+            Self::Transpose(precision) | Self::MultiplyAdd(precision) => {
+                format!("{name}_{precision:?}").to_lowercase().into()
+            }
             _ => name.into(),
         }
     }
@@ -80,6 +84,10 @@ impl Symbol {
             Self::BeginStep => Entry::of("hlojit_begin_step", crate::timeline::begin_step as unsafe extern "C" fn(_)),
             Self::ReplicaId => Entry::of("hlojit_replica_id", replica_id as unsafe extern "C" fn(_) -> _),
             Self::PartitionId => Entry::of("hlojit_partition_id", partition_id as unsafe extern "C" fn(_) -> _),
+            Self::MultiplyAdd(precision) => match precision {
+                Precision::F32 => Entry::of("hlojit_fma", multiply_add_f32 as unsafe extern "C" fn(_, _, _) -> _),
+                Precision::F64 => Entry::of("hlojit_fma", multiply_add_f64 as unsafe extern "C" fn(_, _, _) -> _),
+            },
             Self::Extreme(extreme, precision) => Entry {
                 name: "hlojit_find",
                 address: wide::extreme_address(InstructionSet::widest(), extreme, precision),
@@ -183,6 +191,14 @@ extern "C" fn prefetch(address: *const u8, bytes: usize) {
     for offset in (0..bytes).step_by(CACHE_LINE) {
         simd::prefetch(address.wrapping_add(offset));
     }
+}
+
+extern "C" fn multiply_add_f32(a: f32, b: f32, addend: f32) -> f32 {
+    a.mul_add(b, addend)
+}
+
+extern "C" fn multiply_add_f64(a: f64, b: f64, addend: f64) -> f64 {
+    a.mul_add(b, addend)
 }
 
 // The casts lose nothing, because of `DeviceAssignment::MAX_DEVICES`.

@@ -2,7 +2,7 @@
 
 use super::finding::gives_floats;
 use hlojit_ir::op::{BinaryOp, UnaryOp};
-use hlojit_ir::{Computation, ComputationId, Instruction, Lapack, Module, Op};
+use hlojit_ir::{Computation, ComputationId, Instruction, Intrinsic, Lapack, Module, Op};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Accuracy {
@@ -74,6 +74,11 @@ impl Callees<'_> {
             Op::CustomCall(call) if let Some(Ok(routine)) = Lapack::of(computation, instruction, call) => {
                 Accuracy::Lapack(routine)
             }
+            Op::CustomCall(call) => match Intrinsic::of(computation, instruction, call) {
+                // Their terms cancel for some negative operands.
+                Some(Ok(Intrinsic::Lgamma | Intrinsic::Digamma)) => Conditioned,
+                _ => if_callee_is_inexact(&instruction.op, Conditioned),
+            },
             Op::Rng(_) if gives_floats(instruction) => Rough,
 
             // The value of an asynchronous collective can be seen only at its end.
@@ -90,7 +95,7 @@ impl Callees<'_> {
 
     fn rounds(&self, instruction: &Instruction) -> bool {
         use BinaryOp::{Add, Divide, Multiply, Subtract};
-        matches!(instruction.op, Op::Binary(Add | Subtract | Multiply | Divide)) && gives_floats(instruction)
+        matches!(instruction.op, Op::Binary(Add | Subtract | Multiply | Divide) | Op::Fma) && gives_floats(instruction)
             || any(&instruction.op, &self.depend_on_order)
     }
 }
@@ -110,8 +115,8 @@ fn is_function(op: &Op) -> bool {
     use UnaryOp::*;
     match op {
         Op::Unary(op) => match op {
-            Acos | Acosh | Asin | Asinh | Atan | Atanh | Cbrt | Cos | Cosh | Erf | Exp | Expm1 | Log | Log1p
-            | Logistic | Rsqrt | Sin | Sinh | Tan | Tanh => true,
+            Acos | Acosh | Asin | Asinh | Atan | Atanh | Cbrt | Cos | Cosh | Erf | Exp | Exp2 | Expm1 | Log | Log1p
+            | Log2 | Logistic | Rsqrt | Sin | Sinh | Tan | Tanh => true,
             Abs | Ceil | Clz | Floor | Imag | IsFinite | Negate | Not | Popcnt | Real | RoundAwayFromZero
             | RoundToEven | Sign | Sqrt => false,
         },

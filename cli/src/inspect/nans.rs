@@ -145,7 +145,7 @@ fn is_suspect(instruction: &Instruction) -> bool {
 }
 
 fn is_elementwise(op: &Op) -> bool {
-    matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Map { .. })
+    matches!(op, Op::Unary(_) | Op::Binary(_) | Op::Fma | Op::Map { .. })
         || matches!(op, Op::Convert | Op::BitcastConvert | Op::StochasticConvert | Op::ReducePrecision { .. })
 }
 

@@ -107,7 +107,8 @@ impl Options {
         Self { memory_limit: Some(bytes), ..self }
     }
 
-    /// Makes `custom-call` instructions with this target call `function`, even if hlojit knows the target.
+    /// Makes `custom-call` instructions with this target call `function`, even if hlojit knows the target. A module
+    /// with a target that is neither built in nor registered here is refused.
     ///
     /// It gets the arrays of the operands and of the result, flattened depth first and row-major whatever layouts the
     /// module states. The outputs start as zeros. An error or a panic fails the run.

@@ -1,11 +1,21 @@
 //! The scalar instruction for each primitive.
 
 use super::emitter::scalar_type;
-use crate::loops::{Primitive, Signedness, Signedness::*, Type};
+use crate::loops::{Primitive, Signedness, Signedness::*, Type, has_fma_instruction};
 use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
 use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
 use hlojit_ir::op::Direction;
+use hlojit_runtime::Symbol;
+
+/// What to call for a primitive that has no instruction.
+pub(super) fn runtime_function(primitive: Primitive, ty: Type) -> Option<Symbol> {
+    match primitive {
+        Primitive::Math(function) => Some(Symbol::MathScalar(function, ty.precision())),
+        Primitive::MultiplyAdd if !has_fma_instruction() => Some(Symbol::MultiplyAdd(ty.precision())),
+        _ => None,
+    }
+}
 
 /// `from` is the type of the first operand. Most of these instructions take vectors too.
 pub(super) fn emit(

@@ -2,7 +2,7 @@
 
 use super::emitter::Width;
 use super::scalar;
-use crate::loops::{Primitive, Signedness, Signedness::*, Type};
+use crate::loops::{Primitive, Signedness, Signedness::*, Type, has_fma_instruction};
 use cranelift_codegen::cursor::FuncCursor;
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData, types};
@@ -12,7 +12,8 @@ pub(super) fn is_legal(primitive: Primitive, from: Type, to: Type) -> bool {
     use Primitive::*;
     match primitive {
         Add | Subtract | Negate | Abs | And | Or | Xor | Not | Minimum(_) | Maximum(_) | Compare(..) | Select => true,
-        MultiplyAdd | Sqrt | Floor | Ceil | Truncate | RoundToEven | ShiftLeft | ShiftRight(_) | Bitcast => true,
+        MultiplyAdd => has_fma_instruction(),
+        Sqrt | Floor | Ceil | Truncate | RoundToEven | ShiftLeft | ShiftRight(_) | Bitcast => true,
         Multiply | MultiplyHigh(_) => from != Type::I64,
         Divide(_) => from.is_float(),
         Remainder(_) | LeadingZeros | PopulationCount | Math(_) => false,

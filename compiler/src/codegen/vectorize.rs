@@ -7,7 +7,6 @@ use super::emitter::{Emitter, Register, Width};
 use super::{scalar, vector};
 use crate::loops::{Expr, Lanes, Primitive, Type, Value};
 use cranelift_codegen::ir;
-use hlojit_runtime::Symbol;
 use smallvec::{SmallVec, smallvec};
 
 /// Values that apply one primitive to operands of one type.
@@ -202,8 +201,8 @@ impl Emitter<'_> {
         let inputs = self.values.operands(value);
         let (from, to) = (self.values.ty(inputs[0]), self.values.ty(value));
         let operands: SmallVec<[Register; 3]> = inputs.iter().map(|&input| self.scalar(input)).collect();
-        let result = if let Primitive::Math(function) = primitive {
-            let call = self.runtime_call(Symbol::MathScalar(function, to.precision()));
+        let result = if let Some(symbol) = scalar::runtime_function(primitive, to) {
+            let call = self.runtime_call(symbol);
             self.emit_from(&operands, |cursor, operands| {
                 let call = call(cursor, operands);
                 cursor.func.dfg.first_result(call)

@@ -82,6 +82,8 @@ pub(crate) enum Elementwise {
     Compare(Comparison),
     /// `a * b + c` inside a dot, where rounding once is allowed.
     MultiplyAdd,
+    /// `a * b + c`, rounded once on every processor.
+    Fma,
     Select,
     Convert,
     /// Between types of one width.

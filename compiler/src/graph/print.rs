@@ -21,6 +21,7 @@ impl Op {
             Self::Elementwise(Elementwise::Binary(op)) => op.name(),
             Self::Elementwise(Elementwise::Compare(_)) => "compare",
             Self::Elementwise(Elementwise::MultiplyAdd) => "multiply-add",
+            Self::Elementwise(Elementwise::Fma) => "fma",
             Self::Elementwise(Elementwise::Select) => "select",
             Self::Elementwise(Elementwise::Convert) => "convert",
             Self::Elementwise(Elementwise::Bitcast) => "bitcast-convert",

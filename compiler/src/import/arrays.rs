@@ -74,6 +74,7 @@ impl Importer<'_> {
                 let raised = builder.binary(BinaryOp::Maximum, x, low);
                 builder.binary(BinaryOp::Minimum, raised, high)
             }
+            (Op::Fma, &[a, b, addend]) => builder.fma(a, b, addend),
             (Op::Convert, &[x]) => builder.convert(x, element),
             (Op::StochasticConvert, &[x, random]) => builder.stochastic_convert(x, random, element),
             (Op::BitcastConvert, &[x]) => builder.reinterpret(x, element),

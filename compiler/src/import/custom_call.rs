@@ -5,6 +5,7 @@ use crate::host::Service;
 use hlojit_ir::annotation::unescaped;
 use hlojit_ir::op::CustomCall;
 use hlojit_ir::{Diagnostic, Instruction, Intrinsic};
+use hlojit_runtime::math::Function;
 
 impl Importer<'_> {
     pub(super) fn custom_call(
@@ -25,6 +26,8 @@ impl Importer<'_> {
         Ok(match intrinsic.ok_or_else(|| unknown_target(instruction, &call.target))?? {
             Intrinsic::Identity => operands[0].clone(),
             Intrinsic::Nothing => Tree::Tuple([].into()),
+            Intrinsic::Lgamma => Tree::Array(self.builder.math(Function::Lgamma, operands[0].leaves()[0])),
+            Intrinsic::Digamma => Tree::Array(self.builder.math(Function::Digamma, operands[0].leaves()[0])),
             Intrinsic::TopK { k } => {
                 Tree::Tuple(self.builder.top_k(operands[0].leaves()[0], k, true).map(Tree::Array).into())
             }
@@ -36,13 +39,11 @@ fn unknown_target(instruction: &Instruction, target: &str) -> Diagnostic {
     let advice = if target.contains("python") && target.contains("callback") {
         "it calls back into the Python process that traced the module, so remove `jax.debug.print`, \
          `jax.pure_callback` and their kin from the function, and return the values instead"
-    } else if target.starts_with("lapack_") {
-        "hlojit lacks this LAPACK routine, but a program that embeds it can register one with `Options::custom_call`"
     } else if target.starts_with("SPMD") {
         "sharded programs run as Shardy lowers them, so turn `jax_use_shardy_partitioner` on, or export the text \
          of the compiled function instead"
     } else {
-        "a program that embeds hlojit can register it with `Options::custom_call`"
+        "hlojit has no such target built in, and none was registered"
     };
     let message = format!("unknown custom-call target \"{target}\" (in `{}`); {advice}", instruction.name);
     Diagnostic::unsupported(instruction.position, message)

@@ -44,10 +44,13 @@ impl Importer<'_> {
         let root = &computation[computation.root];
         let takes_both =
             computation.parameters.len() == 2 && computation.parameters.iter().all(|p| root.operands.contains(p));
-        let is_complex = root.shape.as_array().is_some_and(|shape| shape.element.is_complex());
+        let element = root.shape.as_array().map(|shape| shape.element);
+        let is_complex = element.is_some_and(|element| element.is_complex());
         Ok(match root.op {
             // Only a sum treats the parts of complex numbers separately.
             Op::Binary(op) if is_complex && op != Add => Combiner::Custom(self.function(id)?),
+            // A long product would underflow any working type to zero, which this type lacks.
+            Op::Binary(Multiply) if element == Some(ElementType::F8E8M0Fnu) => Combiner::Custom(self.function(id)?),
             Op::Binary(op @ (Add | Multiply | Minimum | Maximum | And | Or | Xor)) if takes_both => {
                 Combiner::Simple(op)
             }

@@ -13,7 +13,7 @@ mod value;
 
 pub(crate) use builder::Builder;
 pub(crate) use index::{Atom, Coordinates, Index, Indices, gcd};
-pub(crate) use primitive::{Cell, Primitive, Signedness, Type};
+pub(crate) use primitive::{Cell, Primitive, Signedness, Type, has_fma_instruction};
 pub(crate) use value::{Address, Expr, Value, Values, Var};
 
 use cranelift_entity::entity_impl;

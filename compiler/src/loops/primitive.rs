@@ -124,3 +124,11 @@ pub(crate) enum Primitive {
     Convert(Signedness),
     Bitcast,
 }
+
+/// Whether [`Primitive::MultiplyAdd`] is one instruction on this processor. Otherwise it is a call.
+pub(crate) fn has_fma_instruction() -> bool {
+    #[cfg(target_arch = "x86_64")]
+    return std::arch::is_x86_feature_detected!("fma");
+    #[cfg(not(target_arch = "x86_64"))]
+    true
+}

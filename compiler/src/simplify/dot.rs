@@ -35,8 +35,8 @@ pub(super) fn product_type(
     reuse: usize,
 ) -> ElementType {
     let types = [element, operands[0], operands[1]];
-    if let Some(widest) = types.into_iter().filter(|ty| ty.is_float()).max_by_key(|ty| ty.bits()) {
-        return working_type(widest);
+    if let Some(widest) = types.into_iter().filter(|ty| ty.is_float()).map(working_type).max_by_key(|ty| ty.bits()) {
+        return widest;
     }
     if reuse < MIN_REUSE_OF_CONVERTED || !types.iter().all(|ty| ty.is_integer()) {
         return element;

@@ -1,4 +1,4 @@
-//! Elementwise nodes. Narrow floats are computed in `f32` and rounded after each operation.
+//! Elementwise nodes. Narrow floats are computed in a machine type and rounded after each operation.
 
 use super::GraphBuilder;
 use crate::graph::{Elementwise, Inputs, NodeId, Op, Step, View};
@@ -8,7 +8,12 @@ use hlojit_runtime::math::Function;
 
 /// The type in which arithmetic on `element` is done.
 pub(crate) fn working_type(element: ElementType) -> ElementType {
-    if element.is_float() && element.bits() < 32 { ElementType::F32 } else { element }
+    match element {
+        // A product would underflow `f32` to zero, which this type lacks, and so become NaN.
+        ElementType::F8E8M0Fnu => ElementType::F64,
+        _ if element.is_float() && element.bits() < 32 => ElementType::F32,
+        _ => element,
+    }
 }
 
 fn unary_function(op: UnaryOp) -> Option<Function> {
@@ -24,9 +29,11 @@ fn unary_function(op: UnaryOp) -> Option<Function> {
         Cosh => Function::Cosh,
         Erf => Function::Erf,
         Exp => Function::Exp,
+        Exp2 => Function::Exp2,
         Expm1 => Function::Expm1,
         Log => Function::Log,
         Log1p => Function::Log1p,
+        Log2 => Function::Log2,
         Logistic => Function::Logistic,
         Sin => Function::Sin,
         Sinh => Function::Sinh,
@@ -48,20 +55,34 @@ impl GraphBuilder {
             }
             (UnaryOp::Imag, _) => self.filled(element, &self.dims(x), 0.0),
             (UnaryOp::IsFinite, _) => self.rounded(Op::Elementwise(Elementwise::Unary(op)), &[x], ElementType::Pred),
-            (_, Some(function)) => self.rounded(Op::Math(function), &[x], element),
+            (_, Some(function)) => self.math(function, x),
             (_, None) => self.rounded(Op::Elementwise(Elementwise::Unary(op)), &[x], element),
         }
+    }
+
+    /// A function of one float that the runtime computes.
+    pub fn math(&mut self, function: Function, x: NodeId) -> NodeId {
+        self.rounded(Op::Math(function), &[x], self[x].element)
     }
 
     pub fn binary(&mut self, op: BinaryOp, a: NodeId, b: NodeId) -> NodeId {
         let element = self[a].element;
         let op = match op {
             BinaryOp::Atan2 => Op::Math(Function::Atan2),
+            BinaryOp::Power if element == ElementType::F8E8M0Fnu => return self.positive_power(a, b),
             BinaryOp::Power if element.is_float() => Op::Math(Function::Pow),
             BinaryOp::Remainder if element.is_float() => Op::Math(Function::Remainder),
             _ => Op::Elementwise(Elementwise::Binary(op)),
         };
         self.rounded(op, &[a, b], element)
+    }
+
+    /// A power in a type that has only positive numbers. One that underflows the working type is the least of them.
+    fn positive_power(&mut self, base: NodeId, exponent: NodeId) -> NodeId {
+        let element = self[base].element;
+        let power = self.rounded(Op::Math(Function::Pow), &[base, exponent], working_type(element));
+        let positive = self.binary_with_float(BinaryOp::Maximum, power, f64::MIN_POSITIVE);
+        self.convert(positive, element)
     }
 
     /// A binary operation whose second operand is an integer constant.
@@ -112,7 +133,11 @@ impl GraphBuilder {
         match element.kind() {
             // In its own format, the bits of a subnormal are dropped where they lie.
             ElementKind::Float(format) if format.specials == Specials::Ieee => self.pointwise(op, &[x], element),
-            _ => self.rounded(op, &[x], element),
+            _ => {
+                let single = self.convert(x, ElementType::F32);
+                let reduced = self.pointwise(op, &[single], ElementType::F32);
+                self.convert(reduced, element)
+            }
         }
     }
 

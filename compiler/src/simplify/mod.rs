@@ -11,6 +11,7 @@ mod convolution;
 mod distributions;
 mod dot;
 mod elementwise;
+mod fma;
 mod function;
 mod indexing;
 mod movement;

@@ -33,6 +33,7 @@ pub fn unary(op: UnaryOp, z: Complex64) -> Complex64 {
         Cos => unary(Cosh, times_i(z)),
         Cosh => hyperbolic(z, cosh, sinh),
         Exp => exp(z),
+        Exp2 => exp2(z),
         Expm1 => {
             let half_sine = sin(z.im / 2.0);
             let result = exp(z);
@@ -42,6 +43,7 @@ pub fn unary(op: UnaryOp, z: Complex64) -> Complex64 {
         Imag => z.im.into(),
         Log => log(z),
         Log1p => log_one_plus(z),
+        Log2 => log2(z),
         Logistic => divide(ONE, exp(-z) + 1.0),
         Negate => -z,
         Real => z.re.into(),
@@ -173,6 +175,16 @@ fn exp(z: Complex64) -> Complex64 {
     if z.re > LARGE_EXPONENT { large_exp(z, 1.0) } else { polar(libm::exp(z.re), z.im) }
 }
 
+fn exp2(z: Complex64) -> Complex64 {
+    if !z.re.is_finite() {
+        return exp(z * LN_2);
+    }
+    // The whole power of two comes last, since a part may be finite where the magnitude is not.
+    let whole = z.re.floor();
+    let partial = polar(libm::exp2(z.re - whole), z.im * LN_2);
+    c64(libm::ldexp(partial.re, whole as i32), libm::ldexp(partial.im, whole as i32))
+}
+
 /// `factor * e^z` in two steps, since a part may be finite where the magnitude is not.
 fn large_exp(z: Complex64, factor: f64) -> Complex64 {
     let root = libm::exp(z.re / 2.0);
@@ -206,6 +218,12 @@ fn log(z: Complex64) -> Complex64 {
         radius => libm::log(radius),
     };
     c64(real, arg(z))
+}
+
+fn log2(z: Complex64) -> Complex64 {
+    let result = log(z) / LN_2;
+    // On an axis the magnitude is exact, and so is the logarithm of a power of two.
+    if z.re == 0.0 || z.im == 0.0 { c64(libm::log2(abs(z)), result.im) } else { result }
 }
 
 fn log_one_plus(z: Complex64) -> Complex64 {

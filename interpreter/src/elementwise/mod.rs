@@ -1,6 +1,7 @@
 //! The operations that compute each element from the operands' elements at the same place.
 
 mod complex;
+mod gamma;
 mod integer;
 mod real;
 
@@ -19,6 +20,9 @@ pub enum Function {
     Compare(Comparison),
     Select,
     Clamp,
+    Fma,
+    Lgamma,
+    Digamma,
     Convert,
     StochasticConvert,
     ReducePrecision { exponent_bits: u32, mantissa_bits: u32 },
@@ -33,6 +37,7 @@ impl Function {
             Op::Compare(comparison) => Self::Compare(comparison),
             Op::Select => Self::Select,
             Op::Clamp => Self::Clamp,
+            Op::Fma => Self::Fma,
             Op::Convert => Self::Convert,
             Op::StochasticConvert => Self::StochasticConvert,
             Op::ReducePrecision { exponent_bits, mantissa_bits } => {
@@ -54,6 +59,11 @@ impl Function {
                 let raised = binary(BinaryOp::Maximum, element, first, operand(1));
                 binary(BinaryOp::Minimum, element, raised, operand(2))
             }
+            Self::Fma => {
+                Scalar::from_real(element, real::fma(element, first.real(), operand(1).real(), operand(2).real()))
+            }
+            Self::Lgamma => Scalar::from_real(element, libm::lgamma(first.real())),
+            Self::Digamma => Scalar::from_real(element, gamma::digamma(first.real())),
             Self::Convert => first.convert(element),
             Self::StochasticConvert => real::stochastic_convert(element, first.real(), operand(1)),
             Self::ReducePrecision { exponent_bits, mantissa_bits } => {
@@ -82,6 +92,10 @@ fn binary(op: BinaryOp, element: ElementType, x: Scalar, y: Scalar) -> Scalar {
         Number::Integer(_) => Scalar::from_integer(element, integer::binary(op, x, y)),
         Number::Real(value) if op == BinaryOp::Complex => {
             Scalar::from_complex(element, num_complex::Complex::new(value, y.real()))
+        }
+        // This type has only positive numbers, so a power that underflows `f64` is the least of them.
+        Number::Real(value) if op == BinaryOp::Power && element == ElementType::F8E8M0Fnu => {
+            Scalar::from_real(element, libm::pow(value, y.real()).clamp(f64::MIN_POSITIVE, f64::INFINITY))
         }
         Number::Real(value) => Scalar::from_real(element, real::binary(op, value, y.real())),
         Number::Complex(value) => Scalar::from_complex(element, complex::binary(op, element, value, y.complex())),

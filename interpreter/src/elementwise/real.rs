@@ -24,12 +24,14 @@ pub fn unary(op: UnaryOp, x: f64) -> f64 {
         Cosh => libm::cosh(x),
         Erf => libm::erf(x),
         Exp => libm::exp(x),
+        Exp2 => libm::exp2(x),
         Expm1 => libm::expm1(x),
         Floor => x.floor(),
         Imag => 0.0,
         IsFinite => x.is_finite().into(),
         Log => libm::log(x),
         Log1p => libm::log1p(x),
+        Log2 => libm::log2(x),
         Logistic if x < 0.0 => libm::exp(x) / (1.0 + libm::exp(x)),
         Logistic => 1.0 / (1.0 + libm::exp(-x)),
         Negate => -x,
@@ -65,6 +67,23 @@ pub fn binary(op: BinaryOp, x: f64, y: f64) -> f64 {
         And | Complex | MulHi | Or | ShiftLeft | ShiftRightArithmetic | ShiftRightLogical | Xor => {
             unreachable!("{} does not take floats to a float", op.name())
         }
+    }
+}
+
+/// `x * y + z` as an `f64` that rounds to `element` as the exact value does.
+pub fn fma(element: ElementType, x: f64, y: f64, z: f64) -> f64 {
+    if element == ElementType::F64 {
+        return libm::fma(x, y, z);
+    }
+    // The product is exact. An inexact sum moves to its odd neighbour, which is never a tie of a narrower type.
+    let product = x * y;
+    let (large, small) = if product.abs() < z.abs() { (z, product) } else { (product, z) };
+    let sum = large + small;
+    match small - (sum - large) {
+        _ if !sum.is_finite() || sum.to_bits() % 2 == 1 => sum,
+        lost if lost > 0.0 => sum.next_up(),
+        lost if lost < 0.0 => sum.next_down(),
+        _ => sum,
     }
 }
 

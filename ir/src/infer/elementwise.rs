@@ -20,8 +20,8 @@ pub(super) fn unary(site: Site, op: UnaryOp) -> Result {
         Real | Imag => (Types::Inexact, same.part()),
         IsFinite => (Types::Floats, ElementType::Pred),
         Cbrt | Ceil | Erf | Floor | RoundAwayFromZero | RoundToEven => (Types::Floats, same),
-        Acos | Acosh | Asin | Asinh | Atan | Atanh | Cos | Cosh | Exp | Expm1 | Log | Log1p | Logistic | Rsqrt
-        | Sin | Sinh | Sqrt | Tan | Tanh => (Types::Inexact, same),
+        Acos | Acosh | Asin | Asinh | Atan | Atanh | Cos | Cosh | Exp | Exp2 | Expm1 | Log | Log1p | Log2
+        | Logistic | Rsqrt | Sin | Sinh | Sqrt | Tan | Tanh => (Types::Inexact, same),
     };
     types.check(operand)?;
     Ok(Shape::array(element, &operand.dims))
@@ -41,6 +41,14 @@ pub(super) fn binary(site: Site, op: BinaryOp) -> Result {
         MulHi | ShiftLeft | ShiftRightArithmetic | ShiftRightLogical => Types::Integers,
     };
     types.check(lhs)?;
+    Ok(like(lhs))
+}
+
+pub(super) fn fma(site: Site) -> Result {
+    let [lhs, rhs, addend] = site.arrays()?;
+    same_shape(lhs, rhs)?;
+    same_shape(lhs, addend)?;
+    Types::Floats.check(lhs)?;
     Ok(like(lhs))
 }
 

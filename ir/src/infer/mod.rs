@@ -95,6 +95,7 @@ pub(crate) fn infer_within_limits(
         Op::Compare(comparison) => elementwise::compare(site, *comparison),
         Op::Select => elementwise::select(site),
         Op::Clamp => elementwise::clamp(site),
+        Op::Fma => elementwise::fma(site),
         Op::Convert => elementwise::convert(site),
         Op::BitcastConvert => elementwise::bitcast_convert(site),
         Op::StochasticConvert => elementwise::stochastic_convert(site),

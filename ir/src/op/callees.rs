@@ -30,7 +30,7 @@ macro_rules! called_computations {
                 | CollectiveKind::Permute | CollectiveKind::Broadcast => SmallVec::new(),
             },
             Op::Parameter(_) | Op::Constant(_) | Op::Iota { .. } | Op::Unary(_) | Op::Binary(_) | Op::Compare(_)
-            | Op::Select | Op::Clamp | Op::Convert | Op::BitcastConvert | Op::StochasticConvert
+            | Op::Select | Op::Clamp | Op::Fma | Op::Convert | Op::BitcastConvert | Op::StochasticConvert
             | Op::ReducePrecision { .. } | Op::Broadcast { .. } | Op::Reshape | Op::DynamicReshape | Op::Bitcast
             | Op::Copy | Op::Transpose { .. } | Op::Reverse { .. } | Op::Slice(_) | Op::Pad(_)
             | Op::Concatenate { .. } | Op::DynamicSlice { .. } | Op::DynamicUpdateSlice | Op::Gather { .. }

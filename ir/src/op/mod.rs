@@ -55,6 +55,8 @@ pub enum Op {
     Compare(Comparison),
     Select,
     Clamp,
+    /// `a * b + c`, rounded once.
+    Fma,
     Convert,
     BitcastConvert,
     StochasticConvert,

@@ -14,6 +14,7 @@ impl Op {
             Self::Compare(_) => "compare",
             Self::Select => "select",
             Self::Clamp => "clamp",
+            Self::Fma => "fma",
             Self::Convert => "convert",
             Self::BitcastConvert => "bitcast-convert",
             Self::StochasticConvert => "stochastic-convert",

@@ -116,7 +116,9 @@ impl Attributes<'_, '_> {
                 self.optional("channel_id", *channel_id)?;
                 self.flag("is_host_transfer", *is_host_transfer)
             }
-            Op::Parameter(_) | Op::Constant(_) | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Clamp => Ok(()),
+            Op::Parameter(_) | Op::Constant(_) | Op::Unary(_) | Op::Binary(_) | Op::Select | Op::Clamp | Op::Fma => {
+                Ok(())
+            }
             Op::Convert | Op::BitcastConvert | Op::StochasticConvert | Op::Reshape | Op::DynamicReshape => Ok(()),
             Op::Bitcast | Op::Copy | Op::DynamicUpdateSlice | Op::Tuple | Op::AfterAll | Op::AddDependency => Ok(()),
             Op::OptimizationBarrier | Op::Domain | Op::CopyStart | Op::CopyDone | Op::AsyncUpdate => Ok(()),

@@ -6,12 +6,16 @@
 pub enum Function {
     /// `e^x`. Within 1.5 ulp.
     Exp,
+    /// `2^x`, exact for an integer. Within 1.5 ulp.
+    Exp2,
     /// `e^x - 1`. Within 3 ulp.
     Expm1,
     /// The natural logarithm. Within 2.5 ulp.
     Log,
     /// `log(1 + x)`. Within 2.5 ulp.
     Log1p,
+    /// The logarithm to base 2, exact for a power of two. Within 2.5 ulp.
+    Log2,
     /// `1 / (1 + e^-x)`. Within 3 ulp.
     Logistic,
     /// The hyperbolic tangent. Within 3 ulp.
@@ -24,6 +28,11 @@ pub enum Function {
     Tan,
     /// The error function. Within 3 ulp.
     Erf,
+    /// `log |gamma(x)|`. Within 4 ulp; for `x < 0`, those of the greatest of the result, `lgamma(1 - x)` and 1.
+    Lgamma,
+    /// The derivative of [`Self::Lgamma`]. Within 4 ulp; for `x < 0`, those of the greatest of the result,
+    /// `digamma(1 - x)` and 1.
+    Digamma,
     /// The cube root. Within 1 ulp.
     Cbrt,
     /// `1 / sqrt(x)`. Within 1.5 ulp.
@@ -52,17 +61,21 @@ pub enum Function {
 
 impl Function {
     /// Every function.
-    pub const ALL: [Self; 22] = [
+    pub const ALL: [Self; 26] = [
         Self::Exp,
+        Self::Exp2,
         Self::Expm1,
         Self::Log,
         Self::Log1p,
+        Self::Log2,
         Self::Logistic,
         Self::Tanh,
         Self::Sin,
         Self::Cos,
         Self::Tan,
         Self::Erf,
+        Self::Lgamma,
+        Self::Digamma,
         Self::Cbrt,
         Self::Rsqrt,
         Self::Acos,
@@ -81,15 +94,19 @@ impl Function {
     pub fn name(self) -> &'static str {
         match self {
             Self::Exp => "exp",
+            Self::Exp2 => "exp2",
             Self::Expm1 => "expm1",
             Self::Log => "log",
             Self::Log1p => "log1p",
+            Self::Log2 => "log2",
             Self::Logistic => "logistic",
             Self::Tanh => "tanh",
             Self::Sin => "sin",
             Self::Cos => "cos",
             Self::Tan => "tan",
             Self::Erf => "erf",
+            Self::Lgamma => "lgamma",
+            Self::Digamma => "digamma",
             Self::Cbrt => "cbrt",
             Self::Rsqrt => "rsqrt",
             Self::Acos => "acos",
@@ -118,6 +135,10 @@ impl Function {
             | Self::Cos
             | Self::Tan
             | Self::Erf
+            | Self::Exp2
+            | Self::Log2
+            | Self::Lgamma
+            | Self::Digamma
             | Self::Cbrt
             | Self::Rsqrt
             | Self::Acos

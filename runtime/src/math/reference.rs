@@ -1,6 +1,7 @@
 //! Every function on every operand, one number at a time and in double precision.
 
 use super::Function;
+use super::kernels::{Digamma, Kernel};
 use super::lanes::Float;
 
 /// The result for operands that no kernel takes. There is one copy of this code, so even a NaN has the same bits from
@@ -10,15 +11,19 @@ pub fn reference<T: Float>(function: Function, a: T, b: T) -> T {
     let (a, b): (f64, f64) = (a.into(), b.into());
     T::nearest(match function {
         Function::Exp => libm::exp(a),
+        Function::Exp2 => libm::exp2(a),
         Function::Expm1 => libm::expm1(a),
         Function::Log => libm::log(a),
         Function::Log1p => libm::log1p(a),
+        Function::Log2 => libm::log2(a),
         Function::Logistic => logistic(a),
         Function::Tanh => libm::tanh(a),
         Function::Sin => libm::sin(a),
         Function::Cos => libm::cos(a),
         Function::Tan => libm::tan(a),
         Function::Erf => libm::erf(a),
+        Function::Lgamma => libm::lgamma(a),
+        Function::Digamma => digamma(a),
         Function::Cbrt => libm::cbrt(a),
         Function::Rsqrt => 1.0 / a.sqrt(),
         Function::Acos => libm::acos(a),
@@ -40,4 +45,15 @@ pub fn reference<T: Float>(function: Function, a: T, b: T) -> T {
 fn logistic(x: f64) -> f64 {
     let small = libm::exp(-x.abs());
     if x < 0.0 { small / (1.0 + small) } else { 1.0 / (1.0 + small) }
+}
+
+/// `libm` lacks this function, so the kernel serves, with its multiply-adds in software if need be.
+fn digamma(x: f64) -> f64 {
+    match Digamma::compute(x, x) {
+        (result, true) => result,
+        _ if x.abs() < f64::MIN_POSITIVE => -x.recip(),
+        _ if x == f64::INFINITY => x,
+        // A NaN, or a pole, on whose two sides the signs differ.
+        _ => f64::NAN,
+    }
 }

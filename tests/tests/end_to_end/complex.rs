@@ -12,7 +12,9 @@ fn elementwise(element: &str, count: usize, arity: usize, ops: &[&str]) -> Strin
     module_of_results(&parameters(&vec![&shape[..]; arity]), &results)
 }
 
-const UNARY: [&str; 20] = [
+const UNARY: [&str; 22] = [
+    "exp2",
+    "log2",
     "negate",
     "sign",
     "sqrt",

@@ -1,9 +1,9 @@
 //! Elementwise arithmetic and conversions on every real type.
 
-use crate::support::module_of_results;
+use crate::support::{combiner, module, module_of_results, one_op};
 use hlojit::{Array, ArrayShape, ElementType};
 use hlojit_ir::ElementKind;
-use hlojit_test::{Test, Tolerance, Values};
+use hlojit_test::{Test, Tolerance, Values, literal};
 
 fn real_types() -> impl Iterator<Item = ElementType> {
     ElementType::ALL.iter().copied().filter(|element| !element.is_complex())
@@ -40,8 +40,6 @@ fn float_arithmetic_rounds_correctly() {
         let (unary, binary) = match element {
             // Without a NaN, an invalid operation gives a zero of either sign.
             ElementType::F4E2M1Fn => (&unary[..7], &binary[..5]),
-            // A product or quotient can underflow `f32` and become NaN, which it does not in the interpreter's `f64`.
-            ElementType::F8E8M0Fnu => (&unary[..], &binary[..4]),
             _ => (&unary[..], &binary[..]),
         };
         operations(element, unary, binary, &["NE", "LE", "GT"]).values(Values::Extreme).assert_matches_interpreter();
@@ -51,9 +49,102 @@ fn float_arithmetic_rounds_correctly() {
 #[test]
 fn mathematical_functions_are_close() {
     let unary = ["exponential", "log", "log-plus-one", "logistic", "tanh", "sine", "cosine", "erf", "cbrt", "rsqrt"];
+    let unary = [&unary[..], &["exp2", "log2"]].concat();
     for (element, bound) in [(ElementType::Bf16, 8e-3), (ElementType::F32, 1e-6), (ElementType::F64, 2e-15)] {
         let test = operations(element, &unary, &["atan2", "power"], &[]);
         test.tolerance(Tolerance::relative(bound)).assert_matches_interpreter();
+    }
+}
+
+fn fma(shape: &str) -> Test {
+    Test::new(one_op(shape, "fma", &[shape; 3], ""))
+}
+
+/// Checks the results of compiled code, and that the interpreter has the same.
+fn assert_gives(test: Test, arguments: &[String], expected: &str) {
+    let test = test.arguments(arguments.iter().map(|text| literal(text)));
+    test.assert_results(&[literal(expected)]);
+    test.assert_matches_interpreter();
+}
+
+#[test]
+fn fma_matches_the_interpreter_in_every_float_type() {
+    for element in real_types().filter(|element| element.is_float()) {
+        fma(&format!("{element}[2001]")).values(Values::Extreme).assert_matches_interpreter();
+        fma(&format!("{element}[2001]")).assert_matches_interpreter();
+    }
+}
+
+#[test]
+fn fma_rounds_once() {
+    // Each product is a tie, which the addend breaks from beyond the digits of any wider type, or is out of range.
+    for (element, operands, expected) in [
+        ("f64", ["134217729", "134217729", "-18014398777917440"], "1"),
+        ("f32", ["4097", "4097", "1e-30"], "16785410"),
+        ("f16", ["3", "683", "6e-8"], "2050"),
+        ("f16", ["7", "293", "-6e-8"], "2050"),
+        ("bf16", ["7", "37", "-1e-30"], "258"),
+        ("bf16", ["-9", "29", "-1e-30"], "-262"),
+        ("bf16", ["1.7014118e38", "2", "-1.7014118e38"], "1.7014118e38"),
+        ("f8e5m2", ["96", "96", "1.53e-5"], "10240"),
+        ("f8e8m0fnu", ["1e-30", "1e-30", "6e-39"], "6e-39"),
+    ] {
+        let array = |value: &str| format!("{element}[19] {{{}}}", [value; 19].join(", "));
+        assert_gives(fma(&format!("{element}[19]")), &operands.map(array), &array(expected));
+        let constants = operands.map(|value| format!("{element}[] constant({value})")).join(", ");
+        assert_gives(Test::new(format!("r = {element}[] fma({constants})")), &[], &format!("{element}[] {expected}"));
+    }
+}
+
+#[test]
+fn exp2_and_log2_are_exact_on_powers_of_two() {
+    let ranges = [("f16", -24..16), ("bf16", -133..128), ("f32", -149..128), ("f64", -1074..1024)];
+    for (element, range) in ranges.into_iter().chain([("c64", -149..128), ("c128", -1074..1024)]) {
+        let shape = format!("{element}[{}]", range.len());
+        let array = |number: fn(i32) -> f64| {
+            let part = range.clone().map(|exponent| format!("{:e}", number(exponent)));
+            let elements = part.map(|re| if element.starts_with('c') { format!("({re}, 0)") } else { re });
+            format!("{shape} {{{}}}", Vec::from_iter(elements).join(", "))
+        };
+        let exponents = array(f64::from);
+        let powers = array(|exponent| 2f64.powi(exponent / 2) * 2f64.powi(exponent - exponent / 2));
+        for (op, operand, expected) in [("exp2", &exponents, &powers), ("log2", &powers, &exponents)] {
+            assert_gives(Test::new(one_op(&shape, op, &[&shape], "")), std::slice::from_ref(operand), expected);
+        }
+    }
+}
+
+#[test]
+fn gamma_functions_are_close() {
+    for (element, bound) in [("bf16", 8e-3), ("f16", 1e-3), ("f32", 1e-6), ("f64", 2e-15)] {
+        for target in ["cpu_lgamma_ffi", "cpu_digamma_ffi"] {
+            let shape = format!("{element}[3,67]");
+            let test =
+                || Test::new(one_op(&shape, "custom-call", &[&shape], &format!(", custom_call_target=\"{target}\"")));
+            for test in [test(), test().values(Values::Extreme)] {
+                test.tolerance(Tolerance::new(4.0 * bound, 4.0 * bound)).assert_matches_interpreter();
+            }
+        }
+    }
+}
+
+#[test]
+fn underflow_gives_the_least_number_of_a_type_without_zero() {
+    let ones = |value: &str| format!("f8e8m0fnu[20] {{{}}}", [value; 20].join(", "));
+    let (tiny, huge) = ("1e-30", "1e30");
+    for (operation, second) in [
+        ("f8e8m0fnu[20] multiply(x, y)", tiny),
+        ("f8e8m0fnu[20] divide(x, y)", huge),
+        ("f8e8m0fnu[20] power(x, y)", huge),
+        ("f8e8m0fnu[20] atan2(x, y)", huge),
+        ("f8e8m0fnu[20] dot(x, y), lhs_batch_dims={0}, rhs_batch_dims={0}", tiny),
+        ("f8e8m0fnu[] dot(x, y), lhs_contracting_dims={0}, rhs_contracting_dims={0}", tiny),
+        ("f8e8m0fnu[] reduce(x, f8e8m0fnu[] constant(1)), dimensions={0}, to_apply=multiply", tiny),
+    ] {
+        let body = format!("x = f8e8m0fnu[20] parameter(0)\ny = f8e8m0fnu[20] parameter(1)\nr = {operation}");
+        let test = Test::new(module(&combiner("multiply", "f8e8m0fnu"), &body));
+        let least = if operation.contains("[20]") { ones("6e-39") } else { "f8e8m0fnu[] 6e-39".into() };
+        assert_gives(test, &[ones(tiny), ones(second)], &least);
     }
 }
 

@@ -7,7 +7,7 @@ use super::formula::{Complex, Real, complex};
 use hlojit_ir::ElementType;
 use hlojit_ir::op::Direction::{self, Eq, Ge, Gt, Lt};
 use hlojit_ir::op::{BinaryOp, UnaryOp};
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, LOG2_E};
 
 /// Above this, `e^x` is kept as two factors, since its product with a sine may be finite when it is not.
 const LARGE_EXPONENT: f64 = 700.0;
@@ -87,9 +87,22 @@ fn polar<'a>(radius: [Real<'a>; 2], angle: Real<'a>) -> Complex<'a> {
     unit(angle).map(|part| grown(part, radius))
 }
 
-pub(super) fn exp(z: Complex) -> Complex {
+/// An exponential of `z`, from its `radius` and `angle`.
+fn exp_with<'a>(z: Complex<'a>, radius: [Real<'a>; 2], angle: Real<'a>) -> Complex<'a> {
     let has_no_direction = z.re.is(Eq, f64::NEG_INFINITY) & z.im.is_finite().apply(UnaryOp::Not);
-    polar(exp_factors(z.re), z.im).unless(has_no_direction, z.constant(0.0))
+    polar(radius, angle).unless(has_no_direction, z.constant(0.0))
+}
+
+pub(super) fn exp(z: Complex) -> Complex {
+    exp_with(z, exp_factors(z.re), z.im)
+}
+
+pub(super) fn exp2(z: Complex) -> Complex {
+    // Splitting off a whole exponent keeps both factors exact.
+    const GREATEST: i32 = f64::MAX_EXP - 1;
+    let is_large = z.re.is(Gt, f64::from(GREATEST));
+    let rest = z.re.unless(is_large, z.re - f64::from(GREATEST)).apply(UnaryOp::Exp2);
+    exp_with(z, [rest, z.re.constant(1.0).unless(is_large, power_of_two(GREATEST))], z.im * LN_2)
 }
 
 pub(super) fn expm1(z: Complex) -> Complex {
@@ -125,23 +138,39 @@ pub(super) fn tanh(z: Complex) -> Complex {
     complex(value.re.times_sign(z.re), value.im)
 }
 
+/// A logarithm, and its value at `e`.
+type Base = (UnaryOp, f64);
+
+const NATURAL: Base = (UnaryOp::Log, 1.0);
+const BINARY: Base = (UnaryOp::Log2, LOG2_E);
+
 /// The logarithm of `z`, given `|z|^2 - 1` in a form that is accurate near the unit circle.
-fn log_with<'a>(z: Complex<'a>, excess: Real<'a>) -> Complex<'a> {
+fn log_with<'a>(z: Complex<'a>, excess: Real<'a>, (logarithm, scale): Base) -> Complex<'a> {
     let (greater, lesser) = (z.extent(), z.re.abs().combine(BinaryOp::Minimum, z.im.abs()));
-    let is_near = greater.is(Ge, 0.5) & greater.is(Lt, 1.5);
+    // No power of two but 1 is near, so that the others have the exact real logarithm.
+    let is_near = greater.is(Gt, 0.5) & greater.is(Lt, 1.5);
     let ratio = (lesser / greater).unless(lesser.is(Eq, greater), 1.0);
-    let coarse = greater.unless(is_near, 1.0).apply(UnaryOp::Log);
-    let fine = (ratio * ratio).unless(is_near, excess).apply(UnaryOp::Log1p) * 0.5;
-    complex((coarse + fine).unless(z.is_infinite(), f64::INFINITY), arg(z))
+    let coarse = greater.unless(is_near, 1.0).apply(logarithm);
+    let fine = (ratio * ratio).unless(is_near, excess).apply(UnaryOp::Log1p) * (0.5 * scale);
+    complex((coarse + fine).unless(z.is_infinite(), f64::INFINITY), arg(z) * scale)
+}
+
+/// `|z|^2 - 1`.
+fn excess_over_unit_circle(z: Complex) -> Real {
+    let (greater, lesser) = (z.extent(), z.re.abs().combine(BinaryOp::Minimum, z.im.abs()));
+    (greater - 1.0) * (greater + 1.0) + lesser * lesser
 }
 
 pub(super) fn log(z: Complex) -> Complex {
-    let (greater, lesser) = (z.extent(), z.re.abs().combine(BinaryOp::Minimum, z.im.abs()));
-    log_with(z, (greater - 1.0) * (greater + 1.0) + lesser * lesser)
+    log_with(z, excess_over_unit_circle(z), NATURAL)
+}
+
+pub(super) fn log2(z: Complex) -> Complex {
+    log_with(z, excess_over_unit_circle(z), BINARY)
 }
 
 pub(super) fn log1p(z: Complex) -> Complex {
-    log_with(z.plus(1.0), z.re * (z.re + 2.0) + z.im * z.im)
+    log_with(z.plus(1.0), z.re * (z.re + 2.0) + z.im * z.im, NATURAL)
 }
 
 pub(super) fn power<'a>(base: Complex<'a>, exponent: Complex<'a>) -> Complex<'a> {

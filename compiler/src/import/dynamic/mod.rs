@@ -113,7 +113,7 @@ impl Emitter<'_> {
         let x = &arrays[0];
         let (operands, sizes) = match &op {
             Op::Unary(_) | Op::Binary(_) | Op::Compare(_) | Op::Select | Op::Clamp | Op::Convert => self.alike(arrays),
-            Op::StochasticConvert | Op::ReducePrecision { .. } | Op::Map { .. } => self.alike(arrays),
+            Op::Fma | Op::StochasticConvert | Op::ReducePrecision { .. } | Op::Map { .. } => self.alike(arrays),
             Op::Transpose { permutation } => (vec![x.data], permutation.iter().map(|&axis| x.sizes[axis]).collect()),
             Op::Broadcast { axes } => {
                 let mut sizes = vec![None; self.current().shape.leaves()[0].rank()];

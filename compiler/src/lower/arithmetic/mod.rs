@@ -10,7 +10,7 @@ mod integer;
 mod narrow_float;
 
 use crate::graph::Elementwise;
-use crate::loops::{Cell, Primitive, Signedness, Type, Value, Values};
+use crate::loops::{Cell, Primitive, Signedness, Type, Value, Values, has_fma_instruction};
 use hlojit_ir::op::{BinaryOp, Comparison, UnaryOp};
 use hlojit_ir::{ElementKind, ElementType};
 
@@ -88,6 +88,7 @@ pub(super) fn apply(
         Elementwise::Binary(op) => binary(values, op, from, a, operands[1]),
         Elementwise::Compare(comparison) => compare(values, comparison, from, a, operands[1]),
         Elementwise::MultiplyAdd => multiply_add(values, a, operands[1], operands[2]),
+        Elementwise::Fma => values.apply(Primitive::MultiplyAdd, operands, values.ty(a)),
         Elementwise::Select => values.select(a, operands[1], operands[2]),
         Elementwise::Convert => convert::convert(values, from, to, a),
         Elementwise::Bitcast => {
@@ -116,8 +117,7 @@ pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
 
 /// Rounds once if the CPU can do that in one instruction.
 pub(super) fn multiply_add(values: &mut Values, a: Value, b: Value, addend: Value) -> Value {
-    #[cfg(target_arch = "x86_64")]
-    if !std::arch::is_x86_feature_detected!("fma") {
+    if !has_fma_instruction() {
         let product = values.binary(Primitive::Multiply, a, b);
         return values.binary(Primitive::Add, product, addend);
     }

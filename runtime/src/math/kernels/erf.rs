@@ -1,7 +1,7 @@
 //! The error function as 16 polynomials, each around a multiple of a fixed step.
 
 use super::constants::ERF_TABLE;
-use super::{Function, Kernel, Lanes, rounder, rows};
+use super::{Function, Kernel, Lanes, rounder, tabulated_polynomial};
 
 pub struct Erf;
 
@@ -15,13 +15,6 @@ impl Kernel for Erf {
         let magnitude = x.abs().min(step * V::constant(15.0));
         let interval = magnitude.mul_add(V::constant(1.0) / step, rounder());
         let offset = (interval - rounder()).mul_add(step.negate(), magnitude);
-
-        let rows = rows(&ERF_TABLE);
-        let degree = rows.len() - 1;
-        let mut sum = interval.look_up(&rows[degree]);
-        for row in rows[..degree].iter().rev() {
-            sum = sum.mul_add(offset, interval.look_up(row));
-        }
-        (sum.or(x.sign()), x.at_most(x))
+        (tabulated_polynomial(offset, interval, &ERF_TABLE).or(x.sign()), x.at_most(x))
     }
 }

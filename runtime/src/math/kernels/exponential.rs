@@ -2,7 +2,7 @@
 
 use std::f64::consts::LOG2_E;
 
-use super::constants::{COTH, EXP, LN_2};
+use super::constants::{COTH, EXP, EXP2, LN_2};
 use super::{Float, Function, Kernel, Lanes, estrin, linear, part, polynomial, rounder};
 
 /// Below this magnitude `e^x` is a normal number.
@@ -69,6 +69,26 @@ impl Kernel for Exp {
     #[inline(always)]
     fn vanishes<V: Lanes>(x: V, _: V) -> V::Mask {
         x.less(zero_limit())
+    }
+}
+
+/// `2^x = 2^k 2^r`, where `r = x - k` is exact.
+pub struct Exp2;
+
+impl Kernel for Exp2 {
+    const FUNCTION: Function = Function::Exp2;
+
+    #[inline(always)]
+    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+        let (k, scale) = power_of_two(x, 1.0);
+        let r = x - k;
+        let power = polynomial(r, &EXP2).mul_add(r, V::constant(1.0));
+        (power * scale, x.abs().less(V::constant(V::Element::EXPONENT_BIAS - 1.0)))
+    }
+
+    #[inline(always)]
+    fn vanishes<V: Lanes>(x: V, _: V) -> V::Mask {
+        x.less(V::by_precision(-150.0, -1075.0))
     }
 }
 

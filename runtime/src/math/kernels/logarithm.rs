@@ -1,6 +1,6 @@
 //! Logarithms by `log(2^k z) = k log(2) + log(c) + log(1 + r)`, with `c` from a table and `r = z / c - 1`.
 
-use std::f64::consts::LN_2;
+use std::f64::consts::{LN_2, LOG2_E};
 
 use super::constants::{LOG, LOG_TABLE};
 use super::{Float, Function, Kernel, Lanes, polynomial, rows, smallest_normal};
@@ -51,6 +51,12 @@ impl<V: Lanes> Decomposed<V> {
         self.interval.look_up(&rows(&LOG_TABLE)[2])
     }
 
+    /// `r`.
+    #[inline(always)]
+    fn remainder(&self) -> V {
+        self.significand.mul_add(self.reciprocal(), V::constant(-1.0))
+    }
+
     #[inline(always)]
     fn logarithm(&self, r: V) -> V {
         let coarse = self.exponent.mul_add(V::constant(LN_2), self.anchor());
@@ -64,6 +70,13 @@ pub fn is_positive_normal<V: Lanes>(x: V) -> V::Mask {
     smallest_normal::<V>().at_most(x).both(x.less(V::constant(f64::INFINITY)))
 }
 
+/// The logarithm of a positive normal number.
+#[inline(always)]
+pub fn log<V: Lanes>(x: V) -> V {
+    let parts = Decomposed::new(x);
+    parts.logarithm(parts.remainder())
+}
+
 pub struct Log;
 
 impl Kernel for Log {
@@ -71,9 +84,23 @@ impl Kernel for Log {
 
     #[inline(always)]
     fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+        (log(x), is_positive_normal(x))
+    }
+}
+
+/// The exponent is added as it is, and a power of two has nothing else.
+pub struct Log2;
+
+impl Kernel for Log2 {
+    const FUNCTION: Function = Function::Log2;
+
+    #[inline(always)]
+    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
         let parts = Decomposed::new(x);
-        let r = parts.significand.mul_add(parts.reciprocal(), V::constant(-1.0));
-        (parts.logarithm(r), is_positive_normal(x))
+        let r = parts.remainder();
+        let coarse = parts.anchor().mul_add(V::constant(LOG2_E), parts.exponent);
+        let fine = polynomial(r, &LOG).mul_add(r * r, r);
+        (fine.mul_add(V::constant(LOG2_E), coarse), is_positive_normal(x))
     }
 }
 

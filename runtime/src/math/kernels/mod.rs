@@ -10,14 +10,16 @@ mod algebraic;
 mod constants;
 mod erf;
 mod exponential;
+mod gamma;
 mod logarithm;
 mod power;
 mod trigonometric;
 
 pub use algebraic::Rsqrt;
 pub use erf::Erf;
-pub use exponential::{Exp, Expm1, Logistic, Tanh};
-pub use logarithm::{Log, Log1p};
+pub use exponential::{Exp, Exp2, Expm1, Logistic, Tanh};
+pub use gamma::{Digamma, Lgamma};
+pub use logarithm::{Log, Log1p, Log2};
 pub use power::Pow;
 pub use trigonometric::{Atan2, Cos, Sin, Tan};
 
@@ -66,6 +68,18 @@ fn rows<T: Float>(table: &Constants) -> &'static [[T; 16]] {
 #[inline(always)]
 fn polynomial<V: Lanes>(x: V, coefficients: &Constants) -> V {
     estrin(x, V::Element::choose(coefficients))
+}
+
+/// The polynomial in the column of `table` that the lowest bits of `column` name. Row `j` has the terms of degree `j`.
+#[inline(always)]
+fn tabulated_polynomial<V: Lanes>(x: V, column: V, table: &Constants) -> V {
+    let rows = rows(table);
+    let degree = rows.len() - 1;
+    let mut sum = column.look_up(&rows[degree]);
+    for row in rows[..degree].iter().rev() {
+        sum = sum.mul_add(x, column.look_up(row));
+    }
+    sum
 }
 
 /// A polynomial of up to 12 terms by Estrin's scheme, which has at most four dependent operations.

@@ -72,7 +72,7 @@ fn intrinsics_run_and_other_targets_are_explained() {
         ("(f32[2,10], s32[2,10])", "TopK", "must take one array"),
         ("(f32[3,3], s32[3,3])", "TopK", "must take one array"),
         ("f32[]", "xla_ffi_python_cpu_callback", "jax.debug.print"),
-        ("f32[]", "mine", "Options::custom_call"),
+        ("f32[]", "mine", "none was registered"),
     ] {
         let error = Test::new(module(shape, target)).compile().unwrap_err();
         assert!(error.line() == Some(2) && error.message().contains(mention), "{error}");

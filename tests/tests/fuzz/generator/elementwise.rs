@@ -80,8 +80,6 @@ impl Generator {
             ElementKind::Signed | ElementKind::Unsigned => {
                 &["add", "add", "subtract", "subtract", "multiply", "xor", "and", "or", "minimum", "maximum"]
             }
-            // A product can underflow `f32` and become NaN, which it does not in the interpreter's `f64`.
-            ElementKind::Float(_) if element == F8E8M0Fnu => &["add", "subtract", "minimum", "maximum"],
             ElementKind::Float(_) if is_rare && element != F4E2M1Fn => &RARE[..2],
             ElementKind::Float(_) => &["add", "add", "subtract", "subtract", "multiply", "minimum", "maximum"],
             ElementKind::Complex(_) => &["add", "subtract"],
@@ -96,6 +94,10 @@ impl Generator {
 
     pub(super) fn binary(&mut self, x: Value) -> Value {
         let other = self.operand(x.element, &x.dims);
+        if x.element.is_float() && self.one_in(6) {
+            let addend = self.operand(x.element, &x.dims);
+            return self.emit_like(&x, format!("fma({x}, {other}, {addend})"));
+        }
         self.combine(&x, &other)
     }
 
@@ -144,11 +146,25 @@ impl Generator {
         let element = if x.element == F64 { F64 } else { F32 };
         let x = self.convert(x, element);
         let x = self.summable(x);
-        let op = self.pick(&["exponential", "tanh", "sine", "cosine", "logistic", "erf", "atan2"]);
+        let op = self.pick(&[
+            "exponential",
+            "exp2",
+            "log2",
+            "lgamma",
+            "digamma",
+            "tanh",
+            "sine",
+            "cosine",
+            "logistic",
+            "erf",
+            "atan2",
+        ]);
         let mut y = if op == "atan2" {
             let other = self.operand(element, &x.dims);
             let other = self.summable(other);
             self.apply(op, &x, &other)
+        } else if op.ends_with("gamma") {
+            self.emit_like(&x, format!("custom-call({x}), custom_call_target=\"cpu_{op}_ffi\""))
         } else {
             self.emit_like(&x, format!("{op}({x})"))
         };

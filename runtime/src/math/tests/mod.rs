@@ -1,5 +1,7 @@
 //! Checks every variant that this processor runs: errors against the standard library, and equal bits everywhere.
 
+mod gamma;
+
 use std::fmt::Debug;
 
 use super::entries::Entries;
@@ -47,11 +49,11 @@ fn documented_error(function: Function) -> f64 {
     match function {
         Remainder => 0.0,
         Cbrt | Acos | Asin => 1.0,
-        Exp | Rsqrt | Pow => 1.5,
+        Exp | Exp2 | Rsqrt | Pow => 1.5,
         Sin | Cos => 2.0,
-        Log | Log1p => 2.5,
+        Log | Log1p | Log2 => 2.5,
         Expm1 | Logistic | Tanh | Erf | Atan2 | Acosh | Asinh | Atanh | Cosh | Sinh => 3.0,
-        Tan => 4.0,
+        Tan | Lgamma | Digamma => 4.0,
     }
 }
 
@@ -59,15 +61,19 @@ fn documented_error(function: Function) -> f64 {
 fn oracle(function: Function, a: f64, b: f64) -> f64 {
     match function {
         Function::Exp => a.exp(),
+        Function::Exp2 => a.exp2(),
         Function::Expm1 => a.exp_m1(),
         Function::Log => a.ln(),
         Function::Log1p => a.ln_1p(),
+        Function::Log2 => a.log2(),
         Function::Logistic => a.min(0.0).exp() / (1.0 + (-a.abs()).exp()),
         Function::Tanh => a.tanh(),
         Function::Sin => a.sin(),
         Function::Cos => a.cos(),
         Function::Tan => a.tan(),
         Function::Erf => libm::erf(a),
+        Function::Lgamma => libm::lgamma(a),
+        Function::Digamma => gamma::digamma_by_sum(a),
         Function::Cbrt => libm::cbrt(a),
         Function::Rsqrt => a.sqrt().recip(),
         Function::Acos => a.acos(),
@@ -94,7 +100,12 @@ fn corners<T: Tested>() -> Vec<T> {
     let infinity = T::nearest(f64::INFINITY).bits();
     let patterns = [0, 1, normal - 1, normal, infinity - 1, infinity, infinity + normal / 2 + 5].map(T::with_bits);
     let values = [0.5, 1.0, 2.0, 3.0, 87.0, 88.5, 103.9, 708.0, 709.5, 745.0, 4194305.0, 8388609.0, 1e22];
-    patterns.into_iter().chain(values.map(T::nearest)).flat_map(|x| [x, x.negate()]).collect()
+    let exponents = [125.7, 127.9, 149.5, 1021.7, 1023.9, 1074.5];
+    patterns
+        .into_iter()
+        .chain(values.into_iter().chain(exponents).map(T::nearest))
+        .flat_map(|x| [x, x.negate()])
+        .collect()
 }
 
 fn random_operands<T: Tested>(function: Function, rng: &mut fastrand::Rng) -> (T, T) {
@@ -144,27 +155,27 @@ fn apply_in_place<T>(entries: Entries<T>, a: &mut [T], b: &[T]) {
     }
 }
 
-fn error_in_ulp<T: Tested>(actual: T, expected: f64) -> f64 {
+/// The error in the last places of `expected`, or of `least_size` if that is greater.
+fn error_in_ulp<T: Tested>(actual: T, expected: f64, least_size: f64) -> f64 {
     let (actual, rounded): (f64, f64) = (actual.into(), T::nearest(expected).into());
     if expected.is_nan() || actual.is_nan() {
         return if expected.is_nan() == actual.is_nan() { 0.0 } else { f64::INFINITY };
     }
-    if actual.is_sign_negative() != expected.is_sign_negative() {
+    if least_size == 0.0 && actual.is_sign_negative() != expected.is_sign_negative() {
         return f64::INFINITY;
     }
-    if rounded.is_infinite() || expected == 0.0 {
+    if rounded.is_infinite() || expected.abs().max(least_size) == 0.0 {
         return if actual == rounded { 0.0 } else { f64::INFINITY };
     }
-    let exponent = libm::ilogb(expected).max(1 - T::EXPONENT_BIAS as i32);
+    let exponent = libm::ilogb(expected.abs().max(least_size)).max(1 - T::EXPONENT_BIAS as i32);
     (actual - expected).abs() / libm::ldexp(1.0, exponent - T::FRACTION_BITS as i32)
 }
 
-fn check_errors<T: Tested>(variant: Variant, function: Function) {
+fn check_errors<T: Tested>(variant: Variant, function: Function, (a, b): (Vec<T>, Vec<T>)) {
     let entries = T::entries(variant, function);
-    let (a, b) = operands::<T>(function);
     for (a, b) in a.into_iter().zip(b) {
         let (actual, expected) = (evaluate(entries, a, b), oracle(function, a.into(), b.into()));
-        let error = error_in_ulp(actual, expected);
+        let error = error_in_ulp(actual, expected, gamma::size_of_terms(function, a.into()));
         assert!(
             error <= documented_error(function) + T::ORACLE_ERROR,
             "{function:?}({a:?}, {b:?}) is {actual:?}, {error} ulp from {expected:?}"
@@ -176,8 +187,8 @@ fn check_errors<T: Tested>(variant: Variant, function: Function) {
 fn errors_are_within_the_documented_bounds() {
     for variant in variants() {
         for function in Function::ALL {
-            check_errors::<f32>(variant, function);
-            check_errors::<f64>(variant, function);
+            check_errors::<f32>(variant, function, operands(function));
+            check_errors::<f64>(variant, function, operands(function));
         }
     }
 }
@@ -234,6 +245,11 @@ fn check_exact_results<T: Tested>(variant: Variant) {
         check(Function::Logistic, large, 0.0, 1.0);
         check(Function::Tanh, -large, 0.0, -1.0);
         check(Function::Erf, large, 0.0, 1.0);
+    }
+    let least_exponent = 1 - T::EXPONENT_BIAS as i32 - T::FRACTION_BITS as i32;
+    for exponent in least_exponent..=T::EXPONENT_BIAS as i32 {
+        check(Function::Exp2, exponent.into(), 0.0, libm::ldexp(1.0, exponent));
+        check(Function::Log2, libm::ldexp(1.0, exponent), 0.0, exponent.into());
     }
     for base in -60..=60_i32 {
         for power in 0..=4 {
