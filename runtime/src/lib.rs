@@ -46,7 +46,7 @@ pub use failure::{Failure, Stall, panic_message};
 pub use fft::{Fft, FftShape};
 pub use host::{Host, HostStep};
 pub use host_memory::{Buffer, Shortage};
-pub use linalg::{Linalg, LinalgOp, LinalgShape, Triangle};
+pub use linalg::Linalg;
 pub use matmul::{BatchAxis, Matmul, MatmulShape};
 pub use routine::{Call, KernelFn, Routine};
 pub use sort::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};

@@ -4,7 +4,7 @@ use super::complex::packed_type;
 use super::{Imported, Importer, Tree};
 use hlojit_ir::op::CustomCall;
 use hlojit_ir::{ArrayShape, Dims, Instruction, Lapack};
-use hlojit_runtime::LinalgOp;
+use hlojit_linalg::Op;
 
 impl Importer<'_> {
     /// The value of the call, if its target is a LAPACK routine.
@@ -27,44 +27,43 @@ impl Importer<'_> {
             self.lapack_call(op, matrices, operands, shapes, is_wanted)
         };
         match lapack {
-            Lapack::Cholesky { lower } => call(LinalgOp::Cholesky { lower }, first, shapes, &[]),
-            Lapack::Lu => call(LinalgOp::Lu, first, shapes, &[]),
+            Lapack::Cholesky { lower } => call(Op::Cholesky { lower }, first, shapes, &[]),
+            Lapack::Lu => call(Op::Lu, first, shapes, &[]),
             Lapack::TriangularSolve(options) => vec![self.triangular_solve(operands, options, first)],
-            Lapack::Qr => call(LinalgOp::Qr, first, shapes, &[]),
+            Lapack::Qr => call(Op::Qr, first, shapes, &[]),
             Lapack::HouseholderProduct => {
                 let reflectors = self.builder[operands[1].leaves()[0]].dims[first.rank() - 2];
-                self.lapack_call(LinalgOp::HouseholderProduct { reflectors }, first, operands, shapes, |_| true)
+                self.lapack_call(Op::HouseholderProduct { reflectors }, first, operands, shapes, |_| true)
             }
             Lapack::Svd { vectors } => {
                 let rows = first.rank() - 2;
                 let (left, right) = if vectors { (shapes[2].dims[rows + 1], shapes[3].dims[rows]) } else { (0, 0) };
-                let mut results =
-                    call(LinalgOp::Svd { left, right }, first, &shapes[1..], &[(1, !vectors), (2, !vectors)]);
+                let mut results = call(Op::Svd { left, right }, first, &shapes[1..], &[(1, !vectors), (2, !vectors)]);
                 // LAPACK may leave anything in the matrix.
                 results.insert(0, operands[0].clone());
                 results
             }
-            Lapack::Eigh { lower, vectors } => call(LinalgOp::Eigh { lower, vectors }, first, shapes, &[(0, !vectors)]),
+            Lapack::Eigh { lower, vectors } => call(Op::Eigh { lower, vectors }, first, shapes, &[(0, !vectors)]),
             Lapack::Eig { left, right } => {
                 let rest = &shapes[shapes.len() - 3..];
                 let matrices = ArrayShape::new(first.element, &rest[0].dims);
                 let values = ArrayShape::new(rest[0].element, &first.dims);
                 let shapes = [&values, rest[0], rest[1], rest[2]];
-                let mut results = call(LinalgOp::Eig { left, right }, &matrices, &shapes, &[(1, !left), (2, !right)]);
+                let mut results = call(Op::Eig { left, right }, &matrices, &shapes, &[(1, !left), (2, !right)]);
                 if !first.element.is_complex() {
                     let parts = results[0].leaves();
                     results.splice(..1, parts.into_iter().map(Tree::Array));
                 }
                 results
             }
-            Lapack::TridiagonalSolve => call(LinalgOp::TridiagonalSolve, shapes[3], shapes, &[]),
+            Lapack::TridiagonalSolve => call(Op::TridiagonalSolve, shapes[3], shapes, &[]),
         }
     }
 
     /// The results that are not wanted are zero.
     fn lapack_call(
         &mut self,
-        op: LinalgOp,
+        op: Op,
         matrices: &ArrayShape,
         operands: &[Tree],
         shapes: &[&ArrayShape],

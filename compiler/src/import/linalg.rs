@@ -2,11 +2,12 @@
 
 use super::complex::packed_type;
 use super::{Importer, Tree};
-use crate::graph::{LibraryCall, NodeId, precision};
+use crate::graph::{LibraryCall, NodeId};
 use crate::simplify::{OutputType, working_type};
 use hlojit_ir::op::{Direction, Transposition, TriangularSolve};
 use hlojit_ir::{ArrayShape, Dims, ElementType};
-use hlojit_runtime::{Linalg, LinalgOp, LinalgShape, Triangle};
+use hlojit_linalg::{Element, Op, Problem, Triangle};
+use hlojit_runtime::Linalg;
 
 /// The type in which the runtime takes an array.
 fn working_memory(shape: &ArrayShape) -> OutputType {
@@ -19,7 +20,7 @@ impl Importer<'_> {
     pub(super) fn cholesky(&mut self, a: &Tree, lower: bool, shape: &ArrayShape) -> Tree {
         let (rows, (element, dims)) = (shape.rank() - 2, working_memory(shape));
         let (a, outputs) = (self.widened(a), [(element, dims.clone()), (ElementType::S32, dims[..rows].into())]);
-        let results = self.linalg(LinalgOp::Cholesky { lower }, shape, &[a], &outputs);
+        let results = self.linalg(Op::Cholesky { lower }, shape, &[a], &outputs);
 
         let builder = &mut self.builder;
         let [row, column] = [rows, rows + 1].map(|axis| builder.iota(ElementType::S32, &dims, axis));
@@ -46,7 +47,7 @@ impl Importer<'_> {
             columns.dims.swap(shape.rank() - 2, shape.rank() - 1);
         }
         let b = self.builder.transpose(b, &order);
-        let x = self.linalg(LinalgOp::TriangularSolve(triangle), &columns, &[a, b], &[working_memory(&columns)])[0];
+        let x = self.linalg(Op::TriangularSolve(triangle), &columns, &[a, b], &[working_memory(&columns)])[0];
         let x = self.builder.transpose(x, &order);
         self.narrowed(x, shape)
     }
@@ -54,7 +55,7 @@ impl Importer<'_> {
     /// Applies `op` to a batch of matrices. If they are empty, every output is zero.
     pub(super) fn linalg(
         &mut self,
-        op: LinalgOp,
+        op: Op,
         matrices: &ArrayShape,
         inputs: &[NodeId],
         outputs: &[OutputType],
@@ -63,9 +64,13 @@ impl Importer<'_> {
             return outputs.iter().map(|(element, dims)| self.builder.filled(*element, dims, 0.0)).collect();
         }
         let (batch, &[m, n]) = matrices.dims.split_last_chunk().expect("a matrix has two axes");
-        let precision = precision(working_memory(matrices).0);
-        let is_complex = matrices.element.is_complex();
-        let routine = Linalg::new(LinalgShape { op, precision, is_complex, batch: batch.iter().product(), m, n });
+        let element = match matrices.element {
+            ElementType::C128 => Element::C128,
+            ElementType::C64 => Element::C64,
+            ElementType::F64 => Element::F64,
+            _ => Element::F32,
+        };
+        let routine = Linalg::new(Problem { op, element, m, n }, batch.iter().product());
         self.builder.library(LibraryCall::new("linalg", routine).into(), inputs, outputs)
     }
 

@@ -1,11 +1,11 @@
 //! Tridiagonal systems, by elimination with partial pivoting.
 
-use super::number::Number;
-use super::vector::subtract_multiple;
+use crate::number::Number;
+use crate::vector::subtract_multiple;
 
 /// Overwrites `b`, which has `n` columns, with the solution, and the bands with the upper factor. `below[0]` and the
 /// last of `above` lie outside the matrix. Returns 0, or the number of the first pivot that is zero.
-pub(super) fn solve<T: Number>([below, diagonal, above]: [&mut [T]; 3], b: &mut [T], n: usize) -> usize {
+pub(crate) fn solve<T: Number>([below, diagonal, above]: [&mut [T]; 3], b: &mut [T], n: usize) -> usize {
     let m = diagonal.len();
     // Once eliminated, this band makes room for the second one above the diagonal, which swaps fill.
     let below = &mut below[1..];

@@ -6,14 +6,14 @@ use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place_with_co
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, Par};
 
-use super::number::Number;
-use super::vector::{BLOCK, subtract_multiple, subtract_product};
+use crate::number::Number;
+use crate::vector::{BLOCK, subtract_multiple, subtract_product};
 
 /// The widest part of a large matrix that plain loops factor.
 const PANEL: usize = 8;
 
 /// Pivots count from 1. Returns 0, or the number of the first pivot that is zero.
-pub(super) fn factor<T: Number>(a: &mut [T], [m, n]: [usize; 2], pivots: &mut [i32]) -> usize {
+pub(crate) fn factor<T: Number>(a: &mut [T], [m, n]: [usize; 2], pivots: &mut [i32]) -> usize {
     if m.min(n) <= BLOCK {
         factor_panel(a, [m, n], 0..n, pivots);
     } else {

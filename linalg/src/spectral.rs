@@ -10,27 +10,27 @@ use faer::mat::AsMatMut;
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, Par, c64};
 
-use super::number::{Number, Real};
+use crate::number::{Number, Real};
 
 /// The bytes for matrices of these sizes, and then for what `faer` asks.
-pub(super) fn bytes<W: Number>(matrices: &[[usize; 2]], work: StackReq) -> usize {
+pub(crate) fn bytes<W: Number>(matrices: &[[usize; 2]], work: StackReq) -> usize {
     let all = matrices.iter().fold(work, |all, &[rows, columns]| all.and(temp_mat_scratch::<W>(rows, columns)));
     // A size that overflows becomes one that no machine has.
     all.layout().map_or(usize::MAX >> 12, |_| all.unaligned_bytes_required())
 }
 
-pub(super) fn wanted(vectors: bool) -> ComputeEigenvectors {
+pub(crate) fn wanted(vectors: bool) -> ComputeEigenvectors {
     if vectors { ComputeEigenvectors::Yes } else { ComputeEigenvectors::No }
 }
 
 /// The matrix, unless it has no columns.
-pub(super) fn if_any<W>(matrix: MatMut<'_, W>) -> Option<MatMut<'_, W>> {
+pub(crate) fn if_any<W>(matrix: MatMut<'_, W>) -> Option<MatMut<'_, W>> {
     (matrix.ncols() > 0).then_some(matrix)
 }
 
 /// Fills `a` with elements divided by a power of two, so that their squares stay in range. Returns that power, unless
 /// an element is not finite.
-pub(super) fn load<W: Number>(mut a: MatMut<'_, W>, element: impl Fn(usize, usize) -> c64) -> Option<f64> {
+pub(crate) fn load<W: Number>(mut a: MatMut<'_, W>, element: impl Fn(usize, usize) -> c64) -> Option<f64> {
     const EXPONENT_BITS: u64 = f64::INFINITY.to_bits();
     let (rows, columns) = a.shape();
     let places = || (0..rows).flat_map(|i| (0..columns).map(move |j| (i, j)));
@@ -47,14 +47,14 @@ fn store<T: Number>(output: &mut [T], columns: usize, element: impl Fn(usize, us
     }
 }
 
-pub(super) fn fail<V: Number, T: Number>(values: &mut [V], vectors: [&mut [T]; 2]) -> usize {
+pub(crate) fn fail<V: Number, T: Number>(values: &mut [V], vectors: [&mut [T]; 2]) -> usize {
     let nan = c64::new(f64::NAN, f64::NAN);
     values.fill(V::from_c64(nan));
     vectors.into_iter().for_each(|vectors| vectors.fill(T::from_c64(nan)));
     1
 }
 
-pub(super) fn svd_scratch<W: Number>([m, n]: [usize; 2], [left, right]: [usize; 2]) -> usize {
+pub(crate) fn svd_scratch<W: Number>([m, n]: [usize; 2], [left, right]: [usize; 2]) -> usize {
     let mode = |count: usize| match count {
         0 => ComputeSvdVectors::No,
         _ if count == m.min(n) => ComputeSvdVectors::Thin,
@@ -65,7 +65,7 @@ pub(super) fn svd_scratch<W: Number>([m, n]: [usize; 2], [left, right]: [usize; 
 }
 
 /// The values descend.
-pub(super) fn svd<T: Number>(
+pub(crate) fn svd<T: Number>(
     input: &[T],
     [m, n]: [usize; 2],
     values: &mut [T::Part],
@@ -89,13 +89,13 @@ pub(super) fn svd<T: Number>(
     0
 }
 
-pub(super) fn eigh_scratch<W: Number>(n: usize, vectors: bool) -> usize {
+pub(crate) fn eigh_scratch<W: Number>(n: usize, vectors: bool) -> usize {
     let work = evd::self_adjoint_evd_scratch::<W>(n, wanted(vectors), Par::Seq, Default::default());
     bytes::<W>(&[[n, n], [n, 1], [n, n]], work)
 }
 
 /// The values ascend. Only one triangle is read, and only the real part of the diagonal.
-pub(super) fn eigh<T: Number>(
+pub(crate) fn eigh<T: Number>(
     input: &[T],
     lower: bool,
     values: &mut [T::Part],

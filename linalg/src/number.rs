@@ -2,20 +2,21 @@
 
 use std::ops::Neg;
 
+use bytemuck::Pod;
 use faer::c64;
 use faer::traits::{ComplexField, RealField};
 use num_complex::Complex;
 use num_traits::{Float, NumAssign, Zero};
 
-use super::eig::Wide;
+use crate::eig::Wide;
 
 /// `f32` or `f64`.
-pub(super) trait Real: Number<Part = Self, Wide = f64> + Float + RealField {
+pub(crate) trait Real: Number<Part = Self, Wide = f64> + Float + RealField {
     fn from_f64(value: f64) -> Self;
 }
 
 /// A real or complex number.
-pub(super) trait Number: Copy + NumAssign + Neg<Output = Self> + ComplexField<Canonical = Self> {
+pub(crate) trait Number: Pod + NumAssign + Neg<Output = Self> + ComplexField<Canonical = Self> {
     /// The type of the real and imaginary parts.
     type Part: Real;
     /// The same kind of number in double precision.

@@ -5,15 +5,15 @@
 use faer::{Conj, MatMut, MatRef};
 use num_traits::{Float, Zero};
 
-use super::number::Number;
-use super::vector::{BLOCK, adjoint_product, inner_product, norm, subtract_multiple, subtract_product, transpose};
+use crate::number::Number;
+use crate::vector::{BLOCK, adjoint_product, inner_product, norm, subtract_multiple, subtract_product, transpose};
 
 /// The elements of scratch memory for an `m` by `n` matrix.
-pub(super) fn scratch(m: usize, n: usize) -> usize {
+pub(crate) fn scratch(m: usize, n: usize) -> usize {
     m * n + if n > BLOCK { BLOCK.min(m) * (m + n + BLOCK) } else { 0 }
 }
 
-pub(super) fn factor<T: Number>(input: &[T], [m, n]: [usize; 2], output: &mut [T], tau: &mut [T], scratch: &mut [T]) {
+pub(crate) fn factor<T: Number>(input: &[T], [m, n]: [usize; 2], output: &mut [T], tau: &mut [T], scratch: &mut [T]) {
     let (a, scratch) = scratch.split_at_mut(m * n);
     transpose(input, [m, n], a);
     for (number, tau) in tau.chunks_mut(BLOCK).enumerate() {
@@ -31,7 +31,7 @@ pub(super) fn factor<T: Number>(input: &[T], [m, n]: [usize; 2], output: &mut [T
 }
 
 /// The first `n` columns of the product of the reflectors.
-pub(super) fn product<T: Number>(factors: &[T], [m, n]: [usize; 2], tau: &[T], output: &mut [T], scratch: &mut [T]) {
+pub(crate) fn product<T: Number>(factors: &[T], [m, n]: [usize; 2], tau: &[T], output: &mut [T], scratch: &mut [T]) {
     let (q, scratch) = scratch.split_at_mut(m * n);
     transpose(factors, [m, n], q);
     for (j, column) in q.chunks_exact_mut(m).enumerate().skip(tau.len()) {

@@ -8,14 +8,14 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{ColMut, MatMut, MatRef, Par, c64};
 use num_complex::Complex;
 
-use super::number::Number;
-use super::spectral::{bytes, fail, if_any, load, wanted};
+use crate::number::Number;
+use crate::spectral::{bytes, fail, if_any, load, wanted};
 
 /// Balancing only helps accuracy, so it may stop at any time.
 const MAX_BALANCING_SWEEPS: usize = 32;
 
 /// A type that the iterations are compiled for.
-pub(super) trait Wide: Number<Part = f64> {
+pub(crate) trait Wide: Number<Part = f64> {
     /// The eigenvalues are the first column of `values` plus `i` times the second.
     fn iterate(
         a: MatRef<'_, Self>,
@@ -48,7 +48,7 @@ impl Wide for c64 {
     }
 }
 
-pub(super) fn scratch<W: Wide>(n: usize, [left, right]: [bool; 2]) -> usize {
+pub(crate) fn scratch<W: Wide>(n: usize, [left, right]: [bool; 2]) -> usize {
     let work = evd::evd_scratch::<W>(n, wanted(left), wanted(right), Par::Seq, Default::default());
     let columns = |vectors: bool| if vectors { n } else { 0 };
     bytes::<W>(&[[n, n], [n, 2], [n, 1], [n, columns(left)], [n, columns(right)]], work)
@@ -56,7 +56,7 @@ pub(super) fn scratch<W: Wide>(n: usize, [left, right]: [bool; 2]) -> usize {
 
 /// Conjugate eigenvalues of a real matrix are neighbours, with the positive imaginary part first. Each vector has
 /// length 1, and its largest element is real. Returns LAPACK's `info`.
-pub(super) fn decompose<T: Number>(
+pub(crate) fn decompose<T: Number>(
     input: &[T],
     values: &mut [Complex<T::Part>],
     [left, right]: [&mut [Complex<T::Part>]; 2],

@@ -4,17 +4,17 @@ use faer::linalg::matmul::matmul_with_conj;
 use faer::{Accum, Conj, MatMut, MatRef, Par};
 use num_traits::{Float, Zero};
 
-use super::number::Number;
+use crate::number::Number;
 
 /// The columns that a blocked algorithm factors with plain loops before it updates the rest with a product.
-pub(super) const BLOCK: usize = 32;
+pub(crate) const BLOCK: usize = 32;
 
 /// Independent sums, which let a long dot product use vector instructions.
 const LANES: usize = 8;
 
 /// The sum of `term` over the pairs of two slices of one length.
 #[inline(always)]
-pub(super) fn sum_pairs<T: Number>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> T {
+pub(crate) fn sum_pairs<T: Number>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> T {
     let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
     let mut sum = T::zero();
     if !a_chunks.is_empty() {
@@ -29,18 +29,18 @@ pub(super) fn sum_pairs<T: Number>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -
 
 /// `aᴴ b`.
 #[inline(always)]
-pub(super) fn inner_product<T: Number>(a: &[T], b: &[T]) -> T {
+pub(crate) fn inner_product<T: Number>(a: &[T], b: &[T]) -> T {
     sum_pairs(a, b, |a, b| a.conjugate() * b)
 }
 
 /// `target -= factor * source`.
 #[inline(always)]
-pub(super) fn subtract_multiple<T: Number>(target: &mut [T], factor: T, source: &[T]) {
+pub(crate) fn subtract_multiple<T: Number>(target: &mut [T], factor: T, source: &[T]) {
     target.iter_mut().zip(source).for_each(|(target, &source)| *target -= factor * source);
 }
 
 /// The Euclidean norm, over the whole range of the type.
-pub(super) fn norm<T: Number>(x: &[T]) -> T::Part {
+pub(crate) fn norm<T: Number>(x: &[T]) -> T::Part {
     let squares = inner_product(x, x).re();
     let least_exact = <T::Part as Float>::min_positive_value() / <T::Part as Float>::epsilon();
     if squares.is_nan() || (squares > least_exact && Float::is_finite(squares)) {
@@ -50,7 +50,7 @@ pub(super) fn norm<T: Number>(x: &[T]) -> T::Part {
 }
 
 /// Writes the transpose of a row-major matrix.
-pub(super) fn transpose<T: Copy>(from: &[T], [rows, columns]: [usize; 2], to: &mut [T]) {
+pub(crate) fn transpose<T: Copy>(from: &[T], [rows, columns]: [usize; 2], to: &mut [T]) {
     for first in (0..rows).step_by(BLOCK) {
         for column in 0..columns {
             (first..rows.min(first + BLOCK)).for_each(|row| to[column * rows + row] = from[row * columns + column]);
@@ -59,11 +59,11 @@ pub(super) fn transpose<T: Copy>(from: &[T], [rows, columns]: [usize; 2], to: &m
 }
 
 /// `target -= a b`, where `b` may be conjugated.
-pub(super) fn subtract_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>, conjugate: Conj) {
+pub(crate) fn subtract_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>, conjugate: Conj) {
     matmul_with_conj(target, Accum::Add, a, Conj::No, b, conjugate, -T::one(), Par::Seq);
 }
 
 /// `target = aᴴ b`.
-pub(super) fn adjoint_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
+pub(crate) fn adjoint_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
     matmul_with_conj(target, Accum::Replace, a.transpose(), Conj::Yes, b, Conj::No, T::one(), Par::Seq);
 }

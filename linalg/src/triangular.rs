@@ -5,8 +5,8 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Conj, MatMut, MatRef, Par};
 
-use super::number::Number;
-use super::vector::{BLOCK, subtract_multiple, sum_pairs};
+use crate::number::Number;
+use crate::vector::{BLOCK, subtract_multiple, sum_pairs};
 
 /// How to read the matrix of a triangular system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,7 +22,7 @@ pub struct Triangle {
 }
 
 /// Overwrites the `m` by `n` matrix `b` with the solution of `a x = b`.
-pub(super) fn solve<T: Number>(a: &[T], triangle: Triangle, b: &mut [T], [m, n]: [usize; 2]) {
+pub(crate) fn solve<T: Number>(a: &[T], triangle: Triangle, b: &mut [T], [m, n]: [usize; 2]) {
     if n > 1 && m > BLOCK {
         return solve_large(a, triangle, b, [m, n]);
     }

@@ -7,11 +7,11 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, Par};
 use num_traits::{Float, Zero};
 
-use super::number::Number;
-use super::vector::{BLOCK, inner_product, subtract_product, transpose};
+use crate::number::Number;
+use crate::vector::{BLOCK, inner_product, subtract_product, transpose};
 
 /// Returns 0, or the order of the first leading minor that is not positive definite.
-pub(super) fn factor<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool) -> usize {
+pub(crate) fn factor<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool) -> usize {
     // The upper factor is the transpose of the lower factor of the transpose.
     if lower {
         a.copy_from_slice(input);

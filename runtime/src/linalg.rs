@@ -1,0 +1,82 @@
+//! Shares a batch of matrices among the workers, for `hlojit-linalg` to factor or solve.
+//!
+//! One thread works on each matrix, so the results do not depend on the number of threads.
+
+use std::ops::Range;
+
+use hlojit_linalg::{Problem, Solver};
+use smallvec::SmallVec;
+
+use crate::shared::Shared;
+use crate::simd::CACHE_LINE;
+use crate::workers::{TASKS_PER_WORKER, share};
+use crate::{Call, Failure, Routine};
+
+/// Fewer multiplications than this are done before a second worker would have made a difference.
+const TASK_MULTIPLICATIONS: usize = 8 << 10;
+
+/// As many inputs, or outputs, as any problem has.
+const MAX_BUFFERS: usize = 5;
+
+/// A batch of problems, as a [`Routine`] with the buffers that their op lists. No output overlaps an input.
+#[derive(Debug)]
+pub struct Linalg {
+    solver: Solver,
+    batch: usize,
+    worker_bytes: usize,
+    /// The most tasks that the work is worth.
+    tasks: usize,
+}
+
+impl Linalg {
+    /// Plans `batch` problems, at least one. The batch is the leading axis of every buffer.
+    pub fn new(problem: Problem, batch: usize) -> Self {
+        let solver = Solver::new(problem);
+        let worker_bytes = solver.scratch_bytes().next_multiple_of(CACHE_LINE);
+        let tasks = (batch.saturating_mul(problem.cost()) / TASK_MULTIPLICATIONS).clamp(1, batch);
+        Self { solver, batch, worker_bytes, tasks }
+    }
+
+    /// # Safety
+    ///
+    /// The buffers are those of the whole batch, and no other thread has these matrices or this scratch memory.
+    unsafe fn solve(&self, matrices: Range<usize>, buffers: &[Shared<u8>], scratch: Shared<u8>) {
+        let (inputs, outputs) = buffers.split_at(self.solver.input_bytes().len());
+        let inputs = inputs.iter().zip(self.solver.input_bytes());
+        let outputs = outputs.iter().zip(self.solver.output_bytes());
+        let part = |bytes: usize| matrices.start * bytes..matrices.end * bytes;
+        // SAFETY: The caller's promise. An empty buffer may have any address, so none of those is used.
+        unsafe {
+            let read = |(buffer, &bytes): (&Shared<u8>, _)| if bytes > 0 { buffer.slice(part(bytes)) } else { &[] };
+            let write = |buffer: Shared<u8>, range: Range<_>| match range.is_empty() {
+                true => &mut [],
+                false => buffer.slice_mut(range),
+            };
+            let inputs: SmallVec<[&[u8]; MAX_BUFFERS]> = inputs.map(read).collect();
+            let mut outputs: SmallVec<[&mut [u8]; MAX_BUFFERS]> =
+                outputs.map(|(&buffer, &bytes)| write(buffer, part(bytes))).collect();
+            self.solver.solve(matrices.len(), &inputs, &mut outputs, write(scratch, 0..self.worker_bytes));
+        }
+    }
+}
+
+impl Routine for Linalg {
+    fn scratch_bytes(&self, threads: usize) -> usize {
+        self.worker_bytes.saturating_mul(if self.tasks == 1 { 1 } else { threads })
+    }
+
+    unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
+        let (buffers, scratch) = (Shared::each(call.buffers), Shared::new(call.scratch));
+        // SAFETY: The caller guarantees the buffers. Each matrix is in one task, and a worker runs one at a time.
+        let solve =
+            |matrices, worker| unsafe { self.solve(matrices, buffers, scratch.skip(worker * self.worker_bytes)) };
+        if self.tasks == 1 {
+            solve(0..self.batch, 0);
+        } else {
+            let workers = call.device.workers();
+            let tasks = self.tasks.min(workers.count() * TASKS_PER_WORKER);
+            workers.for_each(tasks, &|task, worker| solve(share(self.batch, tasks, task), worker));
+        }
+        Ok(())
+    }
+}
