@@ -121,22 +121,20 @@ fn load(origin: &Origin<'_>, slot: Slot, devices: usize) -> Result<Argument, Inp
     if !has_device_axis && found.dims != dims {
         return Err(InputError::Shape { origin: origin.to_string(), found, slot, devices });
     }
-    let data = match conversion.apply(stored.read_data().map_err(unreadable)?) {
-        Ok(data) => data,
-        Err(misfit) => {
-            return Err(InputError::Misfit { origin: origin.to_string(), found, slot, misfit: misfit.into() });
-        }
-    };
+    let data = stored.read_data().map_err(unreadable)?;
+    let no_array = |error| InputError::Array { slot: slot.clone(), error };
+    let mut whole = Array::try_zeros(&ArrayShape::new(element, &found.dims)).map_err(no_array)?;
+    if let Err(misfit) = conversion.apply(&data, whole.bytes_mut()) {
+        return Err(InputError::Misfit { origin: origin.to_string(), found, slot, misfit: misfit.into() });
+    }
+    drop(data);
     if conversion.changes_type() {
         console::report(format_args!("{origin}: note: converted {} to {element} for {slot}", found.dtype));
     }
-
+    if !has_device_axis {
+        return Ok(Argument::Shared(whole));
+    }
     let size = slot.shape().byte_size();
-    let part = |device: usize| Array::from_bytes(element, dims, &data[device * size..][..size]);
-    let argument = if has_device_axis {
-        (0..devices).map(part).collect::<Result<_, _>>().map(Argument::PerDevice)
-    } else {
-        part(0).map(Argument::Shared)
-    };
-    argument.map_err(|error| InputError::Array { slot, error })
+    let part = |device: usize| Array::from_bytes(element, dims, &whole.bytes()[device * size..][..size]);
+    (0..devices).map(part).collect::<Result<_, _>>().map(Argument::PerDevice).map_err(no_array)
 }

@@ -34,6 +34,7 @@ impl Conversion {
     pub fn between(from: Dtype, to: ElementType) -> Option<Self> {
         let method = match (from.kind, to.kind()) {
             _ if from == Dtype::storing(to) => Method::SameType,
+            (Kind::Float, _) if from.size == 1 && to == ElementType::F8E5M2 => Method::SameType,
             (Kind::Signed | Kind::Unsigned, ElementKind::Signed | ElementKind::Unsigned) => Method::Integer,
             (Kind::Float, ElementKind::Float(_)) => Method::Round(to),
             (Kind::Complex, ElementKind::Complex(part)) => Method::Round(part),
@@ -47,30 +48,30 @@ impl Conversion {
         !matches!(self.method, Method::SameType)
     }
 
-    /// Converts the bytes of elements.
-    pub fn apply(self, mut data: Vec<u8>) -> Result<Vec<u8>, Misfit> {
+    /// Converts the bytes of elements into those of equally many.
+    pub fn apply(self, data: &[u8], converted: &mut [u8]) -> Result<(), Misfit> {
         match self.method {
             Method::SameType => {
+                converted.copy_from_slice(data);
                 // NumPy ignores the bits that a narrow element does not use, and takes any other byte than 0 as true.
                 if self.to == ElementType::Pred {
-                    data.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
+                    converted.iter_mut().for_each(|byte| *byte = u8::from(*byte != 0));
                 } else if self.to.bits() < u8::BITS {
-                    data.iter_mut().for_each(|byte| *byte &= (1 << self.to.bits()) - 1);
+                    converted.iter_mut().for_each(|byte| *byte &= (1 << self.to.bits()) - 1);
                 }
-                Ok(data)
             }
-            Method::Integer => self.convert_integers(&data),
-            Method::Round(to) => Ok(round_floats(&data, self.from.number_size(), to)),
+            Method::Integer => self.convert_integers(data, converted)?,
+            Method::Round(to) => round_floats(data, self.from.number_size(), converted, to),
         }
+        Ok(())
     }
 
-    fn convert_integers(self, data: &[u8]) -> Result<Vec<u8>, Misfit> {
+    fn convert_integers(self, data: &[u8], converted: &mut [u8]) -> Result<(), Misfit> {
         let values = 1_i128 << self.to.bits();
         let least = if self.to.kind() == ElementKind::Signed { -values / 2 } else { 0 };
         let range = least..=least + values - 1;
         let unused_bits = i128::BITS as usize - 8 * self.from.size;
 
-        let mut converted = vec![0; data.len() / self.from.size * self.to.size()];
         let numbers = data.chunks_exact(self.from.size).map(|bytes| load_bits(bytes) as i128);
         for (index, (bits, place)) in numbers.zip(converted.chunks_exact_mut(self.to.size())).enumerate() {
             let value = if self.from.kind == Kind::Signed { bits << unused_bits >> unused_bits } else { bits };
@@ -79,15 +80,15 @@ impl Conversion {
             }
             store_bits(place, (value & (values - 1)) as u64);
         }
-        Ok(converted)
+        Ok(())
     }
 }
 
-fn round_floats(data: &[u8], size: usize, to: ElementType) -> Vec<u8> {
-    let (half, target) = (float_format(ElementType::F16), float_format(to));
-    let mut converted = vec![0; data.len() / size * to.size()];
+fn round_floats(data: &[u8], size: usize, converted: &mut [u8], to: ElementType) {
+    let [quarter, half, target] = [ElementType::F8E5M2, ElementType::F16, to].map(float_format);
     for (bits, place) in data.chunks_exact(size).map(load_bits).zip(converted.chunks_exact_mut(to.size())) {
         let value = match size {
+            1 => quarter.decode(bits as u64),
             2 => half.decode(bits as u64),
             4 => f64::from(f32::from_bits(bits as u32)),
             8 => f64::from_bits(bits as u64),
@@ -95,7 +96,6 @@ fn round_floats(data: &[u8], size: usize, to: ElementType) -> Vec<u8> {
         };
         store_bits(place, target.encode(value));
     }
-    converted
 }
 
 fn float_format(element: ElementType) -> FloatFormat {

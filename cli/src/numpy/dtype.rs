@@ -24,7 +24,7 @@ pub struct Dtype {
 }
 
 impl Dtype {
-    /// The type that holds elements of `element` as they lie in memory.
+    /// The type that holds elements of `element` as they lie in memory. It is never `f1`, which `np.load` refuses.
     pub fn storing(element: ElementType) -> Self {
         let kind = match element.kind() {
             ElementKind::Pred => Kind::Bool,
@@ -45,10 +45,10 @@ impl Dtype {
             ("b", 1) => Kind::Bool,
             ("i", 1 | 2 | 4 | 8) => Kind::Signed,
             ("u", 1 | 2 | 4 | 8) => Kind::Unsigned,
-            ("f", 2 | 4 | 8 | 16) => Kind::Float,
-            ("c", 8 | 16 | 32) => Kind::Complex,
-            // `np.save` labels the float8_e5m2 of ml_dtypes `f1`, and its other types `V1` or `V2`.
-            ("V", 1 | 2) | ("f", 1) => Kind::Raw,
+            // `np.save` labels the float8_e5m2 of ml_dtypes `f1`, its complex32 `c4`, and its other types as raw bytes.
+            ("f", 1 | 2 | 4 | 8 | 16) => Kind::Float,
+            ("c", 4 | 8 | 16 | 32) => Kind::Complex,
+            ("V", 1 | 2) => Kind::Raw,
             _ => return None,
         };
         Some(Self { kind, size })
@@ -87,6 +87,7 @@ impl fmt::Display for Dtype {
             Kind::Bool => write!(f, "bool"),
             Kind::Signed => write!(f, "int{bits}"),
             Kind::Unsigned => write!(f, "uint{bits}"),
+            Kind::Float if self.size == 1 => write!(f, "float8_e5m2"),
             Kind::Float => write!(f, "float{bits}"),
             Kind::Complex => write!(f, "complex{bits}"),
             Kind::Raw => write!(f, "V{}", self.size),

@@ -31,21 +31,22 @@ impl<'a> StoredArray<'a> {
         if swapped {
             data.chunks_exact_mut(dtype.number_size()).for_each(<[u8]>::reverse);
         }
-        Ok(if fortran_order { to_c_order(&data, dims, dtype.size) } else { data })
+        Ok(if fortran_order { to_c_order(&data, dims, dtype.size)? } else { data })
     }
 }
 
 /// Reorders elements of `element_size` bytes whose first axis varies fastest, so that the last one does.
-fn to_c_order(data: &[u8], dims: &[usize], element_size: usize) -> Vec<u8> {
+fn to_c_order(data: &[u8], dims: &[usize], element_size: usize) -> io::Result<Vec<u8>> {
     if data.is_empty() {
-        return Vec::new();
+        return Ok(Vec::new());
     }
     let mut strides = vec![element_size; dims.len()];
     for axis in 1..dims.len() {
         strides[axis] = strides[axis - 1] * dims[axis - 1];
     }
 
-    let mut reordered = Vec::with_capacity(data.len());
+    let mut reordered = Vec::new();
+    reordered.try_reserve_exact(data.len())?;
     let mut index = vec![0; dims.len()];
     let mut offset = 0;
     while reordered.len() < data.len() {
@@ -60,7 +61,7 @@ fn to_c_order(data: &[u8], dims: &[usize], element_size: usize) -> Vec<u8> {
             offset -= strides[axis] * dims[axis];
         }
     }
-    reordered
+    Ok(reordered)
 }
 
 /// Writes an array whose data is the concatenation of `parts`.

@@ -174,3 +174,16 @@ fn random_inputs_follow_the_seed_and_fill_only_the_gaps() {
     let mixed = run("--seed 1 --inputs given.npy");
     assert_eq!((&mixed[0], &mixed[1..]), (&given, &first[1..]));
 }
+
+#[test]
+fn the_types_of_ml_dtypes_that_a_header_names_are_converted() {
+    let one_and_three = Npy::new("<f1", &[2], [[0x3c], [0x42]]).file();
+    assert_eq!(assert_reads("f8e5m2[2]", &one_and_three, Npy::new("|V1", &[2], [[0x3c], [0x42]])), "");
+    let note = assert_reads("f8e4m3fn[2]", &one_and_three, Npy::new("|V1", &[2], [[0x38], [0x44]]));
+    assert!(note.contains("converted float8_e5m2 to f8e4m3fn"), "{note}");
+    assert_reads("f32[2]", &one_and_three, Npy::f32(&[2], &[1.0, 3.0]));
+    assert_refuses("s4[2]", &one_and_three, &["float8_e5m2[2]", "s4[2]", "kind"]);
+
+    let halves = Npy::new("<c4", &[], [0x3c00, 0xc000].map(u16::to_le_bytes)).file();
+    assert_reads("c64[]", &halves, Npy::new("<c8", &[], [1.0, -2.0].map(f32::to_le_bytes)));
+}
