@@ -1,6 +1,6 @@
 //! The `hlojit` program: runs, times, places, draws, checks and formats HLO modules.
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod args;
 mod commands;
@@ -10,9 +10,9 @@ mod inputs;
 mod inspect;
 mod memory;
 mod numpy;
+mod output;
 mod results;
 mod source;
-mod whole_file;
 
 use args::Cli;
 use clap::Parser;

@@ -2,7 +2,7 @@
 
 use crate::error::Error;
 use crate::numpy::{Dtype, Header, write_npy, write_npz};
-use crate::whole_file;
+use crate::output;
 use hlojit::Array;
 use std::fmt;
 use std::io::{self, Write};
@@ -45,13 +45,13 @@ impl<'a> Destination<'a> {
         if destination.is_npy && results != 1 {
             return Err(Error::NotOneResult { file: path.display().to_string(), results });
         }
-        whole_file::check_writable(path)?;
+        output::check_writable(path)?;
         Ok(destination)
     }
 
     /// Writes the results, with a leading device axis if there are several devices.
     pub fn save(&self, results: &[Vec<Array>]) -> Result<(), Error> {
-        whole_file::save(self.path, |out| self.write(out, results))
+        output::save(self.path, |out| self.write(out, results))
     }
 
     fn write(&self, writer: &mut dyn Write, results: &[Vec<Array>]) -> io::Result<()> {

@@ -3,7 +3,7 @@
 use crate::args::GraphArgs;
 use crate::error::Error;
 use crate::source::Source;
-use crate::{console, whole_file};
+use crate::{console, output};
 
 pub fn graph(args: &GraphArgs) -> Result<(), Error> {
     let source = Source::read(&args.module)?;
@@ -15,7 +15,7 @@ pub fn graph(args: &GraphArgs) -> Result<(), Error> {
     };
     let dot = source.explain(dot)?;
     match &args.output {
-        Some(path) => whole_file::save(path, |out| out.write_all(dot.as_bytes())),
+        Some(path) => output::save(path, |out| out.write_all(dot.as_bytes())),
         None => console::print(|out| out.write_all(dot.as_bytes())),
     }
 }

@@ -4,7 +4,7 @@ use super::{gather_inputs, join};
 use crate::args::ProfileArgs;
 use crate::error::Error;
 use crate::source::Source;
-use crate::{console, whole_file};
+use crate::{console, output};
 use hlojit::{Array, Profile, ProfileStep};
 use std::collections::BTreeSet;
 use std::io::{self, Write};
@@ -15,6 +15,9 @@ const LISTED: usize = 4;
 /// Reports the second of two runs.
 pub fn profile(args: &ProfileArgs) -> Result<(), Error> {
     let is_speaker = join(&args.job)?;
+    if let Some(path) = args.trace.as_ref().filter(|_| is_speaker) {
+        output::check_writable(path)?;
+    }
     let source = Source::read(&args.job.module)?;
     let executable = source.explain(hlojit::compile(&source.text, &args.job.options().profiling(true)))?;
     let inputs = gather_inputs(&args.job, &executable)?;
@@ -23,7 +26,7 @@ pub fn profile(args: &ProfileArgs) -> Result<(), Error> {
     }
     let Some(profile) = executable.last_profile().filter(|_| is_speaker) else { return Ok(()) };
     if let Some(path) = &args.trace {
-        whole_file::save(path, |out| write_trace(out, &profile))?;
+        output::save(path, |out| write_trace(out, &profile))?;
     }
     console::print(|out| write_table(out, &profile))
 }

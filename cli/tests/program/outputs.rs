@@ -82,3 +82,42 @@ fn a_reader_that_leaves_early_is_no_error() {
         assert_eq!(outcome.succeeds().stderr, "");
     }
 }
+
+#[cfg(target_os = "linux")]
+#[test]
+fn an_open_descriptor_is_written_where_it_stands() {
+    let folder = Folder::with_module(IOTA);
+    folder.shell("ln -s /dev/stdout link && ln -s /dev/fd descriptors").succeeds();
+    let paths = ["/dev/stdout", "/dev/fd/3", "/proc/self/fd/1", "/proc/thread-self/fd/3", "link", "descriptors/3"];
+    for command in ["run m.hlo --interpret -o", "graph m.hlo -o"] {
+        folder.hlojit(&format!("{command} plain")).succeeds();
+        for path in paths {
+            let write = format!("$0 {command} {path} 3>&1");
+            folder.shell(&format!("{{ echo a; {write}; echo b; }} > log; {{ {write}; }} >> log")).succeeds();
+            let plain = folder.read("plain");
+            assert_eq!(folder.read("log"), [b"a\n", &plain[..], b"b\n", &plain].concat(), "{command} {path}");
+        }
+    }
+    folder.shell("echo a > log; $0 profile m.hlo --trace /dev/stderr 2>> log").succeeds();
+    assert!(folder.read("log").starts_with(b"a\n") && folder.read("log").len() > 10);
+
+    folder.shell("$0 graph m.hlo -o /dev/fd/9 9>&-").fails(&["/dev/fd/9: cannot write"]);
+    folder.shell("$0 graph m.hlo -o /dev/stdin < m.hlo").fails(&["/dev/stdin: cannot write"]);
+    assert_eq!(folder.read("m.hlo"), IOTA.as_bytes());
+}
+
+#[cfg(target_os = "linux")]
+#[test]
+fn a_pipe_a_link_and_a_private_file_stay_what_they_are() {
+    let folder = Folder::with_module(IOTA);
+    let run = "$0 run m.hlo --interpret -o";
+    folder.shell(&format!("mkfifo pipe; cat pipe > piped & {run} pipe && wait && test -p pipe")).succeeds();
+    folder.shell(&format!("ln -s absent dangling; {run} dangling && test -L dangling")).succeeds();
+    let mode = folder.shell(&format!("touch private; chmod 600 private; {run} private && stat -c %a private"));
+    assert_eq!(mode.succeeds().stdout, "600\n");
+    for name in ["piped", "absent", "private"] {
+        assert_eq!(folder.read_npz(name), [Npy::f32(&[3], &[0.0, 1.0, 2.0])]);
+    }
+    folder.shell(&format!("ln -s ring ring; {run} ring")).fails(&["symbolic links"]);
+    folder.shell(&format!("{run} .")).fails(&["directory"]);
+}

@@ -59,6 +59,14 @@ impl Folder {
         self.command(arguments).output().unwrap().into()
     }
 
+    /// Runs a script in which `$0` is the program.
+    #[cfg(target_os = "linux")]
+    pub fn shell(&self, script: &str) -> Outcome {
+        let mut command = Command::new("sh");
+        command.args(["-c", script, env!("CARGO_BIN_EXE_hlojit")]).current_dir(self.0.path());
+        command.output().unwrap().into()
+    }
+
     pub fn hlojit_with_stdin(&self, arguments: &str, text: &str) -> Outcome {
         let mut child = self.command(arguments).spawn().unwrap();
         let mut stdin = child.stdin.take().unwrap();
