@@ -20,6 +20,11 @@ use std::panic;
 use std::process::ExitCode;
 
 fn main() -> ExitCode {
+    // A library that was loaded with the program may have set another mode.
+    hlojit_float_mode::with_default(run)
+}
+
+fn run() -> ExitCode {
     // Wrong usage ends the process here, with status 2.
     let command = Cli::parse().command;
 

@@ -18,7 +18,8 @@ pub fn check_compiled(job: &Job, executable: &Executable) -> Result<(), Shortage
         bytes: parameter.shape().byte_size(),
         description: format!("{} for parameter `{}`", parameter.shape(), parameter.name()),
     };
-    Shortage::check(needed, job.memory_limit, || signature.parameters().iter().map(buffer).collect())
+    let buffers = || signature.parameters().iter().map(buffer).collect();
+    Shortage::check_beside(executable.table_bytes(), needed, job.memory_limit, buffers)
 }
 
 pub fn check_interpreted(job: &Job, module: &Module, parameters: &[Parameter], devices: usize) -> Result<(), Shortage> {

@@ -6,7 +6,7 @@ use crate::graph::{Callback, Graph, Library, Op, RegionId};
 use crate::host::{Port, Regions, Target};
 use crate::loops::KernelId;
 use crate::lower::{Callees, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
-use crate::memory::MemoryPlan;
+use crate::memory::{Budget, MemoryPlan};
 use crate::passes::{Pass, Passes};
 use crate::sections::{Section, Sections};
 use crate::{fusion, import, memory, parallel};
@@ -32,7 +32,7 @@ pub(crate) struct Settings {
     pub passes: Passes,
     pub profiling: bool,
     pub wants_listings: bool,
-    /// For the arenas of the local devices and the results of all.
+    /// For the arenas of the local devices, the results of all, and the routines' tables.
     pub memory_limit: Option<usize>,
     pub targets: BTreeMap<String, Target>,
 }
@@ -65,6 +65,8 @@ impl From<CodegenError> for CompileError {
 pub(crate) struct Program {
     code: NativeCode,
     arena_bytes: usize,
+    /// The most memory that the routines keep, those of `shard_map` regions included.
+    pub table_bytes: usize,
     /// The most stack that the generated frames take at once.
     pub stack_bytes: usize,
     pub ports: Vec<Port>,
@@ -90,13 +92,12 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     let mut listings = Listings::new();
     let (graph, plan, ports) = steps(module, settings, &mut listings)?;
     let memory = memory::plan(&graph, &plan, settings.passes);
-    let check_budget = |arena| memory.check_budget(arena, &graph, module, settings).map_err(CompileError::Refused);
-    check_budget(memory.arena_bytes)?;
+    let budget = Budget::new(module, &graph, &plan, &memory, &ports, settings);
+    budget.check_before_lowering().map_err(CompileError::Refused)?;
     let (backend, routines) = (Backend::new()?, routines(&graph, &plan));
     let sections = settings.profiling.then(|| Sections::of(module, &graph, &plan));
     let (functions, arena_bytes) = generate(&graph, &plan, &memory, &routines, sections.as_ref(), &backend, settings)?;
-    // Lowering has added the work space of kernels and routines.
-    check_budget(arena_bytes)?;
+    budget.check_after_lowering(arena_bytes).map_err(CompileError::Refused)?;
     let stack_bytes = stack_bytes(&plan, &functions) + ports.iter().map(Port::stack_bytes).max().unwrap_or(0);
     if stack_bytes > MAX_STACK_BYTES {
         let message = format!("the code needs {stack_bytes} bytes of stack, and the limit is {MAX_STACK_BYTES}");
@@ -111,6 +112,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
         Program {
             code: backend.link(functions)?,
             arena_bytes,
+            table_bytes: budget.table_bytes(),
             stack_bytes,
             ports,
             sections: sections.map(|sections| sections.list),

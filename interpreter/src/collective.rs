@@ -101,7 +101,12 @@ impl Device<'_> {
             TransferKind::Send => {
                 let Route { channel, targets, .. } = route()?;
                 if let Some(target) = targets[self.id] {
-                    self.rendezvous.send(target, label(self.id, channel, operands.len()), operands.clone());
+                    self.rendezvous.send(
+                        target,
+                        instruction,
+                        label(self.id, channel, operands.len()),
+                        operands.clone(),
+                    )?;
                 }
                 Ok(operands)
             }

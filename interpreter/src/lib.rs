@@ -36,6 +36,7 @@ pub use observe::{Event, Observer, Passage, Verdict};
 
 use device::Device;
 use error::Cause;
+use hlojit_float_mode::with_default;
 use hlojit_ir::{Array, Module};
 use observe::Scope;
 use plan::Plan;
@@ -79,7 +80,7 @@ impl Default for Options {
 /// If the arguments do not fit the parameters, an operation is not supported, memory runs out, or the devices
 /// deadlock.
 pub fn run(module: &Module, options: &Options, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Error> {
-    run_in(module, options, arguments, |_| None)
+    with_default(|| run_in(module, options, arguments, |_| None))
 }
 
 /// Like [`run`], and shows the values of instructions to `observer`.
@@ -93,7 +94,7 @@ pub fn observe(
     arguments: &[Vec<Array>],
     observer: &dyn Observer,
 ) -> Result<Vec<Vec<Array>>, Error> {
-    run_in(module, options, arguments, |device| Some(Scope::new(observer, device)))
+    with_default(|| run_in(module, options, arguments, |device| Some(Scope::new(observer, device))))
 }
 
 /// Runs each device in the scope that `scope_of` gives it, if it is observed.

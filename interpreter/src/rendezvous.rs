@@ -24,6 +24,8 @@ pub enum Purpose {
         combiner: Vec<(Op, Vec<InstructionId>)>,
     },
     Message(Label),
+    /// For this receiver to take a message from a channel that is full.
+    Space(usize, Label),
 }
 
 /// What a `send` and its `recv` agree on.
@@ -32,6 +34,14 @@ pub struct Label {
     pub sender: usize,
     pub channel: u64,
     pub arrays: Vec<(ElementType, Dims)>,
+}
+
+impl Label {
+    /// Compiled code sends the arrays of a tuple one by one, so the largest sets the limit.
+    fn capacity(&self) -> usize {
+        let sizes = self.arrays.iter().map(|(element, dims)| element.size() * dims.iter().product::<usize>());
+        hlojit_ir::limits::channel_capacity(sizes.max().unwrap_or(0))
+    }
 }
 
 pub struct Rendezvous {
@@ -136,29 +146,53 @@ impl Rendezvous {
         self.await_delivery(room, device)
     }
 
-    /// Hands a message to `receiver` if it waits for one like it, and otherwise keeps it.
-    pub fn send(&self, receiver: usize, label: Label, data: Vec<Tensor>) {
+    /// Hands a message to `receiver` if it waits for one like it, and otherwise keeps it, once there is space.
+    pub fn send(&self, receiver: usize, instruction: &Instruction, label: Label, data: Vec<Tensor>) -> Result<()> {
         let mut room = self.lock();
-        let wants_it = |arrival: &mut Arrival| matches!(&arrival.purpose, Purpose::Message(wanted) if *wanted == label);
-        if room.waiting[receiver].take_if(wants_it).is_some() {
-            room.delivered[receiver] = Some([data].into());
-            room.running += 1;
-            self.changed.notify_all();
+        if room.unread.get(&(receiver, label.clone())).is_some_and(|queue| queue.len() == label.capacity()) {
+            self.wait_alone(room, label.sender, instruction, Purpose::Space(receiver, label.clone()))?;
+            room = self.lock();
+        }
+        if room.waits_for(receiver, &Purpose::Message(label.clone())) {
+            self.wake(&mut room, receiver, data);
         } else {
             room.unread.entry((receiver, label)).or_default().push_back(data);
         }
+        Ok(())
     }
 
     /// Waits for the oldest message with this label.
     pub fn receive(&self, device: usize, instruction: &Instruction, label: Label) -> Result<Vec<Tensor>> {
         let mut room = self.lock();
         if let Some(data) = room.unread.get_mut(&(device, label.clone())).and_then(VecDeque::pop_front) {
+            let sender = label.sender;
+            if room.waits_for(sender, &Purpose::Space(device, label)) {
+                self.wake(&mut room, sender, Vec::new());
+            }
             return Ok(data);
         }
-        let (instruction, purpose) = (instruction.clone(), Purpose::Message(label));
+        self.wait_alone(room, device, instruction, Purpose::Message(label))
+    }
+
+    /// Waits for another device to call [`Self::wake`], and returns what that brings.
+    fn wait_alone(
+        &self,
+        mut room: MutexGuard<'_, Room>,
+        device: usize,
+        instruction: &Instruction,
+        purpose: Purpose,
+    ) -> Result<Vec<Tensor>> {
+        let instruction = instruction.clone();
         room.waiting[device] = Some(Arrival { instruction, purpose, group: Vec::new(), operands: Vec::new() });
         room.running -= 1;
         Ok(self.await_delivery(room, device)?[0].clone())
+    }
+
+    fn wake(&self, room: &mut Room, device: usize, data: Vec<Tensor>) {
+        room.waiting[device] = None;
+        room.delivered[device] = Some([data].into());
+        room.running += 1;
+        self.changed.notify_all();
     }
 
     fn await_delivery(&self, mut room: MutexGuard<'_, Room>, device: usize) -> Result<Contributions> {
@@ -180,13 +214,23 @@ impl Rendezvous {
 }
 
 impl Room {
+    fn waits_for(&self, device: usize, purpose: &Purpose) -> bool {
+        self.waiting[device].as_ref().is_some_and(|arrival| arrival.purpose == *purpose)
+    }
+
     /// Says where the devices are, and blames the instruction of the first that waits.
     fn deadlock(&self) -> Error {
         let mut places: Vec<(String, Vec<usize>)> = Vec::new();
         for (device, arrival) in self.waiting.iter().enumerate() {
-            let place = arrival.as_ref().map_or("finished".to_owned(), |Arrival { instruction, .. }| {
+            let place = arrival.as_ref().map_or("finished".to_owned(), |Arrival { instruction, purpose, .. }| {
                 let Instruction { op, name, position, .. } = instruction;
-                format!("waiting at {} `{name}` on line {}", op.opcode(), position.line)
+                let place = format!("waiting at {} `{name}` on line {}", op.opcode(), position.line);
+                match purpose {
+                    Purpose::Space(_, label) => {
+                        format!("{place} with {} unread messages, the limit of a channel", label.capacity())
+                    }
+                    _ => place,
+                }
             });
             match places.iter_mut().find(|(known, _)| *known == place) {
                 Some((_, devices)) => devices.push(device),

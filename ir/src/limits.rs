@@ -1,4 +1,4 @@
-//! The limits that [`verify`](crate::verify) enforces, and so the bounds that the rest of hlojit may rely on.
+//! The limits on modules. [`verify`](crate::verify) enforces the constants, so the rest of hlojit may rely on them.
 
 /// The most axes of one array.
 pub const MAX_RANK: usize = 64;
@@ -20,3 +20,8 @@ pub const MAX_DEVICES: usize = 4096;
 
 /// The most arrays, tokens and tuples within one shape.
 pub const MAX_SHAPE_PARTS: usize = 1 << 17;
+
+/// The most messages of this size that may have been sent on a channel and not yet received. A further `send` waits.
+pub fn channel_capacity(bytes: usize) -> usize {
+    ((512 << 20) / bytes.max(1)).clamp(16, 1 << 22)
+}

@@ -56,7 +56,7 @@ fn run_devices(
 
 /// The deadlock of devices that each wait at a site for one other, given as `(device, site, missing)`.
 fn deadlock(waits: &[(usize, u32, usize)]) -> Result<(), Failure> {
-    let stall = |&(device, id, missing)| Stall { device, site: Site { id }, missing: vec![missing] };
+    let stall = |&(device, id, missing)| Stall { device, site: Site { id }, missing: vec![missing], unread: None };
     Err(Failure::Deadlock(waits.iter().map(stall).collect()))
 }
 

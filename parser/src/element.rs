@@ -1,6 +1,6 @@
 //! One element of a literal, from decimal text to bits.
 
-use crate::error::{Failure, Outcome, Parsed, Quoted, expected, expected_either, invalid};
+use crate::error::{Failure, Outcome, Parsed, Quoted, expected, expected_either, invalid, unsupported};
 use crate::token::{numeral, symbol};
 use hlojit_ir::{ElementKind, ElementType, FloatFormat, Specials};
 use nom::Parser;
@@ -25,6 +25,9 @@ pub fn element<'a>(input: &'a str, element_type: ElementType, bytes: &mut Vec<u8
             return delimited(symbol(","), |rest| element(rest, part, bytes), symbol(")")).parse(rest);
         }
     };
+    if bytes.try_reserve(element_type.size()).is_err() {
+        return Err(unsupported(input, format!("out of memory after {} bytes of a constant", bytes.len())));
+    }
     bytes.extend_from_slice(&bits.to_le_bytes()[..element_type.size()]);
     Ok((rest, ()))
 }

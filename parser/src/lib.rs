@@ -40,7 +40,8 @@ use hlojit_ir::{Diagnostic, Module};
 /// Returns the first reason why the text is not valid HLO, or holds something that hlojit does not support.
 pub fn parse(text: &str) -> Result<Module, Diagnostic> {
     let text = text.strip_prefix('\u{feff}').unwrap_or(text);
-    let module = module::module(text).map_err(|error| error::diagnose(text, error))?;
+    let module =
+        hlojit_float_mode::with_default(|| module::module(text)).map_err(|error| error::diagnose(text, error))?;
     hlojit_ir::verify(&module)?;
     Ok(module)
 }

@@ -1,6 +1,7 @@
 """Turns what a caller passes into an array of a parameter's type, by the rules of the `hlojit` program."""
 
 import contextlib
+import functools
 import warnings
 from dataclasses import dataclass
 from typing import Any
@@ -10,6 +11,7 @@ from numpy.typing import ArrayLike
 
 from hlojit._arrays import AnyArray, dtype_of, stored_dtype
 from hlojit._errors import ArgumentError, ConversionWarning
+from hlojit._native import in_default_float_mode
 
 # By how the names of types start, in HLO and in NumPy.
 _KINDS = {
@@ -52,7 +54,7 @@ def convert(value: ArrayLike, index: int, parameter: ArraySpec, device_axis: tup
     """`value` with the parameter's type and shape, perhaps after a device axis. It is copied only to convert it."""
     slot, origin = describe_parameter(index, parameter), f"argument {index}"
     try:
-        array = np.asarray(value)
+        array: AnyArray = in_default_float_mode(np.asarray, value)
     except ValueError as error:
         raise ArgumentError(f"{origin}: not an array for {slot}: {error}") from error
     has_own_type = hasattr(value, "dtype")
@@ -77,7 +79,7 @@ def convert(value: ArrayLike, index: int, parameter: ArraySpec, device_axis: tup
         note = f"{origin}: converted {array.dtype.name} to {parameter.element} for {slot}"
         warnings.warn(note, ConversionWarning, stacklevel=3)
     with np.errstate(over="ignore"):
-        return array.astype(parameter.dtype, order="C")
+        return in_default_float_mode(functools.partial(array.astype, order="C"), parameter.dtype)
 
 
 def _large_integers(value: ArrayLike, parameter: ArraySpec, guess: AnyArray) -> AnyArray:

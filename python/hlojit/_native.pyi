@@ -1,10 +1,11 @@
 from collections.abc import Callable, Hashable, Mapping, Sequence
-from typing import Any, TypeAlias, final
+from typing import Any, TypeAlias, TypeVar, final
 
 from hlojit._devices import Devices
 
 __version__: str
 
+_T = TypeVar("_T")
 _Shape: TypeAlias = tuple[str, list[int]]
 _CustomCall: TypeAlias = Callable[[str, list[tuple[str, list[int], Buffer]]], Sequence[object]]
 
@@ -61,3 +62,5 @@ class Plan:
     def run(self, leaves: list[Any]) -> list[Any]: ...
 
 def fingerprint(leaves: list[Any], functions: Mapping[type, Callable[[Any], Hashable]]) -> tuple[Hashable, ...]: ...
+def in_default_float_mode(function: Callable[[Any], _T], argument: object) -> _T:
+    """`function(argument)`, rounding to nearest and keeping subnormal numbers whatever the thread is set to do."""

@@ -8,6 +8,7 @@ mod devices;
 mod dispatch;
 mod error;
 mod executable;
+mod float_mode;
 mod fork;
 mod interrupt;
 
@@ -19,6 +20,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<buffer::Buffer>()?;
     module.add_function(wrap_pyfunction!(dispatch::fingerprint, module)?)?;
+    module.add_function(wrap_pyfunction!(float_mode::in_default_float_mode, module)?)?;
     module.add_class::<dispatch::Plan>()?;
     module.add_class::<executable::Executable>()
 }

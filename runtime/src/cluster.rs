@@ -4,6 +4,9 @@ use std::cell::UnsafeCell;
 use std::fmt;
 use std::ptr::NonNull;
 
+use hlojit_float_mode::with_default;
+
+use crate::caller::Caller;
 use crate::controls::Alarm;
 use crate::run_state::RunState;
 use crate::sync::{Arc, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, Patience, Signal, lock, thread};
@@ -57,7 +60,7 @@ impl Cluster {
     }
 
     /// Calls `body` once for each device, all at the same time, and waits for every call to return.
-    /// The calling thread runs the first device.
+    /// The calling thread runs the first device. All compute in the default floating-point mode.
     ///
     /// A status other than zero, a panic or a failed routine stops the other devices, and the first
     /// such cause is returned. The cluster stays usable.
@@ -67,7 +70,7 @@ impl Cluster {
 
     /// Like [`Self::run`], but `controls` may stop the devices too.
     pub fn run_with(&self, controls: &Controls, body: &(dyn Fn(&Device) -> i32 + Sync)) -> Result<(), Failure> {
-        self.with_crew(|crew| crew.run(controls, body))
+        with_default(|| self.with_crew(|crew| crew.run(controls, body)))
     }
 
     /// Like [`Self::run`], as a step of `outer`, a device of another cluster. The devices stop when its run does.
@@ -121,8 +124,8 @@ struct Shared {
 #[derive(Default)]
 struct Orders {
     issued: AtomicU64,
-    /// What to run, or nothing to make the threads end.
-    body: UnsafeCell<Option<NonNull<Body<'static>>>>,
+    /// What to run and for whom, or nothing to make the threads end.
+    body: UnsafeCell<Option<(NonNull<Body<'static>>, Caller)>>,
 }
 
 // SAFETY: `body` points to a `Sync` closure, so any thread may hold it.
@@ -191,7 +194,7 @@ impl Crew {
         let shared = &*self.shared;
         shared.working.store(self.threads.len(), Ordering::Relaxed);
         // SAFETY: This is the crew's owner, which waited for every thread to finish the last order.
-        unsafe { *shared.orders.body.get() = body };
+        unsafe { *shared.orders.body.get() = body.map(|body| (body, Caller::current())) };
         shared.orders.issued.fetch_add(1, Ordering::Release);
         shared.ordered.notify();
     }
@@ -213,11 +216,11 @@ impl Shared {
             let is_issued = || self.orders.issued.load(Ordering::Acquire) == order;
             self.ordered.wait(self.patience, is_issued);
             // SAFETY: Nobody writes the order until this thread has finished it.
-            let Some(body) = (unsafe { *self.orders.body.get() }) else {
+            let Some((body, caller)) = (unsafe { *self.orders.body.get() }) else {
                 return;
             };
             // SAFETY: The crew's owner keeps the closure alive until then too.
-            execute(unsafe { body.as_ref() }, &self.devices[index]);
+            caller.act_for(|| execute(unsafe { body.as_ref() }, &self.devices[index]));
             self.state.finish();
             if self.working.fetch_sub(1, Ordering::Release) == 1 {
                 self.finished.notify();

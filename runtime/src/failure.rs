@@ -13,7 +13,7 @@ const LISTED: usize = 8;
 #[derive(Clone, Debug, PartialEq, Eq, thiserror::Error)]
 #[non_exhaustive]
 pub enum Failure {
-    /// Every device that has not finished waits in a collective or a receive that cannot complete.
+    /// Every device that has not finished waits in a collective, a send or a receive that cannot complete.
     #[error("deadlock: {}", List(.0, "; "))]
     Deadlock(Vec<Stall>),
     /// The caller cancelled the run.
@@ -99,7 +99,7 @@ pub enum Failure {
     },
 }
 
-/// A device that waits in a collective or a receive.
+/// A device that waits in a collective, a send or a receive.
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
 pub struct Stall {
@@ -109,14 +109,17 @@ pub struct Stall {
     pub site: Site,
     /// The ranks that it waits for.
     pub missing: Vec<usize>,
+    /// If it waits to send, the number of messages that fill the channel.
+    pub unread: Option<usize>,
 }
 
 impl fmt::Display for Stall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Self { device, site, missing } = self;
+        let Self { device, site, missing, unread } = self;
         let noun = if missing.len() == 1 { "device" } else { "devices" };
         let missing = List(missing, ", ");
-        write!(f, "device {device} waits in {site} for {noun} {missing}")
+        write!(f, "device {device} waits in {site} for {noun} {missing}")?;
+        unread.map_or(Ok(()), |count| write!(f, " to receive one of {count} unread messages, the limit of a channel"))
     }
 }
 

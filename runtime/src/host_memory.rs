@@ -2,8 +2,8 @@
 
 use std::cmp::Reverse;
 use std::fmt;
-use std::fs::read_to_string;
-use std::path::Path;
+
+use crate::available_memory::available_memory;
 
 /// Smaller needs are granted without asking the system, which takes as long as a small compilation.
 const ALWAYS_AVAILABLE: usize = 16 << 20;
@@ -37,11 +37,22 @@ enum Bound {
 impl Shortage {
     /// Succeeds if `needed` bytes are within `limit` and available. `buffers` is called only if they are not.
     pub fn check(needed: usize, limit: Option<usize>, buffers: impl FnOnce() -> Vec<Buffer>) -> Result<(), Self> {
+        Self::check_beside(0, needed, limit, buffers)
+    }
+
+    /// Like [`Self::check`], for a job that has `held` bytes already and needs `more`.
+    pub fn check_beside(
+        held: usize,
+        more: usize,
+        limit: Option<usize>,
+        buffers: impl FnOnce() -> Vec<Buffer>,
+    ) -> Result<(), Self> {
+        let needed = held.saturating_add(more);
         let bound = match limit {
             Some(limit) if needed > limit => Bound::Chosen(limit),
-            _ if needed <= ALWAYS_AVAILABLE => return Ok(()),
-            _ => match available_memory(Path::new("/")) {
-                available if needed > available => Bound::Available(available),
+            _ if more <= ALWAYS_AVAILABLE => return Ok(()),
+            _ => match available_memory() {
+                available if more > available => Bound::Available(held + available),
                 _ => return Ok(()),
             },
         };
@@ -78,46 +89,5 @@ impl fmt::Display for Size {
             unit if power == 0 => write!(f, "{} {unit}", self.0),
             unit => write!(f, "{:.2} {unit}", self.0 as f64 / (1_u64 << (10 * power)) as f64),
         }
-    }
-}
-
-/// The least of the free physical memory and the limits of the process's control groups, as far as the files under
-/// `root` tell.
-fn available_memory(root: &Path) -> usize {
-    let read = |path: &Path| read_to_string(root.join(path)).unwrap_or_default();
-    let statistics = read(Path::new("proc/meminfo"));
-    let free = statistics.lines().find_map(|line| line.strip_prefix("MemAvailable:")?.strip_suffix("kB"));
-    let free = free.and_then(|kibibytes| kibibytes.trim().parse::<usize>().ok());
-    let mut least = free.map_or(isize::MAX as usize, |kibibytes| kibibytes.saturating_mul(1024));
-    for line in read(Path::new("proc/self/cgroup")).lines() {
-        let (mount, file, group) = match line.splitn(3, ':').collect::<Vec<_>>()[..] {
-            [_, "", group] => ("sys/fs/cgroup", "memory.max", group),
-            [_, "memory", group] => ("sys/fs/cgroup/memory", "memory.limit_in_bytes", group),
-            _ => continue,
-        };
-        let limit = |group: &Path| read(&Path::new(mount).join(group).join(file)).trim().parse().ok();
-        least = Path::new(group.trim_start_matches('/')).ancestors().filter_map(limit).fold(least, usize::min);
-    }
-    least
-}
-
-#[cfg(test)]
-mod tests {
-    use super::*;
-
-    #[test]
-    fn the_tightest_of_physical_memory_and_enclosing_groups_counts() {
-        let root = tempfile::tempdir().unwrap();
-        let after_writing = |path: &str, text: &str| {
-            let path = root.path().join(path);
-            std::fs::create_dir_all(path.parent().unwrap()).unwrap();
-            std::fs::write(path, text).unwrap();
-            available_memory(root.path())
-        };
-        assert_eq!(after_writing("proc/self/cgroup", "4:memory:/old\n0::/a/b\n"), isize::MAX as usize);
-        assert_eq!(after_writing("proc/meminfo", "MemTotal: 16 kB\nMemAvailable:   8 kB\n"), 8192);
-        assert_eq!(after_writing("sys/fs/cgroup/a/b/memory.max", "max\n"), 8192);
-        assert_eq!(after_writing("sys/fs/cgroup/a/memory.max", "5000\n"), 5000);
-        assert_eq!(after_writing("sys/fs/cgroup/memory/memory.limit_in_bytes", "4000\n"), 4000);
     }
 }

@@ -8,6 +8,8 @@ pub mod math;
 
 mod abi;
 mod assignment;
+mod available_memory;
+mod caller;
 mod cluster;
 mod collectives;
 mod controls;
@@ -33,6 +35,7 @@ mod workers;
 
 pub use abi::{AbiType, Signature};
 pub use assignment::{AssignmentError, DeviceAssignment};
+pub use caller::Caller;
 pub use cluster::{Cluster, ClusterConfig};
 #[cfg(feature = "mpi")]
 pub use collectives::mpi::{Job, JobError, Share};
@@ -48,7 +51,7 @@ pub use host::{Host, HostStep};
 pub use host_memory::{Buffer, Shortage};
 pub use linalg::Linalg;
 pub use matmul::{BatchAxis, Matmul, MatmulShape};
-pub use routine::{Call, KernelFn, Routine};
+pub use routine::{Call, KernelFn, Routine, Tables};
 pub use sort::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};
 pub use symbols::Symbol;
 pub use sync::{available_threads, lock};

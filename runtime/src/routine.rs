@@ -20,10 +20,33 @@ pub struct Call<'a> {
     pub callback: Option<KernelFn>,
 }
 
+/// Upper bounds on the memory that a [`Routine`] allocates for itself, once for all devices and runs.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Tables {
+    /// The bytes that it keeps.
+    pub kept: usize,
+    /// The further bytes that it needs while it fills them.
+    pub temporary: usize,
+}
+
+impl Tables {
+    /// The bounds for making these tables and then `next`.
+    #[must_use]
+    pub fn then(self, next: Self) -> Self {
+        Self { kept: self.kept.saturating_add(next.kept), temporary: self.temporary.max(next.temporary) }
+    }
+}
+
 /// A step planned at compile time and run by the runtime, such as a matrix product.
 pub trait Routine: Send + Sync + Debug {
     /// The scratch memory that a run needs on a device with this many workers.
     fn scratch_bytes(&self, threads: usize) -> usize;
+
+    /// The tables that the first call of any other method makes. Ask this first, since failing to get their memory ends
+    /// the process.
+    fn tables(&self) -> Tables {
+        Tables::default()
+    }
 
     /// Runs the step.
     ///

@@ -6,11 +6,13 @@
 use std::fmt::Debug;
 use std::time::Duration;
 
+use hlojit_float_mode::with_callers;
+
 use crate::sync::{Arc, AtomicBool, AtomicU32, Mutex, Ordering, Padded, Signal, lock};
 use crate::{Failure, Stall};
 
 /// A device that has waited this long says so in the log, and keeps waiting.
-const LONG_WAIT: Duration = Duration::from_secs(10);
+pub(crate) const LONG_WAIT: Duration = Duration::from_secs(10);
 
 /// A wait that only another running device can end.
 pub(crate) trait Wait: Send + Sync + Debug {
@@ -142,7 +144,7 @@ impl RunState {
         signal.sleep(Some(warn_after), can_go_on);
         if !can_go_on() {
             if let Some(stall) = wait.stall() {
-                log::warn!("after {warn_after:?}, {stall}");
+                with_callers(|| log::warn!("after {warn_after:?}, {stall}"));
             }
             signal.sleep(None, can_go_on);
         }

@@ -12,6 +12,8 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use std::ptr::NonNull;
 use std::sync::OnceLock;
 
+use hlojit_float_mode::{with_callers, with_default};
+
 use crate::sync::{Arc, AtomicBool, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, Patience, Signal, lock, thread};
 
 type Body<'a> = dyn Fn(usize, usize) + Sync + 'a;
@@ -138,8 +140,8 @@ impl Workers {
             thread::Builder::new()
                 .name(format!("hlojit-worker-{worker}"))
                 .stack_size(crate::STACK_BYTES)
-                .spawn(move || shared.serve(worker))
-                .inspect_err(|error| log::warn!("cannot start worker {worker}: {error}"))
+                .spawn(move || with_default(|| shared.serve(worker)))
+                .inspect_err(|error| with_callers(|| log::warn!("cannot start worker {worker}: {error}")))
                 .ok()
         };
         (1..self.count()).map_while(start).collect()

@@ -41,7 +41,7 @@ impl Values {
         let mut rng = Rng::with_seed(seed);
         let mut array = Array::zeros(shape);
         for bytes in array.bytes_mut().chunks_exact_mut(number.size()) {
-            let bits = self.draw(number, &mut rng) & mask(number);
+            let bits = hlojit_float_mode::with_default(|| self.draw(number, &mut rng)) & mask(number);
             bytes.copy_from_slice(&bits.to_le_bytes()[..bytes.len()]);
         }
         array

@@ -56,7 +56,7 @@ pub fn compare(actual: &[Array], expected: &[Array], tolerance: Tolerance) -> Re
     let reports = pairs.filter_map(|(index, (actual, expected))| {
         describe_difference(actual, expected, tolerance).map(|report| format!("array {index}: {report}"))
     });
-    let reports: Vec<_> = reports.collect();
+    let reports: Vec<_> = hlojit_float_mode::with_default(|| reports.collect());
     if reports.is_empty() { Ok(()) } else { Err(Failure::new(reports.join("\n"))) }
 }
 

@@ -4,6 +4,8 @@ mod commands;
 mod graph;
 mod inputs;
 mod inspect;
+#[cfg(target_os = "linux")]
+mod memory;
 mod outputs;
 mod placement;
 mod support;

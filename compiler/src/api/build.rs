@@ -49,10 +49,12 @@ pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Res
 
     let entry = placed.module.entry_computation();
     let signature = Signature::of(entry);
-    let arenas = compiled.iter().filter_map(|part| part.program.as_ref()).map(|program| program.arena_bytes());
+    let programs = || compiled.iter().filter_map(|part| part.program.as_ref());
+    let table_bytes = programs().map(|program| program.table_bytes).sum();
+    let arenas = programs().map(|program| program.arena_bytes());
     let needed = arenas.chain(signature.results().iter().map(ArrayShape::byte_size)).fold(0, usize::saturating_add);
     let refuse = |shortage: Shortage| Error::refused(Diagnostic::unsupported(entry.position, shortage.to_string()));
-    Shortage::check(needed, settings.memory_limit, Vec::new).map_err(refuse)?;
+    Shortage::check_beside(table_bytes, needed, settings.memory_limit, Vec::new).map_err(refuse)?;
     let config = ClusterConfig { assignment, threads_per_device: settings.threads };
     Ok(Executable::new(Code::Placed(compiled), signature, config, processes))
 }

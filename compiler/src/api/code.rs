@@ -31,6 +31,12 @@ impl Code {
         }
     }
 
+    /// Each program of this process once.
+    pub fn programs(&self) -> impl Iterator<Item = &Program> {
+        let count = if let Self::Placed(parts) = self { parts.len() } else { 1 };
+        (0..count).filter_map(|rank| self.program(rank))
+    }
+
     /// The number of lists of arguments that a run on this many devices takes.
     pub fn list_count(&self, devices: usize) -> usize {
         if let Self::Placed(_) = self { 1 } else { devices }

@@ -8,7 +8,7 @@ use super::{Error, Profile, RunOptions, Signature};
 use crate::host::{Run, Session};
 use crate::pipeline::Program;
 use hlojit_ir::{Array, ArrayMut, ArrayRef, pool};
-use hlojit_runtime::{Cluster, ClusterConfig, Device, Failure, STACK_BYTES, Timeline, lock};
+use hlojit_runtime::{Caller, Cluster, ClusterConfig, Device, Failure, STACK_BYTES, Timeline, lock};
 use std::sync::Mutex;
 use std::time::Instant;
 use std::{fmt, panic, thread};
@@ -73,6 +73,11 @@ impl Executable {
     /// The memory for intermediate values that all the devices of this process need during a run.
     pub fn total_scratch_bytes(&self) -> usize {
         self.workspaces.arena_sizes().fold(0, usize::saturating_add)
+    }
+
+    /// The most memory that the executable keeps for the tables of Fourier transforms. Its devices and runs share them.
+    pub fn table_bytes(&self) -> usize {
+        self.code.programs().map(|program| program.table_bytes).sum()
     }
 
     /// Where the time went in the run that ended last, if [`Options::profiling`](super::Options::profiling) is on and
@@ -287,9 +292,10 @@ impl Executable {
 
 #[cold]
 fn on_large_stack(launch: impl FnOnce() -> Result<(), Failure> + Send) -> Result<(), Failure> {
+    let caller = Caller::current();
     thread::scope(|scope| {
         let thread = thread::Builder::new().name("hlojit-run".to_owned()).stack_size(STACK_BYTES);
-        let running = thread.spawn_scoped(scope, launch);
+        let running = thread.spawn_scoped(scope, move || caller.act_for(launch));
         let running = running.map_err(|error| Failure::NoThread { device: 0, reason: error.to_string() })?;
         running.join().unwrap_or_else(|panic| panic::resume_unwind(panic))
     })

@@ -20,7 +20,7 @@ pub struct Module {
 impl Module {
     /// Parses and verifies HLO text, as JAX and XLA print it.
     pub fn parse(text: &str) -> Result<Self, Error> {
-        catch_bugs(|| {
+        enter(|| {
             let ir = hlojit_parser::parse(text).map_err(Error::refused)?;
             Ok(Self { signature: Signature::of(ir.entry_computation()), ir })
         })
@@ -48,7 +48,7 @@ impl Module {
 
     /// Compiles the module to native code for this machine.
     pub fn compile(&self, options: &Options) -> Result<Executable, Error> {
-        catch_bugs(|| match &options.devices {
+        enter(|| match &options.devices {
             Some(devices) => build::placed(self, &self.placed(devices, options)?, options),
             None => build::replicated(self, options),
         })
@@ -57,7 +57,7 @@ impl Module {
     /// Chooses a device for each instruction of the entry computation, as compiling with these options does. Without
     /// [`Options::devices`], there is one CPU.
     pub fn place(&self, options: &Options) -> Result<Placement, Error> {
-        catch_bugs(|| Placement::new(self.placed(options.devices.as_ref().unwrap_or(&DeviceSet::cpus(1)), options)?))
+        enter(|| Placement::new(self.placed(options.devices.as_ref().unwrap_or(&DeviceSet::cpus(1)), options)?))
     }
 
     /// Draws the instructions in Graphviz's DOT language, with a cluster for each computation.
@@ -69,7 +69,7 @@ impl Module {
 
     /// Like [`Module::to_dot`], but draws the steps that [`Module::compile`] fuses the instructions into.
     pub fn to_fused_dot(&self, options: &Options) -> Result<String, Error> {
-        catch_bugs(|| {
+        enter(|| {
             let assignment = options.assignment(self)?;
             let settings = options.settings(&assignment, 1, &options.debugging()?)?;
             let drawn = match &options.devices {
@@ -118,4 +118,9 @@ impl fmt::Debug for Module {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         f.debug_struct("Module").field("name", &self.name()).field("signature", &self.signature).finish_non_exhaustive()
     }
+}
+
+/// The way into the parser and the compiler. Their threads inherit the floating-point mode.
+fn enter<T>(work: impl FnOnce() -> Result<T, Error>) -> Result<T, Error> {
+    hlojit_float_mode::with_default(|| catch_bugs(work))
 }

@@ -102,7 +102,7 @@ impl Options {
     }
 
     /// Refuses a module if one run needs more than this many bytes for the intermediate values and results of all
-    /// devices. A module that needs more than the machine has available is refused in any case.
+    /// devices and the tables of Fourier transforms. A module that needs more than is available is refused in any case.
     pub fn memory_limit(self, bytes: usize) -> Self {
         Self { memory_limit: Some(bytes), ..self }
     }

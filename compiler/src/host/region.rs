@@ -59,6 +59,10 @@ impl Region {
         self.device_bytes().saturating_mul(self.cluster.assignment().device_count())
     }
 
+    pub fn routine_table_bytes(&self) -> usize {
+        self.program.table_bytes
+    }
+
     pub fn stack_bytes(&self) -> usize {
         self.program.stack_bytes
     }

@@ -2,6 +2,7 @@
 
 use super::{HostError, Port, Service};
 use crate::api::{CallContext, HostResult, RunOptions};
+use hlojit_float_mode::with_callers;
 use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape};
 use hlojit_runtime::{Call, Device, Host, panic_message};
 use smallvec::SmallVec;
@@ -66,12 +67,13 @@ impl<'a> Session<'a> {
         match service {
             Service::Function { function, config, .. } => {
                 let (replica, partition) = (self.device.replica(), self.device.partition());
-                (function.0)(&CallContext { config, replica, partition }, inputs, outputs)?;
+                with_callers(|| (function.0)(&CallContext { config, replica, partition }, inputs, outputs))?;
             }
             Service::Region(_) => unreachable!("a region takes its buffers as they are"),
             Service::Infeed => self.feed(outputs)?,
             Service::Outfeed => {
-                self.run.options.outfeed.as_ref().ok_or(FeedError::Missing("outfeed"))?(self.device.rank(), inputs)?;
+                let outfeed = self.run.options.outfeed.as_ref().ok_or(FeedError::Missing("outfeed"))?;
+                with_callers(|| outfeed(self.device.rank(), inputs))?;
             }
             Service::NextStream => {
                 outputs[0].as_mut_slice()?.copy_from_slice(&[self.seed, 0, self.stream]);

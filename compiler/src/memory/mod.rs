@@ -11,6 +11,7 @@ mod results;
 
 pub(crate) use arena::{ALIGNMENT, Allocator};
 pub(crate) use assign::plan;
+pub(crate) use budget::Budget;
 
 use crate::graph::{NodeId, RegionId};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};

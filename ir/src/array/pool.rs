@@ -33,6 +33,11 @@ pub fn free(mut array: Array) {
     array.is_pooled = false;
 }
 
+/// Gives all idle memory to the system.
+pub fn free_idle() {
+    POOL.shrink_to(0);
+}
+
 pub(super) fn give_back(block: Allocation) {
     POOL.give_back(block);
 }

@@ -2,6 +2,7 @@
 
 use crate::element_ref::bits;
 use crate::{Array, ArrayRef, ElementKind, ElementType, FloatFormat, Shape, Specials};
+use hlojit_float_mode::with_default;
 use std::fmt::{Display, Formatter, Result, from_fn};
 use std::slice::Iter;
 use std::sync::Arc;
@@ -92,7 +93,7 @@ pub(super) fn element(element_type: ElementType, bytes: &[u8]) -> impl Display {
             let unused = u64::BITS - element_type.bits();
             write!(f, "{}", (bits(bytes) << unused).cast_signed() >> unused)
         }
-        ElementKind::Float(format) => write_float(f, format, bits(bytes)),
+        ElementKind::Float(format) => with_default(|| write_float(f, format, bits(bytes))),
         ElementKind::Complex(part) => {
             let (real, imaginary) = bytes.split_at(part.size());
             write!(f, "({}, {})", element(part, real), element(part, imaginary))

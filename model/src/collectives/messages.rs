@@ -4,7 +4,7 @@ use super::inbox::Inbox;
 use super::{Message, Site};
 use crate::run_state::RunState;
 use crate::sync::{Arc, Patience};
-use crate::{Failure, deadlock, explore, run_devices};
+use crate::{Failure, Stall, deadlock, explore, run_devices};
 use std::mem::MaybeUninit;
 
 const RUN: u64 = 1;
@@ -24,7 +24,7 @@ fn run(programs: [&'static [Step]; 2]) -> Vec<Result<(), Failure>> {
     run_devices(&Arc::clone(&state), 2, move |rank| {
         let (site, peer) = (Arc::new(Site { id: SITE }), 1 - rank);
         programs[rank].iter().try_for_each(|&step| match step {
-            Send(byte) => inboxes[peer].deliver(RUN, rank, &site, &[MaybeUninit::new(byte)]),
+            Send(byte) => inboxes[peer].deliver(RUN, rank, &site, &[MaybeUninit::new(byte)], &state, Patience),
             Receive(expected) => {
                 let mut output = [MaybeUninit::new(0)];
                 inboxes[rank].collect(RUN, Message { site: &site, peer, bytes: 1 }, &mut output, &state, Patience)?;
@@ -52,4 +52,17 @@ fn a_failure_wakes_a_receiver() {
 #[test]
 fn two_receivers_are_a_deadlock() {
     explore(3, || assert_eq!(run([&[Receive(1)], &[Receive(1)]]), vec![deadlock(&[(0, SITE, 1), (1, SITE, 0)]); 2]));
+}
+
+#[test]
+fn a_failure_wakes_a_sender() {
+    explore(3, || assert_eq!(run([&[Send(1), Send(2)], &[Cancel]]), vec![Err(Failure::Cancelled); 2]));
+}
+
+#[test]
+fn a_full_channel_that_nobody_reads_is_a_deadlock() {
+    explore(3, || {
+        let stall = Stall { device: 0, site: Site { id: SITE }, missing: vec![1], unread: Some(1) };
+        assert_eq!(run([&[Send(1), Send(2)], &[]]), [Err(Failure::Deadlock(vec![stall])), Ok(())]);
+    });
 }

@@ -27,3 +27,14 @@ struct Message<'a> {
     peer: usize,
     bytes: usize,
 }
+
+/// Channels hold one message, so that a short program fills them.
+mod backlog {
+    pub fn channel_capacity(_bytes: usize) -> usize {
+        1
+    }
+
+    pub fn reserve<T>(data: &mut std::collections::VecDeque<T>, bytes: usize) -> bool {
+        data.try_reserve(bytes).is_ok()
+    }
+}

@@ -11,7 +11,7 @@ import numpy as np
 from hlojit._arrays import AnyArray
 from hlojit._jax import private
 from hlojit._jax.array import Array
-from hlojit._native import Buffer
+from hlojit._native import Buffer, in_default_float_mode
 
 
 class _Fingerprints(dict[type, Callable[[Any], Hashable]]):
@@ -45,7 +45,11 @@ def to_numpy(leaf: Any, aval: Any) -> AnyArray:
         return np.asarray(private.key_data(leaf))
     if aval.dtype == jax.dtypes.float0:
         return np.zeros(aval.shape, np.bool_)
-    return np.asarray(leaf, aval.dtype)
+    return _converter(aval)(leaf)
+
+
+def _converter(aval: Any) -> Callable[[Any], AnyArray]:
+    return functools.partial(in_default_float_mode, functools.partial(np.asarray, dtype=aval.dtype))
 
 
 def reader(leaf: Any, aval: Any) -> Callable[[Any], object] | None:
@@ -62,7 +66,7 @@ def reader(leaf: Any, aval: Any) -> Callable[[Any], object] | None:
         return None
     if type(leaf) is np.ndarray and leaf.dtype == aval.dtype:
         return None
-    return functools.partial(np.asarray, dtype=aval.dtype)
+    return _converter(aval)
 
 
 def maker(aval: Any, sharding: jax.sharding.Sharding | None) -> Callable[[Buffer], Any]:

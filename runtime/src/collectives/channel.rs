@@ -306,7 +306,12 @@ impl Wait for Sleeper {
         let members = ranks.iter().zip(self.channel.mailboxes(*round));
         let absent = members.filter(|(_, mailbox)| !mailbox.announces(*round, *operation));
         let missing: Vec<_> = absent.map(|(&rank, _)| rank).collect();
-        (!missing.is_empty()).then(|| Stall { device: ranks[self.member], site: Site::clone(site), missing })
+        (!missing.is_empty()).then(|| Stall {
+            device: ranks[self.member],
+            site: Site::clone(site),
+            missing,
+            unread: None,
+        })
     }
 
     fn is_over(&self) -> bool {

@@ -46,7 +46,7 @@ pub(crate) trait Communicator: Send + Sync + Debug {
         output: *mut u8,
     ) -> Result<(), Failure>;
 
-    /// Posts a copy of `input` to the peer, without waiting for it to be received.
+    /// Posts a copy of `input` to the peer. It waits only while the channel is [full](super::backlog).
     ///
     /// # Safety
     ///

@@ -5,10 +5,14 @@ use std::mem::MaybeUninit;
 
 use rustc_hash::FxHashMap;
 
+use super::backlog::{channel_capacity, reserve};
 use super::{Message, Site};
 use crate::run_state::{RunState, Wait};
 use crate::sync::{Arc, AtomicU64, Mutex, Ordering, Patience, Signal, lock};
 use crate::{Failure, Stall};
+
+/// An empty channel keeps this much memory, or that of one message, so that a steady exchange allocates nothing.
+const KEPT_BYTES: usize = 16 << 20;
 
 /// What a send and its receive agree on.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -55,23 +59,41 @@ pub(super) struct Inbox {
     /// Counts deliveries, so that the owner can poll without the lock.
     deliveries: AtomicU64,
     delivered: Signal,
+    /// Says that a full channel has room again.
+    drained: Signal,
 }
 
 impl Inbox {
     pub(super) fn new(owner: usize) -> Self {
-        Self { owner, contents: Mutex::default(), deliveries: AtomicU64::new(0), delivered: Signal::default() }
+        Self {
+            owner,
+            contents: Mutex::default(),
+            deliveries: AtomicU64::new(0),
+            delivered: Signal::default(),
+            drained: Signal::default(),
+        }
     }
 
+    /// Keeps a copy of `data` for the owner, once the channel has room for it.
     pub(super) fn deliver(
-        &self,
+        self: &Arc<Self>,
         run: u64,
         sender: usize,
         site: &Site,
         data: &[MaybeUninit<u8>],
+        state: &RunState,
+        patience: Patience,
     ) -> Result<(), Failure> {
+        let label = Label { sender, site: site.id, bytes: data.len() };
         let mut contents = lock(&self.contents);
-        let queue = contents.queue(run, Label { sender, site: site.id, bytes: data.len() });
-        if queue.data.try_reserve(data.len()).is_err() {
+        if contents.queue(run, label).messages == channel_capacity(label.bytes) {
+            drop(contents);
+            // Nobody else sends with this label, so the room stays.
+            FullChannel { inbox: Arc::clone(self), label, site: site.clone() }.await_room(state, patience)?;
+            contents = lock(&self.contents);
+        }
+        let queue = contents.queue(run, label);
+        if !reserve(&mut queue.data, data.len()) {
             return Err(Failure::Backlog { device: sender, site: site.clone(), messages: queue.messages });
         }
         queue.data.extend(data);
@@ -115,7 +137,15 @@ impl Inbox {
         head.copy_from_slice(&front[..head.len()]);
         tail.copy_from_slice(&back[..tail.len()]);
         queue.data.drain(..label.bytes);
+        let was_full = queue.messages == channel_capacity(label.bytes);
         queue.messages -= 1;
+        if queue.messages == 0 {
+            queue.data.shrink_to(label.bytes.max(KEPT_BYTES));
+        }
+        drop(contents);
+        if was_full {
+            self.drained.notify();
+        }
         true
     }
 
@@ -136,11 +166,50 @@ impl Wait for Inbox {
     fn stall(&self) -> Option<Stall> {
         let contents = lock(&self.contents);
         let (label, site) = contents.awaited.as_ref()?;
-        let stall = || Stall { device: self.owner, site: Site::clone(site), missing: vec![label.sender] };
+        let stall = || Stall { device: self.owner, site: Site::clone(site), missing: vec![label.sender], unread: None };
         (contents.queues[label].messages == 0).then(stall)
     }
 
     fn wake(&self) {
         self.delivered.notify();
+    }
+}
+
+/// The wait of a sender for the owner of an inbox to receive.
+#[derive(Debug)]
+struct FullChannel {
+    inbox: Arc<Inbox>,
+    label: Label,
+    site: Site,
+}
+
+impl FullChannel {
+    #[cold]
+    fn await_room(self, state: &RunState, patience: Patience) -> Result<(), Failure> {
+        let wait = Arc::new(self);
+        let can_go_on = || wait.is_over() || state.is_stopped();
+        if !patience.poll(can_go_on) {
+            state.block(wait.label.sender, wait.clone(), &wait.inbox.drained, &can_go_on);
+        }
+        state.check()
+    }
+}
+
+impl Wait for FullChannel {
+    fn is_over(&self) -> bool {
+        lock(&self.inbox.contents).queues[&self.label].messages < channel_capacity(self.label.bytes)
+    }
+
+    fn stall(&self) -> Option<Stall> {
+        (!self.is_over()).then(|| Stall {
+            device: self.label.sender,
+            site: self.site.clone(),
+            missing: vec![self.inbox.owner],
+            unread: Some(channel_capacity(self.label.bytes)),
+        })
+    }
+
+    fn wake(&self) {
+        self.inbox.drained.notify();
     }
 }

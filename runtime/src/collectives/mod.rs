@@ -4,6 +4,7 @@
 //! transfer to the device's [`Communicator`].
 
 mod all_reduce;
+mod backlog;
 mod bulk;
 mod channel;
 mod communicator;

@@ -25,7 +25,7 @@ pub enum Peers {
 }
 
 impl PointToPoint {
-    /// Plans a send. It does not wait for the receiver.
+    /// Plans a send. It waits for the receiver only while the channel is full.
     pub fn send(site: Site, peers: Peers, bytes: usize) -> Self {
         Self { site: Arc::new(site), sends: true, peers, bytes }
     }

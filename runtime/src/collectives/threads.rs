@@ -167,7 +167,8 @@ impl Communicator for Endpoint {
     unsafe fn send(&self, message: Message<'_>, input: *const u8) -> Result<(), Failure> {
         // SAFETY: The caller's promise.
         let data = unsafe { bytes_at(input, message.bytes) };
-        self.with_inbox(message.peer, |inbox, run| inbox.deliver(run, self.rank, message.site, data))
+        let Network { state, patience, .. } = &*self.network;
+        self.with_inbox(message.peer, |inbox, run| inbox.deliver(run, self.rank, message.site, data, state, *patience))
     }
 
     unsafe fn receive(&self, message: Message<'_>, output: *mut u8) -> Result<(), Failure> {

@@ -3,8 +3,10 @@
 //! The lines of a pass are cut into groups by the shape alone, so results do not depend on the number of threads.
 
 mod pass;
+mod tables;
 
 use std::fmt;
+use std::sync::OnceLock;
 
 use rustfft::num_complex::Complex;
 use rustfft::{FftDirection, FftNum, FftPlanner};
@@ -13,7 +15,7 @@ use crate::math::Precision;
 use crate::parallel::for_each_range;
 use crate::shared::Shared;
 use crate::simd::CACHE_LINE;
-use crate::{Call, Failure, Routine};
+use crate::{Call, Failure, Routine, Tables};
 use pass::{Columns, Pass, Rows};
 
 /// A transform of fewer elements ends before a second worker would have made a difference.
@@ -34,9 +36,14 @@ pub struct FftShape {
     pub lengths: Vec<usize>,
 }
 
-/// A planned transform. Its buffers are the input and the output, both dense and row-major.
+/// A transform. Its buffers are the input and the output, both dense and row-major.
 pub struct Fft {
     shape: FftShape,
+    /// Made on first use, so that the compiler can ask for the size of its tables first.
+    plan: OnceLock<Plan>,
+}
+
+struct Plan {
     passes: Vec<Box<dyn Pass>>,
     /// The memory for the spectrum between passes, if the output cannot hold it. It starts the scratch memory.
     spectrum_bytes: usize,
@@ -44,20 +51,30 @@ pub struct Fft {
 }
 
 impl Fft {
-    /// Plans a transform.
+    /// Describes a transform.
     ///
     /// # Panics
     ///
     /// If there are no lengths, or one is zero.
     pub fn new(shape: &FftShape) -> Self {
         assert!(!shape.lengths.is_empty() && !shape.lengths.contains(&0), "an empty transform: {shape:?}");
-        match shape.precision {
-            Precision::F32 => Self::plan::<f32>(shape),
-            Precision::F64 => Self::plan::<f64>(shape),
-        }
+        Self { shape: shape.clone(), plan: OnceLock::new() }
     }
 
-    fn plan<T: FftNum>(shape: &FftShape) -> Self {
+    fn plan(&self) -> &Plan {
+        self.plan.get_or_init(|| match self.shape.precision {
+            Precision::F32 => Plan::new::<f32>(&self.shape),
+            Precision::F64 => Plan::new::<f64>(&self.shape),
+        })
+    }
+
+    fn is_parallel(&self, pass: &dyn Pass) -> bool {
+        pass.groups() > 1 && self.shape.batch * self.shape.lengths.iter().product::<usize>() >= PARALLEL_ELEMENTS
+    }
+}
+
+impl Plan {
+    fn new<T: FftNum>(shape: &FftShape) -> Self {
         let direction = if shape.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
         let mut planner = FftPlanner::<T>::new();
         let rows = Rows::new(shape, direction, &mut planner);
@@ -76,11 +93,7 @@ impl Fft {
         let bytes = |elements: usize| elements.saturating_mul(size_of::<Complex<T>>()).next_multiple_of(CACHE_LINE);
         let worker_bytes = bytes(passes.iter().map(|pass| pass.scratch_elements()).fold(0, usize::max));
         let spectrum_bytes = if ends_with_rows { bytes(elements) } else { 0 };
-        Self { shape: shape.clone(), passes, spectrum_bytes, worker_bytes }
-    }
-
-    fn is_parallel(&self, pass: &dyn Pass) -> bool {
-        pass.groups() > 1 && self.shape.batch * self.shape.lengths.iter().product::<usize>() >= PARALLEL_ELEMENTS
+        Self { passes, spectrum_bytes, worker_bytes }
     }
 }
 
@@ -92,21 +105,27 @@ impl fmt::Debug for Fft {
 
 impl Routine for Fft {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        let workers = if self.passes.iter().any(|pass| self.is_parallel(&**pass)) { threads } else { 1 };
-        self.spectrum_bytes + workers * self.worker_bytes
+        let plan = self.plan();
+        let workers = if plan.passes.iter().any(|pass| self.is_parallel(&**pass)) { threads } else { 1 };
+        plan.spectrum_bytes + workers * plan.worker_bytes
+    }
+
+    fn tables(&self) -> Tables {
+        tables::bound(&self.shape)
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let scratch = Shared::new(call.scratch.wrapping_add(self.spectrum_bytes));
+        let plan = self.plan();
+        let scratch = Shared::new(call.scratch.wrapping_add(plan.spectrum_bytes));
         let mut source = Shared::new(call.buffers[0]);
-        for (number, pass) in self.passes.iter().enumerate() {
-            let is_spilled = self.spectrum_bytes > 0 && number + 1 < self.passes.len();
+        for (number, pass) in plan.passes.iter().enumerate() {
+            let is_spilled = plan.spectrum_bytes > 0 && number + 1 < plan.passes.len();
             let target = Shared::new(if is_spilled { call.scratch } else { call.buffers[1] });
             let run = |begin, end, worker| {
                 for group in begin..end {
                     // SAFETY: The caller guarantees the buffers. No other task has this group or this worker's
                     // scratch memory, and only passes over columns have the same source and target.
-                    unsafe { pass.run(group, source.at(0), target.at(0), scratch.at(worker * self.worker_bytes)) };
+                    unsafe { pass.run(group, source.at(0), target.at(0), scratch.at(worker * plan.worker_bytes)) };
                 }
             };
             match self.is_parallel(&**pass) {

@@ -4,6 +4,7 @@ use crate::support::{combiner, module, run_on_scalars};
 use hlojit::{
     Array, ArrayMut, ArrayRef, ArrayShape, Cancellation, ElementType, ErrorKind, Executable, Options, RunOptions,
 };
+use hlojit_float_mode::FloatMode;
 use std::sync::{Barrier, Condvar, Mutex};
 use std::thread;
 use std::time::Duration;
@@ -166,7 +167,7 @@ fn a_failing_device_stops_the_others_and_is_the_cause() {
     assert!(error.message().starts_with("on device 3") && error.message().ends_with("the disk is full"), "{error}");
 }
 
-/// Keeps the warnings of all the tests in this process.
+/// Keeps the warnings of all the tests in this process, and marks those that it gets in the contrary mode.
 struct Warnings(Mutex<Vec<String>>, Condvar);
 
 impl log::Log for Warnings {
@@ -175,7 +176,8 @@ impl log::Log for Warnings {
     }
 
     fn log(&self, record: &log::Record<'_>) {
-        self.0.lock().unwrap().push(record.args().to_string());
+        let note = if FloatMode::current() == FloatMode::CONTRARY { "contrary: " } else { "" };
+        self.0.lock().unwrap().push(format!("{note}{}", record.args()));
         self.1.notify_all();
     }
 
@@ -189,7 +191,7 @@ fn a_slow_replica_is_logged_and_waited_for() {
     log::set_max_level(log::LevelFilter::Warn);
 
     let is_logged = |warnings: &[String]| {
-        let start = "after 7ms, device 0 waits in all-reduce `total`";
+        let start = "contrary: after 7ms, device 0 waits in all-reduce `total`";
         warnings.iter().any(|warning| warning.starts_with(start) && warning.ends_with("for device 1"))
     };
     // Device 1 goes on only once device 0 has complained about it.
@@ -200,7 +202,7 @@ fn a_slow_replica_is_logged_and_waited_for() {
         }
         Ok(())
     });
-    assert_still_works(&loop_or_meet(2), &options);
+    FloatMode::CONTRARY.during(|| assert_still_works(&loop_or_meet(2), &options));
     assert!(is_logged(&WARNINGS.0.lock().unwrap()));
 }
 

@@ -58,3 +58,14 @@ fn a_length_past_the_limit_is_refused() {
     let error = Test::new(transform("FFT", "c64[134217729]", "c64[134217729]", "134217729")).compile().unwrap_err();
     assert!(error.to_string().contains("length 134217729"), "{error}");
 }
+
+#[test]
+fn tables_count_against_the_memory_limit() {
+    // The result takes 80 kB, and the tables of a prime length several times that.
+    let test = Test::new(transform("FFT", "c64[10007]", "c64[10007]", "10007"));
+    let executable = test.compile().unwrap();
+    assert!(executable.table_bytes() > 3 * 80_000);
+    let without_tables = executable.scratch_bytes() + 100_000;
+    let error = test.options(|options| options.memory_limit(without_tables)).compile().unwrap_err();
+    assert!(error.to_string().contains("tables for `r`"), "{error}");
+}

@@ -12,6 +12,7 @@ mod expansions;
 mod failures;
 mod fast_paths;
 mod fft;
+mod float_mode;
 mod harness;
 mod host;
 mod linalg;

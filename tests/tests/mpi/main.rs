@@ -31,6 +31,8 @@ fn main() -> Result<(), Error> {
     a_process_needs_scratch_only_for_its_own_devices()?;
     different_modules_are_refused(process)?;
     deadlocks_name_their_instructions()?;
+    a_sender_waits_for_a_full_channel()?;
+    a_run_inside_a_callback_fails_and_takes_no_turn()?;
 
     // SAFETY: MPI is running, and no run is in progress.
     assert_eq!(unsafe { MPI_Finalize() }, 0);
@@ -168,4 +170,28 @@ fn deadlocks_name_their_instructions() -> Result<(), Error> {
     let astray = "device 3 waits in collective-broadcast `y` (line 16) for devices 0, 1, 2";
     assert_fails(run_without_arguments(&mismatched, &RunOptions::new()), astray);
     Chain::new(5)?.assert_agrees_with_threads()
+}
+
+fn a_sender_waits_for_a_full_channel() -> Result<(), Error> {
+    let executable = hlojit::compile(include_str!("flood.hlo"), &on_mpi(2))?;
+    let run = |sent: i32, received: i32| {
+        executable.run_on_devices(&[[ArrayRef::scalar(&sent)], [ArrayRef::scalar(&received)]], &RunOptions::new())
+    };
+    assert_eq!(run(19, 3)?[1], [Array::scalar(19 + 18 + 17)]);
+    assert_fails(run(i32::MAX, 1), "16 unread messages");
+    Chain::new(5)?.assert_agrees_with_threads()
+}
+
+fn a_run_inside_a_callback_fails_and_takes_no_turn() -> Result<(), Error> {
+    let feed = "x = u32[] replica-id()\n fed = token[] outfeed(x, token[] after-all()), outfeed_shape=u32[]";
+    let (chain, on_threads) = (Chain::new(5)?, hlojit::compile(feed, &Options::new().replicas(2))?);
+    let nest = RunOptions::new().outfeed(|_, _| {
+        assert_fails(chain.run(&RunOptions::new()), "cannot start another MPI run");
+        assert_fails(chain.on_mpi.run_on_devices(&[[]], &RunOptions::new()), "expected one list");
+        Ok(())
+    });
+    run_without_arguments(feed, &nest)?;
+    let through_threads = RunOptions::new().outfeed(|_, _| Ok(on_threads.run_on_devices(&[[]; 2], &nest).map(drop)?));
+    run_without_arguments(feed, &through_threads)?;
+    chain.assert_agrees_with_threads()
 }

@@ -12,7 +12,9 @@ use mpi::traits::AnyCommunicator;
 
 use super::link::Link;
 use super::office::Office;
-use crate::lock;
+use super::turn::Turn;
+use crate::run_state::LONG_WAIT;
+use crate::{Failure, lock};
 
 /// How often packets are looked for while no device does so.
 const WATCH_INTERVAL: Duration = Duration::from_millis(2);
@@ -60,8 +62,7 @@ pub struct Job {
     /// Every call of MPI is made under this lock.
     office: Mutex<Office>,
     activated: Condvar,
-    /// Held for a whole run. Processes pair their runs by counting them.
-    turn: Mutex<()>,
+    turn: Turn,
 }
 
 impl Job {
@@ -93,7 +94,7 @@ impl Job {
             processes: link.processes(),
             office: Mutex::new(Office::new(link)),
             activated: Condvar::new(),
-            turn: Mutex::default(),
+            turn: Turn::default(),
         })
     }
 
@@ -102,19 +103,21 @@ impl Job {
     }
 
     /// Makes `run` the next run of this process, and tells the others if it fails.
-    pub(super) fn take_turn<E: fmt::Display>(
+    pub(super) fn take_turn(
         &self,
         program: u64,
         local_devices: usize,
-        run: impl FnOnce() -> Result<(), E>,
-    ) -> Result<(), E> {
-        let _turn = lock(&self.turn);
-        self.office().begin(program, local_devices);
-        self.activated.notify_one();
-        let outcome = run();
-        self.office().end(outcome.as_ref().err().map(|failure| failure as _));
-        self.activated.notify_one();
-        outcome
+        warn_after: Option<Duration>,
+        run: impl FnOnce() -> Result<(), Failure>,
+    ) -> Result<(), Failure> {
+        self.turn.take(warn_after.unwrap_or(LONG_WAIT), || {
+            self.office().begin(program, local_devices);
+            self.activated.notify_one();
+            let outcome = run();
+            self.office().end(outcome.as_ref().err().map(|failure| failure as _));
+            self.activated.notify_one();
+            outcome
+        })
     }
 
     /// Keeps packets moving while the devices compute, so that a failure elsewhere stops even an endless loop.

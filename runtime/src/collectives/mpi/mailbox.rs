@@ -3,6 +3,8 @@
 use std::thread;
 use std::time::{Duration, Instant};
 
+use hlojit_float_mode::with_callers;
+
 use super::Share;
 use super::packet::{Address, Kind, Packet};
 use crate::failure::List;
@@ -14,6 +16,28 @@ use crate::{Failure, Site, Stall};
 const EAGER_TIME: Duration = Duration::from_micros(500);
 const NAPS_PER_WAIT: u32 = 8;
 const LONGEST_NAP: Duration = Duration::from_millis(2);
+
+/// What a device waits for.
+#[derive(Clone, Copy)]
+pub(super) enum Awaited<'a> {
+    /// The data of a collective or a receive.
+    Data(&'a Site),
+    /// Room in the channel of a send, which holds this many messages.
+    Room(&'a Site, usize),
+    /// The results of other processes, once it has finished the program.
+    Results,
+}
+
+impl Awaited<'_> {
+    fn stall(self, device: usize, missing: Vec<usize>) -> Option<Stall> {
+        let (site, unread) = match self {
+            Self::Data(site) => (site, None),
+            Self::Room(site, capacity) => (site, Some(capacity)),
+            Self::Results => return None,
+        };
+        Some(Stall { device, site: site.clone(), missing, unread })
+    }
+}
 
 /// One device's access to the run in progress.
 #[derive(Debug)]
@@ -33,11 +57,9 @@ impl Mailbox {
     }
 
     /// Waits for a letter from each of `senders`, which are ranks with the sizes to expect.
-    ///
-    /// Without a site, the device has finished the program and waits for results.
     pub(super) fn collect(
         &self,
-        site: Option<&Site>,
+        awaited: Awaited<'_>,
         subject: u64,
         senders: impl Iterator<Item = (usize, usize)>,
     ) -> Result<Vec<Packet>, Failure> {
@@ -63,21 +85,15 @@ impl Mailbox {
                 thread::yield_now();
                 continue;
             }
-            let stall = |site: &Site| Stall { device: self.rank, site: site.clone(), missing: missing().collect() };
-            if let Some(site) = site {
-                round.stalls.entry(self.rank).or_insert_with(|| stall(site));
-            }
+            let stall = || awaited.stall(self.rank, missing().collect());
+            round.stalls.extend(stall().map(|stall| (self.rank, stall)));
             drop(office);
             let long_wait = self.state.warn_after();
             if waited > long_wait && !has_logged {
                 has_logged = true;
-                match site {
-                    Some(site) => log::warn!("after {long_wait:?}, {}", stall(site)),
-                    None => {
-                        let running: Vec<_> = missing().collect();
-                        log::warn!("after {long_wait:?}, device(s) {} have yet to finish", List(&running, ", "));
-                    }
-                }
+                let unfinished = || format!("device(s) {} have yet to finish", List(&Vec::from_iter(missing()), ", "));
+                let reason = stall().map_or_else(unfinished, |stall| stall.to_string());
+                with_callers(|| log::warn!("after {long_wait:?}, {reason}"));
             }
             thread::sleep(LONGEST_NAP.min(waited / NAPS_PER_WAIT));
         }

@@ -11,13 +11,14 @@ mod office;
 mod packet;
 mod round;
 mod transfers;
+pub(crate) mod turn;
 
 use std::fmt::Display;
 use std::hash::Hash;
 use std::ops::Range;
 
 pub use job::{Job, JobError};
-use mailbox::Mailbox;
+use mailbox::{Awaited, Mailbox};
 use packet::digest;
 use transfers::{view, write};
 
@@ -122,13 +123,14 @@ impl Share {
                 status => status,
             }
         };
-        self.job.take_turn(self.program, self.device_count(), || cluster.run_with(controls, &run_device))
+        let run = || cluster.run_with(controls, &run_device);
+        self.job.take_turn(self.program, self.device_count(), controls.warn_after, run)
     }
 
     /// Takes the place of a run that this process cannot start, and fails it in the others.
     pub fn forfeit(&self, reason: &dyn Display) {
         // The error is the one passed in.
-        let _ = self.job.take_turn(self.program, self.device_count(), || Err(reason));
+        let _ = self.job.take_turn(self.program, self.device_count(), None, || Err(Failure::Job(reason.to_string())));
     }
 
     /// Sends a device's results to the other processes. The last local device to do so then waits for theirs.
@@ -154,7 +156,7 @@ impl Share {
 
         let bytes = |rank| results(rank).into_iter().map(|(_, bytes)| bytes).sum();
         let senders = others().flat_map(|process| &self.ranks[self.ids_in(process)]).map(|&rank| (rank, bytes(rank)));
-        for letter in self.mailbox(first_rank(this), device).collect(None, RESULTS, senders)? {
+        for letter in self.mailbox(first_rank(this), device).collect(Awaited::Results, RESULTS, senders)? {
             let mut unread = letter.payload();
             for (buffer, bytes) in results(letter.address().from) {
                 let (data, rest) = unread.split_at(bytes);

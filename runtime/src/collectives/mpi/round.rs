@@ -23,6 +23,9 @@ pub(super) struct Round {
     /// Whether the other processes have been told of a failure by one of themselves.
     pub(super) is_failure_known: bool,
     letters: FxHashMap<Address, VecDeque<Packet>>,
+    /// The number of messages that local devices have sent on each channel, and that they have received.
+    sent: FxHashMap<Address, usize>,
+    received: FxHashMap<Address, usize>,
     /// The latest from each process. Only process 0 gets those of others.
     reports: Vec<Option<Idle>>,
     failure: Option<Failure>,
@@ -39,6 +42,8 @@ impl Round {
             traffic: vec![Traffic::default(); processes],
             is_failure_known: false,
             letters: FxHashMap::default(),
+            sent: FxHashMap::default(),
+            received: FxHashMap::default(),
             reports: vec![None; processes],
             failure: None,
             state: None,
@@ -103,6 +108,16 @@ impl Round {
             return None;
         };
         if queue.get().len() > 1 { queue.get_mut().pop_front() } else { queue.remove().pop_front() }
+    }
+
+    /// Counts a message of a `send`, and returns its number in its channel.
+    pub(super) fn count_sent(&mut self, address: Address) -> usize {
+        *self.sent.entry(address).and_modify(|count| *count += 1).or_insert(1)
+    }
+
+    /// Counts a message that a `recv` has taken, and returns its number in its channel.
+    pub(super) fn count_received(&mut self, address: Address) -> usize {
+        *self.received.entry(address).and_modify(|count| *count += 1).or_insert(1)
     }
 
     /// The report of this process, if it is idle and has not said so yet.

@@ -6,13 +6,18 @@
 use std::ops::Range;
 use std::{ptr, slice};
 
-use super::mailbox::Mailbox;
-use super::packet::digest;
+use super::mailbox::{Awaited, Mailbox};
+use super::packet::{Address, digest};
 use crate::Failure;
+use crate::collectives::backlog::channel_capacity;
 use crate::collectives::{Communicator, Exchange, Meeting, Message, Reduction};
 
 /// Up to this many bytes in all, it is quicker for each member to reduce everything than to exchange letters twice.
 const REDUNDANT_BYTES: usize = 16 << 10;
+
+/// A receiver sends this many receipts for as many messages as a channel holds. A sender learns of room only through
+/// them, so it may go past the channel's capacity by one such part, and never waits where a thread would not.
+const RECEIPTS_PER_CAPACITY: usize = 8;
 
 impl Communicator for Mailbox {
     /// Letters end with the round of their run, so there is nothing to forget.
@@ -42,7 +47,7 @@ impl Communicator for Mailbox {
             self.post(rank, subject, &[unsafe { view(input, part(member)) }]);
         }
         let own = part(this);
-        let letters = self.collect(Some(site), subject, group.iter().map(|&rank| (rank, own.len())))?;
+        let letters = self.collect(Awaited::Data(site), subject, group.iter().map(|&rank| (rank, own.len())))?;
         let operands = letters.iter().map(|letter| letter.payload().as_ptr());
         let result = output.wrapping_add(if is_sliced { own.start } else { 0 });
         // SAFETY: The letters are aligned, and they and the output at `result` hold this member's part.
@@ -57,7 +62,8 @@ impl Communicator for Mailbox {
             // SAFETY: The output holds the whole result, and this part has just been written.
             self.post(rank, subject, &[unsafe { view(output, own.clone()) }]);
         }
-        let letters = self.collect(Some(site), subject, others().map(|(member, rank)| (rank, part(member).len())))?;
+        let letters =
+            self.collect(Awaited::Data(site), subject, others().map(|(member, rank)| (rank, part(member).len())))?;
         for ((member, _), letter) in others().zip(letters) {
             // SAFETY: The letter is as long as that member's part of the output.
             unsafe { write(output, part(member).start, letter.payload()) };
@@ -91,7 +97,7 @@ impl Communicator for Mailbox {
             routes.pieces(sender, this, &mut |piece| bytes += piece.bytes);
             (rank, bytes)
         };
-        let letters = self.collect(Some(site), subject, group.iter().enumerate().map(expect))?;
+        let letters = self.collect(Awaited::Data(site), subject, group.iter().enumerate().map(expect))?;
         for (sender, letter) in letters.iter().enumerate() {
             let mut unread = letter.payload();
             routes.pieces(sender, this, &mut |piece| {
@@ -105,18 +111,35 @@ impl Communicator for Mailbox {
     }
 
     unsafe fn send(&self, message: Message<'_>, input: *const u8) -> Result<(), Failure> {
+        let Message { site, peer, bytes } = message;
+        let address = Address { from: self.rank, to: peer, subject: digest(site.id), bytes };
+        let capacity = channel_capacity(bytes);
+        let number = self.share.job.office().round().count_sent(address);
+        if number > capacity && is_receipted(number - capacity, bytes) {
+            self.collect(Awaited::Room(site, capacity), digest(address), [(peer, 0)].into_iter())?;
+        }
         // SAFETY: The input holds the message, and nothing writes it.
-        self.post(message.peer, digest(message.site.id), &[unsafe { view(input, 0..message.bytes) }]);
+        self.post(peer, address.subject, &[unsafe { view(input, 0..bytes) }]);
         Ok(())
     }
 
     unsafe fn receive(&self, message: Message<'_>, output: *mut u8) -> Result<(), Failure> {
         let Message { site, peer, bytes } = message;
-        let letters = self.collect(Some(site), digest(site.id), [(peer, bytes)].into_iter())?;
+        let address = Address { from: peer, to: self.rank, subject: digest(site.id), bytes };
+        let letters = self.collect(Awaited::Data(site), address.subject, [(peer, bytes)].into_iter())?;
         // SAFETY: The letter is as long as the output.
         unsafe { write(output, 0, letters[0].payload()) };
+        let number = self.share.job.office().round().count_received(address);
+        if is_receipted(number, bytes) {
+            self.post(peer, digest(address), &[]);
+        }
         Ok(())
     }
+}
+
+/// Whether the message with this number in its channel, counting from 1, is answered with a receipt.
+fn is_receipted(number: usize, bytes: usize) -> bool {
+    number.is_multiple_of(channel_capacity(bytes) / RECEIPTS_PER_CAPACITY)
 }
 
 impl Mailbox {

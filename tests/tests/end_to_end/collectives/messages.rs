@@ -1,6 +1,7 @@
 //! `send` and `recv`.
 
 use super::{assert_fails, check, module, one_each};
+use crate::support::run_on_scalars;
 use hlojit::{Array, ArrayRef, RunOptions};
 use hlojit_test::{Test, literal};
 
@@ -106,4 +107,34 @@ fn a_receive_may_not_overtake_another_on_its_channel() {
          y = get-tuple-element(first_done), index=0"
     );
     assert_fails(2, &one_each(["y = copy(x)", &receives]), "must come after `first_done`");
+}
+
+#[test]
+fn a_sender_waits_for_a_full_channel_and_fails_if_it_stays_full() {
+    // A channel holds 16 of these messages.
+    let executable = Test::new(include_str!("../../mpi/flood.hlo")).replicas(2).compile().unwrap();
+    let run = |sent, received| run_on_scalars(&executable, &[sent, received], &RunOptions::new());
+    assert_eq!(run(19, 3).unwrap()[1], [19 + 18 + 17]);
+    let message = run(i32::MAX, 1).unwrap_err().to_string();
+    assert!(message.contains("device 0 waits in send `flood`") && message.contains("16 unread messages"), "{message}");
+}
+
+#[test]
+fn the_interpreter_has_the_same_limit() {
+    // The messages share their memory there, since the array does not change.
+    let text = format!(
+        "HloModule m
+         same {{
+           x = f32[8388608] parameter(0)
+           s = (f32[8388608], u32[], token[]) send(x, token[] after-all()), {}
+           ROOT y = copy(x)
+         }}
+         always {{ x = f32[8388608] parameter(0)  ROOT yes = pred[] constant(true) }}
+         ENTRY e {{ x = f32[8388608] parameter(0)  ROOT r = while(x), condition=always, body=same }}",
+        route(1, "{{0,0}}")
+    );
+    let zeros = Array::zeros(&hlojit::ArrayShape::new(hlojit::ElementType::F32, &[8_388_608]));
+    let outcome = hlojit_interpreter::run(&hlojit_parser::parse(&text).unwrap(), &Default::default(), &[vec![zeros]]);
+    let message = outcome.err().unwrap().to_string();
+    assert!(message.contains("16 unread messages"), "{message}");
 }
