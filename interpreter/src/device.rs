@@ -6,6 +6,7 @@ use crate::error::{Cause, Result};
 use crate::host::Host;
 use crate::observe::{Passage, Scope, arrays};
 use crate::ops::sort::top_k;
+use crate::ops::sparse;
 use crate::plan::{Plan, Step};
 use crate::rendezvous::Rendezvous;
 use crate::tensor::Tensor;
@@ -118,7 +119,10 @@ impl<'a> Device<'a> {
                     Intrinsic::Lgamma => map(Function::Lgamma, operands[0].tensor()).map(Value::Array),
                     Intrinsic::Digamma => map(Function::Digamma, operands[0].tensor()).map(Value::Array),
                     Intrinsic::Identity => Ok(take(&mut operands[0])),
-                    Intrinsic::Nothing => Ok(Value::Tuple(Vec::new())),
+                    Intrinsic::Zeros => assemble(Tensor::zeros_for(&instruction.shape.leaves())?),
+                    Intrinsic::SparseProduct => {
+                        sparse::product(&Value::flatten(operands), instruction.shape.leaves()[0]).map(Value::Array)
+                    }
                     Intrinsic::TopK { k } => assemble(top_k(operands[0].tensor(), k, true)?),
                 }
             }

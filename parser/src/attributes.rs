@@ -43,7 +43,7 @@ pub fn pairs(mut input: &str) -> Parsed<'_, Pairs<'_>> {
 }
 
 /// The text up to the next space, comma or comment outside brackets and strings.
-fn any_value(input: &str) -> Parsed<'_, &str> {
+pub fn any_value(input: &str) -> Parsed<'_, &str> {
     let start = skip_space(input);
     let mut rest = start;
     loop {

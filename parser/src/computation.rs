@@ -10,6 +10,7 @@ use crate::shape::shape;
 use crate::token::{after, list, marker, name, skip_space, symbol};
 use hlojit_ir::{Computation, ComputationId, Instruction, InstructionId, Op, Position, Shape};
 use nom::Parser;
+use nom::combinator::opt;
 use nom::sequence::{preceded, terminated};
 use smallvec::SmallVec;
 
@@ -147,7 +148,7 @@ pub fn named_computation<'a>(input: &'a str, module: &mut ModuleBuilder<'a>) -> 
 
 /// Returns the shape of the result. As in XLA, only the `parameter` instructions say what the parameters are.
 fn signature(input: &str) -> Parsed<'_, Shape> {
-    let parameter = |input| (name("the name of a parameter"), symbol(":"), shape).map(|_| ()).parse(input);
+    let parameter = |input| (name("the name of a parameter"), opt(symbol(":")), shape).map(|_| ()).parse(input);
     preceded((list::<(), ()>("(", parameter, ")"), symbol("->")), shape).parse(input)
 }
 

@@ -1,6 +1,7 @@
 //! What follows an instruction's equals sign: `shape opcode(operands), attributes`.
 
 use crate::attributes::{Attributes, Pairs, pairs};
+use crate::collective_calls;
 use crate::computation::ComputationBuilder;
 use crate::error::{Outcome, Parsed, Quoted, invalid};
 use crate::limits::Depth;
@@ -76,6 +77,7 @@ pub fn right_hand_side<'a>(
     let control_predecessors = control_predecessors.unwrap_or_default();
     let name = own_name.into();
     let instruction = Instruction { name, shape, op, operands, control_predecessors, annotations, position };
+    let instruction = collective_calls::expand(opcode, builder, instruction)?;
     Ok((rest, builder.push(opcode, instruction)))
 }
 

@@ -15,6 +15,7 @@
 #![forbid(unsafe_code)]
 
 mod attributes;
+mod collective_calls;
 mod collectives;
 mod computation;
 mod element;

@@ -2,7 +2,7 @@
 
 use crate::attributes::Attributes;
 use crate::collectives;
-use crate::error::{Failure, Outcome, invalid, unknown};
+use crate::error::{Failure, Outcome, Quoted, invalid, unknown, unsupported};
 use crate::token::{boolean, integer, list, string};
 use crate::values::{choice, dim_labels, dims, float, padding, slice_ranges, window};
 use hlojit_ir::Op;
@@ -12,6 +12,9 @@ use hlojit_ir::op::{
     UnaryOp, WindowAxis,
 };
 use std::convert::identity;
+
+/// XLA's opcodes that `Op` lacks. XLA:CPU does not run them either.
+const UNSUPPORTED: &[&str] = &["dot-general"];
 
 const PRECISION: &[&str] = &["operand_precision", "algorithm"];
 
@@ -139,6 +142,9 @@ impl Opcode {
 }
 
 pub fn unknown_opcode(name: &str) -> Failure<'_> {
+    if UNSUPPORTED.contains(&name.strip_suffix("-start").unwrap_or(name)) {
+        return unsupported(name, format!("the opcode {} is not supported", Quoted(name)));
+    }
     let known = (TABLE.iter().map(|entry| entry.0))
         .chain(["parameter", "constant"])
         .chain(BinaryOp::ALL.iter().map(|op| op.name()))

@@ -8,11 +8,14 @@ use hlojit_ir::{ArrayShape, Dims, ElementType, Layout, Shape};
 use nom::Parser;
 use nom::combinator::opt;
 use nom::multi::separated_list0;
-use nom::sequence::preceded;
+use nom::sequence::{preceded, terminated};
 use smallvec::SmallVec;
 
 /// XLA's element types that hlojit lacks.
 const UNSUPPORTED_TYPES: &[&str] = &["s1", "u1", "f6e2m3fn", "f6e3m2fn", "opaque"];
+
+/// What opens the shape of a pinned buffer, as in `b(f32[4])`. Pinning changes no value, so it counts as its array.
+const BUFFER: &str = "b(";
 
 pub fn shape(input: &str) -> Parsed<'_, Shape> {
     shape_at(input, Depth::default())
@@ -21,7 +24,7 @@ pub fn shape(input: &str) -> Parsed<'_, Shape> {
 /// The shape that may precede an opcode or an operand.
 pub fn optional_shape(input: &str) -> Parsed<'_, Option<Shape>> {
     let input = skip_space(input);
-    if input.starts_with('(') || (word("a type"), symbol("[")).parse(input).is_ok() {
+    if input.starts_with('(') || input.starts_with(BUFFER) || (word("a type"), symbol("[")).parse(input).is_ok() {
         shape.map(Some).parse(input)
     } else {
         Ok((input, None))
@@ -33,6 +36,13 @@ fn shape_at(input: &str, depth: Depth) -> Parsed<'_, Shape> {
         let depth = depth.inside(input)?;
         return list("(", |part| shape_at(part, depth), ")").map(Shape::Tuple).parse(input);
     }
+    if let Some(inside) = after(input, BUFFER) {
+        return terminated(array_or_token, symbol(")")).parse(inside);
+    }
+    array_or_token(input)
+}
+
+fn array_or_token(input: &str) -> Parsed<'_, Shape> {
     let (rest, type_name) = word("a shape")(input)?;
     if type_name == "token" {
         return (symbol("["), symbol("]")).map(|_| Shape::Token).parse(rest);

@@ -69,9 +69,14 @@ pub fn word<'a>(description: &'static str) -> impl Fn(&'a str) -> Parsed<'a, &'a
     }
 }
 
-/// The name of a module, computation or instruction, without its optional `%`.
+/// The name of a module, computation or instruction, without the `%` before it or the `:` after it.
+///
+/// XLA's lexer takes either mark for a sign of a name, wherever one stands.
 pub fn name<'a>(description: &'static str) -> impl Fn(&'a str) -> Parsed<'a, &'a str> + Copy {
-    move |input| word(description)(after(input, "%").unwrap_or(input))
+    move |input| {
+        let (rest, name) = word(description)(after(input, "%").unwrap_or(input))?;
+        Ok((rest.strip_prefix(':').unwrap_or(rest), name))
+    }
 }
 
 /// Whether the next word is `keyword`, which is then skipped.

@@ -77,6 +77,7 @@ impl Callees<'_> {
             Op::CustomCall(call) => match Intrinsic::of(computation, instruction, call) {
                 // Their terms cancel for some negative operands.
                 Some(Ok(Intrinsic::Lgamma | Intrinsic::Digamma)) => Conditioned,
+                Some(Ok(Intrinsic::SparseProduct)) if gives_floats(instruction) => Conditioned,
                 _ => if_callee_is_inexact(&instruction.op, Conditioned),
             },
             Op::Rng(_) if gives_floats(instruction) => Rough,

@@ -25,7 +25,8 @@ impl Importer<'_> {
         let intrinsic = Intrinsic::of(self.computation(), instruction, call);
         Ok(match intrinsic.ok_or_else(|| unknown_target(instruction, &call.target))?? {
             Intrinsic::Identity => operands[0].clone(),
-            Intrinsic::Nothing => Tree::Tuple([].into()),
+            Intrinsic::Zeros => self.zeros(&instruction.shape),
+            Intrinsic::SparseProduct => self.sparse_product(instruction, operands),
             Intrinsic::Lgamma => Tree::Array(self.builder.math(Function::Lgamma, operands[0].leaves()[0])),
             Intrinsic::Digamma => Tree::Array(self.builder.math(Function::Digamma, operands[0].leaves()[0])),
             Intrinsic::TopK { k } => {
@@ -42,6 +43,9 @@ fn unknown_target(instruction: &Instruction, target: &str) -> Diagnostic {
     } else if target.starts_with("SPMD") {
         "sharded programs run as Shardy lowers them, so turn `jax_use_shardy_partitioner` on, or export the text \
          of the compiled function instead"
+    } else if target == "CustomSPMDPartitioning" {
+        "its body stays in the Python process that traced the module, so call the function without \
+         `custom_partitioning`, or export the text of the compiled function instead"
     } else {
         "hlojit has no such target built in, and none was registered"
     };

@@ -20,9 +20,8 @@ impl Importer<'_> {
     ) -> Imported<Tree> {
         let shape = instruction.shape.leaves()[0];
         let (element, dims) = packed_type(shape);
-        if dims.contains(&0) {
-            let empty = self.builder.filled(element, &dims, 0.0);
-            return Ok(self.unpacked(empty, shape));
+        if dims.contains(&0) || lengths.contains(&0) {
+            return Ok(self.zeros(&instruction.shape));
         }
         if let Some(length) = lengths.iter().find(|&&length| length > MAX_FFT_LENGTH) {
             let message = format!("`{}` has length {length}, and the limit is {MAX_FFT_LENGTH}", instruction.name);

@@ -17,6 +17,7 @@ mod messages;
 mod scan;
 mod sites;
 mod size;
+mod sparse;
 mod tree;
 
 use crate::graph::{Graph, NodeId, ScalarFunction};

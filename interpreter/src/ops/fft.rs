@@ -10,7 +10,7 @@ use num_complex::{Complex64, c64};
 use std::f64::consts::TAU;
 
 pub fn fft(operand: &Tensor, kind: FftKind, lengths: &[usize], shape: &ArrayShape) -> Result<Tensor> {
-    if operand.count() == 0 || shape.element_count() == 0 {
+    if lengths.contains(&0) || shape.element_count() == 0 {
         return Tensor::zeros(shape.element, &shape.dims);
     }
     let inverse = matches!(kind, FftKind::Inverse | FftKind::RealInverse);

@@ -12,5 +12,6 @@ pub mod reduction;
 pub mod scaled_dot;
 mod scan;
 pub mod sort;
+pub mod sparse;
 mod wide;
 mod window;

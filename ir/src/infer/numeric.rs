@@ -23,8 +23,17 @@ pub(super) fn fft(site: Site, kind: FftKind, lengths: &[usize]) -> Result {
     if kind != FftKind::RealForward {
         Types::Complex.check(operand)?;
     }
+    // XLA takes these transforms of nothing too. Their results are zero, or empty.
+    let is_empty = lengths.contains(&0) || operand.dims.contains(&0);
+    let fits_as_nothing = match (kind, lengths) {
+        (FftKind::Forward | FftKind::Inverse, _) if is_empty && lengths.len() <= operand.rank() => {
+            return Ok(like(operand));
+        }
+        (FftKind::RealInverse, [outer @ .., 0]) => operand.dims.ends_with(&[outer, &[1]].concat()),
+        _ => false,
+    };
     require!(
-        operand.dims.ends_with(before),
+        operand.dims.ends_with(before) || fits_as_nothing,
         "for fft_length={{{}}}, the last axes of {operand} must be [{}]",
         join(lengths, ","),
         join(before, ",")

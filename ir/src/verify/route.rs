@@ -6,6 +6,9 @@ use crate::{Computation, Diagnostic, Instruction, Module, Op};
 
 const PAIRS: &str = "_xla_send_recv_source_target_pairs";
 
+/// Says which executions of a transfer move data: none if it is `invalid`, and otherwise a range for each pair.
+const VALIDATION: &str = "_xla_send_recv_validation";
+
 /// The way that the data of a transfer between devices takes. Devices are numbered as in [`device_groups`].
 #[derive(Clone, Debug, PartialEq, Eq)]
 #[non_exhaustive]
@@ -25,7 +28,8 @@ impl Route {
     ///
     /// # Errors
     ///
-    /// If the transfer involves the host, or its pairs are missing, malformed or name a device that the run lacks.
+    /// If the transfer involves the host or skips some of its executions, or its pairs are missing, malformed or name a
+    /// device that the run lacks.
     pub fn of(
         module: &Module,
         computation: &Computation,
@@ -95,7 +99,14 @@ fn own_pairs(instruction: &Instruction) -> Result<Pairs, Diagnostic> {
     };
     let pairs = parse_pairs(&String::from_iter(value.split_whitespace()));
     let pairs = pairs.ok_or_else(|| invalid(instruction, &format!("needs {PAIRS} of the form {{{{0,1}},{{1,2}}}}")))?;
-    Ok((channel_id.unwrap_or(0), pairs))
+    let channel = channel_id.unwrap_or(0);
+    match instruction.frontend_attribute(VALIDATION).as_deref() {
+        None => Ok((channel, pairs)),
+        Some("invalid") => Ok((channel, Vec::new())),
+        Some(_) => {
+            Err(unsupported(instruction, &format!("is not supported with ranges of executions in {VALIDATION}")))
+        }
+    }
 }
 
 /// The pairs of a `recv-done` whose operand came through a loop or a call, on which its channel's `recv`s must agree.

@@ -77,6 +77,7 @@ fn valid_text_that_cannot_run_is_unsupported() {
         ("^module {\n func.func @main() {}\n}", "StableHLO"),
         ("x = f32[^?] parameter(0)", "unbounded"),
         ("x = ^s1[] parameter(0)", "`s1`"),
+        ("x = f32[] ^dot-general()", "`dot-general`"),
         ("x = f32[] collective-broadcast(), has_dynamic_root=^true", "`has_dynamic_root`"),
     ] {
         check(DiagnosticKind::Unsupported, text, mention);

@@ -123,3 +123,25 @@ fn a_long_chain_on_one_line_needs_no_stack() {
     }
     assert_eq!(root(&text).position.column as usize, text.find("x20000").unwrap() + 1);
 }
+
+#[test]
+fn a_colon_marks_a_name_as_a_percent_sign_does() {
+    let text = |mark: &str, signature: &str| {
+        format!(
+            "HloModule m{mark}, is_scheduled=true
+             f{mark} ({signature} f32[]) -> f32[] {{ x{mark} = f32[] parameter(0) }}
+             ENTRY e{mark} {{
+               a = f32[] parameter(0)
+               ROOT b{mark} = f32[] call(a{mark}), to_apply=f{mark}, control-predecessors={{a{mark}}}
+             }}"
+        )
+    };
+    assert_eq!(accept(&text(":", "%x")).to_string(), accept(&text("", "x:")).to_string());
+}
+
+#[test]
+fn a_pinned_buffer_is_its_array() {
+    let pinned = accept("b = (b(f32[4]{0}), s32[]) parameter(0)  r = b(f32[4]{0}) get-tuple-element(b), index=0");
+    let plain = accept("b = (f32[4]{0}, s32[]) parameter(0)  r = f32[4]{0} get-tuple-element(b), index=0");
+    assert_eq!(pinned.to_string(), plain.to_string());
+}

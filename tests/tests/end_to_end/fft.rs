@@ -69,3 +69,22 @@ fn tables_count_against_the_memory_limit() {
     let error = test.options(|options| options.memory_limit(without_tables)).compile().unwrap_err();
     assert!(error.to_string().contains("tables for `r`"), "{error}");
 }
+
+#[test]
+fn a_transform_of_nothing_is_zero_or_empty() {
+    for (kind, operand, lengths, expected) in [
+        ("FFT", "c64[2]", "0", "c64[2] {(0, 0), (0, 0)}"),
+        ("IFFT", "c128[1,1,1]", "1,0,1", "c128[1,1,1] {{{(0, 0)}}}"),
+        ("FFT", "c64[2,0]", "1", "c64[2,0] {{}, {}}"),
+        ("IFFT", "c64[0,4]", "3,5", "c64[0,4] {}"),
+        ("RFFT", "f32[0]", "0", "c64[0] {}"),
+        ("RFFT", "f32[0,4]", "0,4", "c64[0,3] {}"),
+        ("IRFFT", "c64[0]", "0", "f32[0] {}"),
+        ("IRFFT", "c64[2,1]", "2,0", "f32[2,0] {{}, {}}"),
+    ] {
+        let expected = literal(expected);
+        let test = Test::new(transform(kind, operand, &expected.shape().to_string(), lengths));
+        test.assert_results(&[expected]);
+        test.assert_matches_interpreter();
+    }
+}

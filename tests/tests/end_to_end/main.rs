@@ -25,6 +25,7 @@ mod promises;
 mod reductions;
 mod shard_map;
 mod sort;
+mod sparse;
 mod stress;
 mod support;
 mod windows;

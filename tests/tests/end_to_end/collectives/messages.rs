@@ -138,3 +138,25 @@ fn the_interpreter_has_the_same_limit() {
     let message = outcome.err().unwrap().to_string();
     assert!(message.contains("16 unread messages"), "{message}");
 }
+
+#[test]
+fn the_validation_attribute_is_honoured_or_refused() {
+    let exchange = |validation: &str| {
+        let marked = route(1, &format!("{{{{0,0}}}}, _xla_send_recv_validation=\"{validation}\""));
+        let plain = route(1, "{{0,0}}");
+        Test::new(format!(
+            "x = s32[] constant(7)  y = s32[] constant(8)  t = token[] after-all()
+             skipped = (s32[], u32[], token[]) send(x, t), {marked}
+             sent = (s32[], u32[], token[]) send(y, t), {plain}
+             r1 = (s32[], u32[], token[]) recv(t), {marked}
+             a = (s32[], token[]) recv-done(r1), channel_id=1
+             r2 = (s32[], u32[], token[]) recv(t), {plain}
+             b = (s32[], token[]) recv-done(r2), channel_id=1
+             r = tuple(a, b)"
+        ))
+    };
+    exchange("invalid").assert_results(&[Array::scalar(0), Array::scalar(8)]);
+    exchange("invalid").assert_matches_interpreter();
+    let error = exchange("{{1,7}}").compile().unwrap_err();
+    assert!(error.line() == Some(2) && error.message().contains("_xla_send_recv_validation"), "{error}");
+}

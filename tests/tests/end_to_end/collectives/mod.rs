@@ -204,3 +204,29 @@ fn other_spellings_of_one_collective_meet() {
         test.assert_matches_interpreter();
     }
 }
+
+#[test]
+fn an_asynchronous_all_to_all_joins_its_parts_along_another_axis() {
+    let text = |config: &str| {
+        format!(
+            r#"x = s32[2,2] add(s32[2,2] constant({{{{0, 1}}, {{2, 3}}}}),
+                 s32[2,2] broadcast(s32[] convert(u32[] multiply(u32[] replica-id(), u32[] constant(10)))))
+               a = s32[1,4] custom-call(x), custom_call_target="all-to-all-start",
+                 frontend_attributes={{async_collective_config={{"replica_groups": [[0, 1]], {config}}}}}
+               r = s32[1,4] custom-call(a), custom_call_target="all-to-all-done""#
+        )
+    };
+    let test = Test::new(text(r#""split_dimension": 0, "concat_dimension": 1, "split_count": 2"#)).replicas(2);
+    let results = test.compile().unwrap().run_on_devices(&[[], []], &hlojit::RunOptions::new()).unwrap();
+    assert_eq!(results, [[literal("s32[1,4] {{0, 1, 10, 11}}")], [literal("s32[1,4] {{2, 3, 12, 13}}")]]);
+    for (config, mention) in [
+        (r#""split_dimension": 0, "split_count": 2"#, "needs `concat_dimension`"),
+        (r#""split_dimension": -1"#, "malformed"),
+        (r#""split_dimension": 0, "concat_dimension": 2, "split_count": 2"#, "does not fit"),
+        (r#""split_dimension": 0, "concat_dimension": 1, "split_count": 0"#, "does not fit"),
+        (r#""split_dimension": 1, "concat_dimension": 0, "split_count": 2"#, "the result is s32[4,1]"),
+    ] {
+        let error = Test::new(text(config)).replicas(2).compile().unwrap_err();
+        assert!(error.line() == Some(3) && error.message().contains(mention), "{error}");
+    }
+}
