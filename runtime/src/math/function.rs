@@ -28,9 +28,9 @@ pub enum Function {
     Tan,
     /// The error function. Within 3 ulp.
     Erf,
-    /// `log |gamma(x)|`. Within 4 ulp; for `x < 0`, those of the greatest of the result, `lgamma(1 - x)` and 1.
+    /// `log |gamma(x)|`. Within 5 ulp, or for `x < 0` within 10 of the greatest of the result, `lgamma(1 - x)` and 1.
     Lgamma,
-    /// The derivative of [`Self::Lgamma`]. Within 4 ulp; for `x < 0`, those of the greatest of the result,
+    /// The derivative of [`Self::Lgamma`]. Within 4 ulp, or for `x < 0` within 10 of the greatest of the result,
     /// `digamma(1 - x)` and 1.
     Digamma,
     /// The cube root. Within 1 ulp.

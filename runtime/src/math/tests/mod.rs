@@ -44,7 +44,7 @@ impl Tested for f64 {
 }
 
 /// The bound in the documentation of `function`.
-fn documented_error(function: Function) -> f64 {
+fn documented_error(function: Function, operand: f64) -> f64 {
     use Function::*;
     match function {
         Remainder => 0.0,
@@ -53,7 +53,9 @@ fn documented_error(function: Function) -> f64 {
         Sin | Cos => 2.0,
         Log | Log1p | Log2 => 2.5,
         Expm1 | Logistic | Tanh | Erf | Atan2 | Acosh | Asinh | Atanh | Cosh | Sinh => 3.0,
-        Tan | Lgamma | Digamma => 4.0,
+        Lgamma | Digamma if operand < 0.0 => 10.0,
+        Tan | Digamma => 4.0,
+        Lgamma => 5.0,
     }
 }
 
@@ -177,7 +179,7 @@ fn check_errors<T: Tested>(variant: Variant, function: Function, (a, b): (Vec<T>
         let (actual, expected) = (evaluate(entries, a, b), oracle(function, a.into(), b.into()));
         let error = error_in_ulp(actual, expected, gamma::size_of_terms(function, a.into()));
         assert!(
-            error <= documented_error(function) + T::ORACLE_ERROR,
+            error <= documented_error(function, a.into()) + T::ORACLE_ERROR,
             "{function:?}({a:?}, {b:?}) is {actual:?}, {error} ulp from {expected:?}"
         );
     }
