@@ -4,12 +4,14 @@
 """
 
 import importlib
+from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
 from hlojit._conversion import ArraySpec
-from hlojit._errors import ArgumentError, ConversionWarning, Error, ModuleError, RunError
+from hlojit._errors import ArgumentError, ConversionWarning, Error, JaxVersionError, ModuleError, RunError
 from hlojit._executable import Executable, compile
 from hlojit._native import __version__
+from hlojit._versions import OLDEST_JAX, SIGNS_OF_CHANGE, unsupported_jax
 
 __all__ = [
     "ArgumentError",
@@ -17,6 +19,7 @@ __all__ = [
     "ConversionWarning",
     "Error",
     "Executable",
+    "JaxVersionError",
     "ModuleError",
     "RunError",
     "__version__",
@@ -27,18 +30,25 @@ __all__ = [
 
 
 def _load(name: str) -> Any:
-    """`jit` or `export`. Without JAX it is a function that says so, so that merely looking at the package works."""
+    """`jit` or `export`, or else a function that says why not, so that merely looking at the package works."""
+    try:
+        importlib.import_module("jax")
+    except ImportError as error:
+        advice = f"hlojit.{name} needs JAX {OLDEST_JAX} or later: pip install 'hlojit[jax]' ({error})"
+        return _refusal(ImportError(advice), error)
     try:
         function = getattr(importlib.import_module(f"hlojit._jax.{name}"), name)
-    except ImportError as error:
-        cause = error
-
-        def refuse(*_args: object, **_kwargs: object) -> None:
-            raise ImportError(f"hlojit.{name} needs JAX 0.10: pip install 'hlojit[jax]' ({cause})") from cause
-
-        return refuse
+    except SIGNS_OF_CHANGE as error:
+        return _refusal(unsupported_jax(error), error)
     globals()[name] = function
     return function
+
+
+def _refusal(error: ImportError, cause: Exception) -> Callable[..., None]:
+    def refuse(*_args: object, **_kwargs: object) -> None:
+        raise error from cause
+
+    return refuse
 
 
 if TYPE_CHECKING:

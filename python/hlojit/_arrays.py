@@ -50,9 +50,14 @@ def dtype_of(element: str) -> np.dtype[Any]:
         return stored_dtype(element)
 
 
+def is_numpy_type(dtype: np.dtype[Any]) -> bool:
+    """Whether NumPy has the type itself, rather than from `ml_dtypes`."""
+    return dtype.type.__module__ == "numpy"
+
+
 def wrap(buffer: Buffer, shape: Sequence[int], dtype: np.dtype[Any]) -> AnyArray:
     """An array over the bytes of `buffer`."""
-    return np.ndarray(shape, dtype, buffer)  # type: ignore[arg-type]  # Before Python 3.12, NumPy lists the types.
+    return np.ndarray(shape, dtype, buffer)
 
 
 def tidy(value: ArrayLike, element: str) -> AnyArray:

@@ -33,6 +33,12 @@ class RunError(Error, RuntimeError):
     __module__ = "hlojit"
 
 
+class JaxVersionError(Error, ImportError):
+    """The installed JAX has moved or changed an internal part that `jit` and `export` use."""
+
+    __module__ = "hlojit"
+
+
 class ConversionWarning(UserWarning):
     """An argument was copied to give it the parameter's width."""
 

@@ -7,17 +7,28 @@ __version__: str
 
 _T = TypeVar("_T")
 _Shape: TypeAlias = tuple[str, list[int]]
-_CustomCall: TypeAlias = Callable[[str, list[tuple[str, list[int], Buffer]]], Sequence[object]]
+_Input: TypeAlias = tuple[_Shape, Buffer]
+# From the `backend_config`, the number of the device, the inputs and the shapes of the outputs, to the outputs' bytes.
+_CustomCall: TypeAlias = Callable[[str, int, list[_Input], list[_Shape]], Sequence[object]]
 
 @final
 class Buffer:
     """The bytes of an array."""
 
     def __buffer__(self, flags: int, /) -> memoryview: ...
+    def free_when_dropped(self) -> None:
+        """Makes the memory go to the system in the end, rather than be kept for later results."""
+
+class BufferExporter:
+    """A base class through which `__buffer__` works on Python 3.11, as it does by itself on later versions."""
 
 @final
 class Executable:
-    """A compiled module. `has_effects` says that a run calls functions that must not be called twice."""
+    """A compiled module.
+
+    `has_effects` says that a run calls functions that must not be called twice. The seeds of the runs count up from
+    `first_seed`.
+    """
 
     def __new__(
         cls,
@@ -30,6 +41,7 @@ class Executable:
         devices: Devices | None = None,
         custom_calls: Mapping[str, _CustomCall] = ...,
         has_effects: bool = False,
+        first_seed: int = 0,
     ) -> Executable: ...
     @property
     def parameters(self) -> list[tuple[str, _Shape]]: ...
@@ -47,14 +59,15 @@ class Plan:
     """What is left to do in a call of `hlojit.jit` once the classes and types of its leaves are known.
 
     Each reader has the index of a leaf, and the function that gives its bytes unless the leaf itself does. The
-    executable takes those and then the constants. Each of its results goes through a maker.
+    executable takes those between the constants. Each of its results goes through a maker.
     """
 
     def __new__(
         cls,
         executable: Executable,
+        leading_constants: Sequence[object],
         readers: Sequence[tuple[int, Callable[[Any], object] | None]],
-        constants: Sequence[object],
+        trailing_constants: Sequence[object],
         makers: Sequence[Callable[[Buffer], Any]],
     ) -> Plan: ...
     @property

@@ -1,37 +1,67 @@
 //! Memory that crosses between Rust and Python without a copy, through the buffer protocol.
 
 use hlojit::Array;
-use pyo3::ffi;
+use hlojit_ir::pool;
 use pyo3::prelude::*;
+use pyo3::{ffi, intern};
 use std::ffi::c_int;
 use std::ptr::NonNull;
 use std::slice;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// The bytes of an array, owned by Python.
 #[pyclass(frozen, module = "hlojit._native")]
 pub struct Buffer {
-    /// The bytes of `_owner`, which are reached through this pointer only.
+    /// The bytes of `owner`, which are reached through this pointer only.
     bytes: *mut [u8],
-    _owner: Array,
+    owner: Option<Array>,
+    /// Whether the memory may serve later results once Python has let go of it.
+    is_recycled: AtomicBool,
 }
 
-// SAFETY: the pointer is only ever handed to Python, and `_owner` may move between threads.
+// SAFETY: the pointer is only ever handed to Python, and `owner` may move between threads.
 unsafe impl Send for Buffer {}
 // SAFETY: as above.
 unsafe impl Sync for Buffer {}
 
 impl From<Array> for Buffer {
     fn from(mut array: Array) -> Self {
-        Self { bytes: array.bytes_mut(), _owner: array }
+        Self { bytes: array.bytes_mut(), owner: Some(array), is_recycled: AtomicBool::new(true) }
+    }
+}
+
+impl Drop for Buffer {
+    fn drop(&mut self) {
+        if let Some(array) = self.owner.take_if(|_| !*self.is_recycled.get_mut()) {
+            pool::free(array);
+        }
     }
 }
 
 #[pymethods]
 impl Buffer {
+    fn free_when_dropped(&self) {
+        self.is_recycled.store(false, Ordering::Relaxed);
+    }
+
     unsafe fn __getbuffer__(this: Bound<'_, Self>, view: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
         let bytes = this.get().bytes;
         // SAFETY: Python passes a view to fill. The view holds a reference to `this`, which keeps the bytes alive.
         let status = unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), bytes.cast(), bytes.len() as _, 0, flags) };
+        if status == 0 { Ok(()) } else { Err(PyErr::fetch(this.py())) }
+    }
+}
+
+/// See `hlojit/_native.pyi`.
+#[pyclass(frozen, subclass, module = "hlojit._native")]
+pub struct BufferExporter;
+
+#[pymethods]
+impl BufferExporter {
+    unsafe fn __getbuffer__(this: Bound<'_, Self>, view: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
+        let memory = this.call_method1(intern!(this.py(), "__buffer__"), (flags,))?;
+        // SAFETY: Python passes a view to fill. It becomes a view of `memory`, and holds a reference to that.
+        let status = unsafe { ffi::PyObject_GetBuffer(memory.as_ptr(), view, flags) };
         if status == 0 { Ok(()) } else { Err(PyErr::fetch(this.py())) }
     }
 }

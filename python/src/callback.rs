@@ -4,7 +4,7 @@ use crate::buffer::{Buffer, Loan};
 use hlojit::{Array, ArrayMut, ArrayRef, CallContext, HostResult};
 use pyo3::prelude::*;
 
-/// Calls `function(config, inputs)`, where an input is `(element type, dims, bytes)`. It returns the outputs' bytes.
+/// Calls `function`, which is a `_CustomCall` of `hlojit/_native.pyi`.
 pub fn call(
     function: &Py<PyAny>,
     context: &CallContext<'_>,
@@ -14,12 +14,13 @@ pub fn call(
     // The function may keep its arguments, while the run reuses their memory.
     let copy = |input: &ArrayRef<'_>| {
         let array = Array::from_bytes(input.element(), input.dims(), input.bytes());
-        array.map(|array| (input.element().name(), input.dims().to_vec(), Buffer::from(array)))
+        array.map(|array| ((input.element().name(), input.dims().to_vec()), Buffer::from(array)))
     };
     let inputs = inputs.iter().map(copy).collect::<Result<Vec<_>, _>>()?;
+    let shapes: Vec<_> = outputs.iter().map(|output| (output.element().name(), output.dims().to_vec())).collect();
     let config = context.config()?;
     Python::try_attach(|py| {
-        let results = function.bind(py).call1((config, inputs))?;
+        let results = function.bind(py).call1((config, context.partition(), inputs, shapes))?;
         for (index, output) in outputs.iter_mut().enumerate() {
             let loan = results.get_item(index).and_then(|result| Loan::new(&result))?;
             output.copy_from_bytes(loan.bytes())?;

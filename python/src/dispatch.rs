@@ -22,8 +22,9 @@ pub fn fingerprint<'py>(leaves: &Bound<'py, PyList>, functions: &Bound<'py, PyAn
 pub struct Plan {
     #[pyo3(get)]
     executable: Py<Executable>,
+    leading_constants: Vec<Py<PyAny>>,
     readers: Vec<(usize, Option<Py<PyAny>>)>,
-    constants: Vec<Py<PyAny>>,
+    trailing_constants: Vec<Py<PyAny>>,
     makers: Vec<Py<PyAny>>,
 }
 
@@ -32,16 +33,20 @@ impl Plan {
     #[new]
     fn new(
         executable: Py<Executable>,
+        leading_constants: Vec<Py<PyAny>>,
         readers: Vec<(usize, Option<Py<PyAny>>)>,
-        constants: Vec<Py<PyAny>>,
+        trailing_constants: Vec<Py<PyAny>>,
         makers: Vec<Py<PyAny>>,
     ) -> Self {
-        Self { executable, readers, constants, makers }
+        Self { executable, leading_constants, readers, trailing_constants, makers }
     }
 
     fn run<'py>(&self, leaves: &Bound<'py, PyList>) -> PyResult<Vec<Bound<'py, PyAny>>> {
         let py = leaves.py();
-        let mut arguments = Vec::with_capacity(self.readers.len() + self.constants.len());
+        let bind = |constant: &Py<PyAny>| constant.bind(py).clone();
+        let count = self.leading_constants.len() + self.readers.len() + self.trailing_constants.len();
+        let mut arguments = Vec::with_capacity(count);
+        arguments.extend(self.leading_constants.iter().map(bind));
         for (index, reader) in &self.readers {
             let leaf = leaves.get_item(*index)?;
             arguments.push(match reader {
@@ -49,7 +54,7 @@ impl Plan {
                 None => leaf,
             });
         }
-        arguments.extend(self.constants.iter().map(|constant| constant.bind(py).clone()));
+        arguments.extend(self.trailing_constants.iter().map(bind));
         let buffers = self.executable.get().run(py, arguments)?;
         iter::zip(&self.makers, buffers).map(|(maker, buffer)| maker.bind(py).call1((buffer,))).collect()
     }

@@ -13,6 +13,7 @@ use std::collections::HashMap;
 use std::error::Error as _;
 use std::iter;
 use std::sync::Arc;
+use std::sync::atomic::{AtomicU64, Ordering};
 
 /// The name of an element type, and the size of each axis.
 type Shape = (&'static str, Vec<usize>);
@@ -24,6 +25,8 @@ pub struct Executable {
     options: Options,
     interruption: Interruption,
     compiled: PerProcess<Compiled>,
+    /// Each run has a seed of its own, so that `rng` draws new numbers.
+    next_seed: AtomicU64,
 }
 
 struct Compiled {
@@ -36,7 +39,8 @@ struct Compiled {
 impl Executable {
     #[new]
     #[pyo3(signature = (
-        text, name, *, replicas=None, partitions=None, threads=None, devices=None, custom_calls=HashMap::new(), has_effects=false
+        text, name, *, replicas=None, partitions=None, threads=None, devices=None, custom_calls=HashMap::new(),
+        has_effects=false, first_seed=0
     ))]
     #[expect(clippy::too_many_arguments, reason = "Python passes them by name")]
     fn new(
@@ -49,6 +53,7 @@ impl Executable {
         devices: Option<Devices>,
         custom_calls: HashMap<String, Py<PyAny>>,
         has_effects: bool,
+        first_seed: u64,
     ) -> PyResult<Self> {
         let mut options = Options::new().debug_from_environment();
         options = replicas.into_iter().fold(options, Options::replicas);
@@ -61,7 +66,13 @@ impl Executable {
             });
         }
         let interruption = Interruption::new(&text, has_effects);
-        let executable = Self { source: Source { name, text }, options, interruption, compiled: PerProcess::new() };
+        let executable = Self {
+            source: Source { name, text },
+            options,
+            interruption,
+            compiled: PerProcess::new(),
+            next_seed: AtomicU64::new(first_seed),
+        };
         executable.compiled(py)?;
         Ok(executable)
     }
@@ -101,11 +112,15 @@ impl Executable {
         let mut results = compiled.new_results().map_err(refuse)?;
         let mut outputs = compiled.split_by_device(&mut results).map_err(refuse)?;
 
-        let run =
-            |options: RunOptions<'_>| match compiled.executable.run_on_devices_into(&inputs, &mut outputs, &options) {
-                Err(error) if error.kind() == ErrorKind::Cancelled && error.source().is_none() => None,
-                outcome => Some(outcome),
-            };
+        let seed = self.next_seed.fetch_add(1, Ordering::Relaxed);
+        let run = |options: RunOptions<'_>| match compiled.executable.run_on_devices_into(
+            &inputs,
+            &mut outputs,
+            &options.seed(seed),
+        ) {
+            Err(error) if error.kind() == ErrorKind::Cancelled && error.source().is_none() => None,
+            outcome => Some(outcome),
+        };
         self.interruption.allow(py, run)?.map_err(|error| self.source.exception(py, &error))?;
         Ok(results.into_iter().map(Buffer::from).collect())
     }

@@ -19,6 +19,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     fork::count_forks()?;
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<buffer::Buffer>()?;
+    module.add_class::<buffer::BufferExporter>()?;
     module.add_function(wrap_pyfunction!(dispatch::fingerprint, module)?)?;
     module.add_function(wrap_pyfunction!(float_mode::in_default_float_mode, module)?)?;
     module.add_class::<dispatch::Plan>()?;

@@ -205,3 +205,14 @@ def test_a_pickled_executable_keeps_its_options():
 def test_integers_beyond_int64_are_taken_where_they_fit():
     assert unary("u64[2]")([1, 2**63 + 1]).tolist() == [1, 2**63 + 1]
     assert unary("f64[]")(10**20) == 1e20
+
+
+def test_each_call_takes_the_next_seed(tmp_path):
+    text = "a = f32[] constant(0)\nb = f32[] constant(1)\nx = f32[8] rng(a, b), distribution=rng_uniform"
+    draw = hlojit.compile(text)
+    first, second = draw(), draw()
+    assert (first != second).all()
+    (tmp_path / "draw.hlo").write_text(text)
+    for seed, numbers in enumerate([first, second]):
+        run_program("run", tmp_path / "draw.hlo", "--seed", str(seed), "--output", tmp_path / "out.npy")
+        assert np.load(tmp_path / "out.npy").tolist() == numbers.tolist()

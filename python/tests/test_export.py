@@ -1,5 +1,8 @@
 """`hlojit.export`, and `hlojit run` on what it writes."""
 
+import os
+import zipfile
+
 import jax
 import jax.numpy as jnp
 import numpy as np
@@ -52,3 +55,92 @@ def test_paths_that_differ_after_a_dot_get_files_of_their_own(tmp_path):
         "rate0.2.hlo",
         "rate0.2.npz",
     ]
+
+
+def export(path, x=2.0):
+    return hlojit.export(jnp.negative, x, path=path)
+
+
+def run(files):
+    return hlojit.compile(files.module.read_text())(*np.load(files.inputs).values())
+
+
+def contents(folder):
+    return {path: path.is_file() and path.read_bytes() for path in folder.iterdir()}
+
+
+def export_without_marks(folder):
+    x = np.ones((2, 3), np.float32)
+    (folder / "model.hlo").write_text(jax.jit(jnp.add).lower(x, 1).compiler_ir("hlo").as_hlo_text())
+    np.savez(folder / "model.npz", x, np.int32(1))
+
+
+def add_a_member(folder):
+    with zipfile.ZipFile(folder / "model.npz", "a") as archive:
+        archive.writestr("notes.txt", "mine")
+
+
+INTRUSIONS = {
+    "weights": lambda folder: np.savez(folder / "model.npz", weights=np.ones(3)),
+    "unnamed arrays": lambda folder: np.savez(folder / "model.npz", np.float32(5)),
+    "a member more": add_a_member,
+    "no archive": lambda folder: (folder / "model.npz").write_text("mine"),
+    "a module": lambda folder: (folder / "model.hlo").write_text("x = s32[] constant(1)"),
+    "an edit": lambda folder: (path := folder / "model.hlo").write_text(
+        path.read_text().replace("ROOT", " ROOT") + " "
+    ),
+    "a pipe": lambda folder: ((folder / "model.npz").unlink(missing_ok=True), os.mkfifo(folder / "model.npz")),
+}
+
+
+@pytest.mark.parametrize("prepare", [lambda folder: export(folder / "model"), export_without_marks])
+@pytest.mark.parametrize("intrusion", INTRUSIONS)
+def test_only_an_export_is_replaced(prepare, intrusion, tmp_path):
+    prepare(tmp_path)
+    INTRUSIONS[intrusion](tmp_path)
+    before = contents(tmp_path)
+    with pytest.raises(FileExistsError, match="model"):
+        export(tmp_path / "model.hlo")
+    assert contents(tmp_path) == before
+
+
+def test_a_lone_file_of_the_user_stays_alone(tmp_path):
+    np.savez(tmp_path / "model.npz", np.float32(5))
+    with pytest.raises(FileExistsError, match=r"model\.npz"):
+        export(tmp_path / "model.hlo")
+    assert [path.name for path in tmp_path.iterdir()] == ["model.npz"]
+
+
+def test_an_export_without_marks_is_replaced_unless_its_inputs_came_later(tmp_path):
+    export_without_marks(tmp_path)
+    os.utime(tmp_path / "model.hlo", (0, 0))
+    with pytest.raises(FileExistsError):
+        export(tmp_path / "model.hlo")
+    os.utime(tmp_path / "model.npz", (0, 0))
+    assert run(export(tmp_path / "model.hlo")) == -2
+
+
+def test_links_and_permissions_stay(tmp_path):
+    real = export(tmp_path / "real")
+    links = [tmp_path / "link.hlo", tmp_path / "link.npz"]
+    for link, target, mode in zip(links, real, (0o600, 0o664)):
+        link.symlink_to(target.name)
+        target.chmod(mode)
+    export(links[0], 3.0)
+    assert run(real) == -3
+    assert [(link.is_symlink(), link.stat().st_mode & 0o777) for link in links] == [(True, 0o600), (True, 0o664)]
+
+
+def test_no_file_changes_before_both_are_on_the_disk(tmp_path, monkeypatch):
+    export(tmp_path)
+    before, synced = contents(tmp_path), []
+
+    def fail_the_second(descriptor):
+        if synced:
+            raise OSError("the disk is full")
+        synced.append(descriptor)
+
+    monkeypatch.setattr(os, "fsync", fail_the_second)
+    with pytest.raises(OSError, match="full"):
+        export(tmp_path, np.ones(3))
+    assert contents(tmp_path) == before

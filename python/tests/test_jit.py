@@ -12,27 +12,12 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.experimental import io_callback
 from support import assert_like_jax, assert_same
 
 import hlojit
-from hlojit import _native
 
 X = np.linspace(-1, 1, 6, dtype=np.float32).reshape(2, 3)
 Point = collections.namedtuple("Point", "x y")
-
-
-@pytest.fixture
-def compiled(monkeypatch):
-    """The text of each module that gets compiled."""
-    texts, executable = [], _native.Executable
-
-    def record(text, *args, **kwargs):
-        texts.append(text)
-        return executable(text, *args, **kwargs)
-
-    monkeypatch.setattr(_native, "Executable", record)
-    return texts
 
 
 def test_pytrees_and_keywords():
@@ -154,25 +139,6 @@ def test_keys_go_in_and_out(make_key):
     assert_like_jax(jax.vmap(draw), hlojit.jit(draw)(make_key(7))[0])
 
 
-def test_large_constants_stay_out_of_the_text(compiled):
-    table = np.random.default_rng(0).normal(size=(300, 300))
-    weights, keys = jnp.asarray(table.T), jax.random.split(jax.random.key(0), 2000)
-    inner = jax.jit(lambda x: hlojit.jit(lambda y: weights @ y)(x) + table[0])
-
-    def function(x, unused, i):
-        looped = jax.lax.fori_loop(0, 2, lambda _, y: jnp.tanh(table @ y), x)
-        return inner(looped), jax.random.bits(keys[i])
-
-    x = np.linspace(0, 0.01, 300)
-    assert_like_jax(function, x, X, 5, tolerance=1e-3)
-    assert len(compiled[0]) < 50_000
-
-    jitted = hlojit.jit(function)
-    before = jitted(x, X, 5)
-    table[:] = 0
-    assert_same(jitted(x, X, 5), before)
-
-
 def test_transformations_trace_through():
     ours, theirs = hlojit.jit(lambda x: jnp.sin(x).sum()), jax.jit(lambda x: jnp.sin(x).sum())
     for transform in jax.grad, jax.vmap, jax.jit, hlojit.jit, lambda f: hlojit.jit(jax.vmap(jax.grad(f))):
@@ -182,44 +148,6 @@ def test_transformations_trace_through():
     assert_like_jax(jax.grad(lambda pair: pair[0] * pair[1], allow_int=True), (2.0, 3))
 
 
-def test_callbacks_run_in_order(capsys):
-    seen = []
-
-    def note(i):
-        seen.append(int(i))
-        return hlojit.jit(lambda i: i * 10)(i)
-
-    def step(total, i):
-        jax.debug.print("step {}", i, ordered=True)
-        return total + io_callback(note, i, i, ordered=True), None
-
-    @hlojit.jit
-    def function(x):
-        jax.debug.callback(lambda: seen.append("unordered"))
-        total, _ = jax.lax.scan(step, 0, jnp.arange(3))
-        return total, jax.pure_callback(np.transpose, x.T, x)
-
-    total, transposed = function(X)
-    seen.remove("unordered")
-    assert (total, seen, transposed.tolist()) == (30, [0, 1, 2], X.T.tolist())
-    assert capsys.readouterr().out == "step 0\nstep 1\nstep 2\n"
-
-
-def test_a_callback_that_raises_fails_the_call():
-    def check(x):
-        if x < 0:
-            raise KeyError("negative") if x == -1 else KeyboardInterrupt
-        return x
-
-    checked = hlojit.jit(lambda x: jax.pure_callback(check, x, x))
-    with pytest.raises(hlojit.RunError, match="KeyError: 'negative'") as caught:
-        checked(-1)
-    assert isinstance(caught.value.__cause__, KeyError)
-    with pytest.raises(KeyboardInterrupt):
-        checked(-2)
-    assert checked(1) == 1
-
-
 def test_references_are_refused_with_advice():
     reference = jax.new_ref(jnp.zeros(2))
     with pytest.raises(hlojit.ModuleError, match="return the new value"):
@@ -227,3 +155,24 @@ def test_references_are_refused_with_advice():
     with pytest.raises(hlojit.ModuleError, match="return the new value"):
         hlojit.jit(lambda: reference[...])()
     assert_like_jax(lambda x: jax.new_ref(x)[0], X)
+
+
+def test_stateful_random_numbers_never_repeat():
+    def draw(high):
+        return jax.lax.rng_uniform(0.0, high, (8,))
+
+    first, second = hlojit.jit(draw), hlojit.jit(lambda high: draw(high))
+    assert len({function(1.0).tobytes() for function in (first, first, second, second, hlojit.jit(draw))}) == 5
+
+
+def call_unknown(x):
+    return jax.ffi.ffi_call("nobody_has_this", x)(x)
+
+
+@pytest.mark.parametrize(
+    "wrap", [lambda f: f, jax.jit, lambda f: lambda x: jax.lax.fori_loop(0, 9, lambda _, y: jax.jit(f)(y), x)]
+)
+def test_a_refusal_names_the_operation_and_its_line(wrap):
+    with pytest.raises(hlojit.ModuleError, match="nobody_has_this") as caught:
+        hlojit.jit(lambda x: jnp.sin(wrap(call_unknown)(x)))(X)
+    assert str(caught.value).endswith(f"/ffi_call`, at {__file__}:{call_unknown.__code__.co_firstlineno + 1}")

@@ -116,3 +116,26 @@ def test_an_alarm_stops_a_loop():
         assert_interrupted(lambda: count(-1), lambda: os.kill(os.getpid(), signal.SIGALRM))
     """
     run_python(PRELUDE, script)
+
+
+def test_a_child_forked_during_a_first_call_makes_the_call_itself():
+    script = """
+        import jax
+        parent, tracing, forked = os.getpid(), threading.Event(), threading.Event()
+        @jax.jit
+        def inner(x):
+            if os.getpid() == parent:
+                tracing.set()
+                forked.wait()
+            return x + 1
+        increment = hlojit.jit(lambda x: inner(x))
+        jax.devices()
+        threading.Thread(target=increment, args=(np.ones(5),)).start()
+        tracing.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            os._exit([np.asarray(increment(np.ones(size))).sum() for size in (7, 5)] != [14, 10])
+        forked.set()
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    run_python(PRELUDE, script)

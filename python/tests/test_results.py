@@ -1,7 +1,11 @@
 """A result of `hlojit.jit` serves wherever one of JAX's own arrays does."""
 
 import copy
+import io
+import os
 import pickle
+import sys
+from pathlib import Path
 
 import jax
 import jax.numpy as jnp
@@ -57,3 +61,69 @@ def test_results_never_change():
 def test_jax_shares_the_memory():
     result = increment(np.arange(1000))
     assert result.unsafe_buffer_pointer() == np.asarray(result).ctypes.data
+
+
+@pytest.mark.parametrize("dtype", [np.float32, jnp.bfloat16, jnp.int4])
+def test_conversions_copy_only_when_they_must(dtype):
+    result = hlojit.jit(lambda x: x.astype(dtype))(X)
+    for convert in np.asarray, np.array, lambda x, dtype: x.__array__(dtype):
+        np.testing.assert_array_equal(convert(result, np.float64), X.astype(np.float64), strict=True)
+    view = np.asarray(result, dtype, copy=False)
+    assert np.shares_memory(view, np.asarray(result, dtype))
+    assert not np.shares_memory(view, np.asarray(result, copy=True))
+    with pytest.raises(ValueError, match="copy"):
+        np.asarray(result, np.float64, copy=False)
+
+
+def test_the_buffer_protocol():
+    result = increment(X)
+    view = memoryview(result)
+    assert (view.readonly, view.format, view.tolist()) == (True, "i", (X + 1).tolist())
+    assert np.frombuffer(result, np.int32).tolist() == [1, 2, 3, 4, 5, 6]
+    with pytest.raises(TypeError, match="read-write"):
+        io.BytesIO(bytes(24)).readinto(result)
+
+    narrow = increment(np.zeros(2, jnp.bfloat16))
+    assert io.BytesIO().write(narrow) == 4
+    with pytest.raises(BufferError):
+        memoryview(narrow)
+
+
+@pytest.mark.parametrize("delete", [lambda x: x.delete(), lambda x: x.__jax_array__().delete()], ids=["ours", "jax"])
+def test_a_deleted_result_refuses_every_use(delete):
+    result = increment(1)
+    view, _ = np.asarray(result), increment(result)
+    assert not result.is_deleted()
+    delete(result)
+    assert (result.is_deleted(), result.shape, result.nbytes, view) == (True, (), 4, 2)
+    for use in increment, hlojit.jit(lambda x: -x), jax.jit(lambda x: -x), np.asarray, int, repr, jax.block_until_ready:
+        with pytest.raises(RuntimeError, match="deleted"):
+            use(result)
+    assert hlojit.jit(lambda unused: 3)(result) == 3
+    result.delete()
+
+
+@pytest.mark.parametrize(
+    "make", [lambda: jnp.ones(3), lambda: jax.random.key(0), hlojit.jit(lambda: jax.random.key(0))]
+)
+def test_a_deleted_argument_is_refused(make):
+    reshape, argument = hlojit.jit(lambda x: x.reshape(-1)), make()
+    reshape(argument)
+    argument.delete()
+    with pytest.raises(RuntimeError, match="deleted"):
+        reshape(argument)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads /proc")
+def test_deleting_frees_the_memory_that_no_view_sees():
+    def megabytes():
+        return int(Path("/proc/self/statm").read_text().split()[1]) * os.sysconf("SC_PAGESIZE") >> 20
+
+    fill = hlojit.jit(lambda x: jnp.full(12 << 20, x))
+    alone, viewed = fill(1.0), fill(2.0)
+    view, before = np.asarray(viewed), megabytes()
+    alone.delete()
+    viewed.delete()
+    assert 40 < before - megabytes() < 60
+    fill(3.0)
+    assert view.min() == view.max() == 2

@@ -14,7 +14,6 @@ import jax.numpy as jnp
 import numpy as np
 import numpyro
 import optax
-from flax import nnx
 from flax.training.train_state import TrainState
 from numpyro import distributions, infer
 
@@ -65,11 +64,9 @@ def flax_convolutions(size):
 
 
 def flax_attention(size):
-    def build():
-        return nnx.MultiHeadAttention(2, 8 * size, decode=False, rngs=nnx.Rngs(0))
-
-    graph, state = hlojit.jit(lambda: nnx.split(build()))()
-    return jax.grad(lambda state, x: jnp.mean(nnx.merge(graph, state)(x) ** 2)), (state, normal(4, 4 * size, 8 * size))
+    attention, x = nn.MultiHeadAttention(num_heads=2), normal(4, 4 * size, 8 * size)
+    parameters = hlojit.jit(attention.init)(KEY, x)
+    return jax.grad(lambda parameters, x: jnp.mean(attention.apply(parameters, x) ** 2)), (parameters, x)
 
 
 def equinox_adam(size):

@@ -5,60 +5,117 @@ next call or to NumPy. So a result is a `jax.Array` that makes JAX's own, over t
 """
 
 import math
+import sys
+import weakref
 from collections.abc import Callable
+from dataclasses import dataclass
 from typing import Any
 
 import jax
 import numpy as np
 
-from hlojit._arrays import AnyArray, wrap
+from hlojit._arrays import AnyArray, is_numpy_type, wrap
 from hlojit._jax import private
-from hlojit._native import Buffer
+from hlojit._jax.shardings import Location
+from hlojit._native import Buffer, BufferExporter
 
 # To type checkers `jax.Array` is abstract, and they cannot see the members that are forwarded below.
-_Base: Any = jax.Array
+_BASES: Any = (jax.Array,) if sys.version_info >= (3, 12) else (jax.Array, BufferExporter)
+
+# The flag with which a user of the buffer protocol asks for the type of the elements.
+_PYBUF_FORMAT = 4
 
 
-class Array(_Base):  # type: ignore[misc]
-    """A result of `hlojit.jit`. It behaves as any other `jax.Array`."""
+@dataclass(frozen=True, eq=False)
+class ArrayType:
+    """All about an array but its numbers. Equal ones are one object, which is the quickest thing to look up."""
 
-    __slots__ = ("_on_device", "aval", "buffer")
+    aval: Any
+    location: Location
+
+    @staticmethod
+    def of(aval: Any, location: Location) -> "ArrayType":
+        return _array_types.setdefault((aval, location), ArrayType(aval, location))
+
+
+_array_types: weakref.WeakValueDictionary[tuple[Any, Location], ArrayType] = weakref.WeakValueDictionary()
+
+
+class Array(*_BASES):  # type: ignore[misc]
+    """A result of `hlojit.jit`. It behaves as any other `jax.Array`.
+
+    It is deleted exactly when the array of JAX's that it has turned into is, whether by `delete` or by donation.
+    Views of the memory hold the `Buffer` themselves, so it lasts as long as any of them.
+    """
+
+    __slots__ = ("_buffer", "_on_device", "array_type")
     __array_priority__ = 100
 
-    def __init__(self, aval: Any, buffer: Buffer) -> None:
-        self.aval = aval
-        self.buffer = buffer
+    def __init__(self, array_type: ArrayType, buffer: Buffer) -> None:
+        self.array_type = array_type
+        self._buffer: Buffer | None = buffer
         self._on_device: jax.Array | None = None
+
+    def buffer(self) -> Buffer:
+        """The bytes, unless the array has been deleted."""
+        buffer = self._buffer
+        if buffer is None or (self._on_device is not None and self._on_device.is_deleted()):
+            raise RuntimeError(f"Array has been deleted with shape={self.aval.str_short()}.")
+        return buffer
+
+    def delete(self) -> None:
+        """Frees the memory, once no NumPy array views it. Any later use of the numbers is an error."""
+        self.__jax_array__().delete()
+        if self._buffer is not None:
+            self._buffer.free_when_dropped()
+        self._buffer = None
+        private.release_shared_memory()
+
+    def is_deleted(self) -> bool:
+        return self._on_device is not None and self._on_device.is_deleted()
 
     def __jax_array__(self) -> jax.Array:
         if self._on_device is None:
-            self._on_device = private.to_device(self.__array__(), self.aval)
+            self._on_device = private.to_device(self.__array__(), self.aval, *self.array_type.location)
         return self._on_device
 
     def __array__(self, dtype: Any = None, context: Any = None, copy: bool | None = None) -> AnyArray:
-        array = wrap(self.buffer, self.aval.shape, self.aval.dtype)
+        aval = self.array_type.aval
+        array = wrap(self.buffer(), aval.shape, aval.dtype)
         array.setflags(write=False)
-        return array if dtype is None and not copy else np.array(array, dtype, copy=bool(copy))
+        return np.asarray(array, dtype, copy=copy)
+
+    def __buffer__(self, flags: int) -> memoryview:
+        array = self.__array__()
+        if is_numpy_type(array.dtype):
+            return array.data
+        if flags & _PYBUF_FORMAT:
+            raise BufferError(f"the buffer protocol has no format for {array.dtype}")
+        return array.view(f"u{array.itemsize}").data
+
+    @property
+    def aval(self) -> Any:
+        return self.array_type.aval
 
     @property
     def shape(self) -> Any:
-        return self.aval.shape
+        return self.array_type.aval.shape
 
     @property
     def dtype(self) -> Any:
-        return self.aval.dtype
+        return self.array_type.aval.dtype
 
     @property
     def weak_type(self) -> Any:
-        return self.aval.weak_type
+        return self.array_type.aval.weak_type
 
     @property
     def ndim(self) -> int:
-        return len(self.aval.shape)
+        return len(self.array_type.aval.shape)
 
     @property
     def size(self) -> Any:
-        return math.prod(self.aval.shape)
+        return math.prod(self.array_type.aval.shape)
 
     def __bool__(self) -> bool:
         return bool(self._for_python())
@@ -71,10 +128,13 @@ class Array(_Base):  # type: ignore[misc]
 
     def _for_python(self) -> Any:
         """A scalar's number, or else JAX's array, which knows how to refuse a conversion."""
-        return self.__jax_array__() if self.aval.shape else self.__array__().item()
+        return self.__jax_array__() if self.shape else self.__array__().item()
 
     def block_until_ready(self) -> "Array":
         """Returns at once: a call of `hlojit.jit` ends when its results are ready."""
+        if self._on_device is not None:
+            # JAX refuses if the array has been deleted.
+            self._on_device.block_until_ready()
         return self
 
 

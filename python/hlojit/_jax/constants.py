@@ -1,18 +1,26 @@
-"""Turns the large arrays that a function closes over into arguments, since printing and parsing them is slow."""
+"""Turns the large arrays that a function closes over into arguments, since printing and parsing them is slow.
 
-from typing import Any
+JAX does that itself from version 0.12.2 on, and then only `snapshot` is needed.
+"""
+
+from typing import Any, TypeAlias
 
 import jax
 import numpy as np
 from jax.extend import core
 
 from hlojit._arrays import AnyArray
-from hlojit._jax import leaves
+from hlojit._jax import leaves, private
+from hlojit._versions import uses_jax_internals
+
+# The versions that hoist constants themselves have no such class.
+_ClosedJaxpr: TypeAlias = Any
 
 # Smaller constants stay in the text, where the compiler can fold them.
 _MAX_EMBEDDED_ELEMENTS = 1024
 
 
+@uses_jax_internals
 def hoist(traced: Any, arguments: list[Any]) -> tuple[Any, list[AnyArray]]:
     """Returns a traced function that takes `arguments` and then the constants, and those constants."""
     closed = traced.jaxpr
@@ -24,17 +32,29 @@ def hoist(traced: Any, arguments: list[Any]) -> tuple[Any, list[AnyArray]]:
         return _evaluate(closed, arguments, dict(zip(large, constants)))
 
     with_constants.__name__ = traced.fun_name
-    constants = list(large.values())
-    return jax.jit(with_constants).trace(arguments, constants), [*map(_snapshot, constants)]
+    options = private.placement_options(traced)
+    options["in_shardings"] = [*options["in_shardings"]], None
+    options["out_shardings"] = [*options["out_shardings"]]
+    retraced = jax.jit(with_constants, **options).trace(arguments, [*map(_stand_in, large.values())])
+    return retraced, [snapshot(constant, jax.typeof(constant)) for constant in large.values()]
 
 
-def _snapshot(constant: Any) -> AnyArray:
+@uses_jax_internals
+def snapshot(constant: Any, aval: Any) -> AnyArray:
     """As under `jax.jit`, later writes to a NumPy array must not reach the compiled function."""
-    array = leaves.to_numpy(constant, jax.typeof(constant))
-    return np.array(array, order="C") if isinstance(constant, np.ndarray) else array
+    array = leaves.to_numpy(constant, aval)
+    return array if isinstance(constant, jax.Array) else np.array(array, order="C")
 
 
-def _find_large(closed: core.ClosedJaxpr) -> dict[int, Any]:
+def _stand_in(constant: Any) -> Any:
+    """Unlike an argument, a constant that is committed to one device does not draw the function there."""
+    aval = jax.typeof(constant)
+    if not aval.sharding.mesh.empty:
+        return constant
+    return jax.ShapeDtypeStruct(aval.shape, aval.dtype, weak_type=aval.weak_type)
+
+
+def _find_large(closed: _ClosedJaxpr) -> dict[int, Any]:
     """By `id`, the large constants of a function and of the jitted functions that it calls outside loops."""
     large: dict[int, Any] = {}
     pending, seen = [closed], {closed}
@@ -48,11 +68,11 @@ def _find_large(closed: core.ClosedJaxpr) -> dict[int, Any]:
     return large
 
 
-def _callee(equation: core.JaxprEqn) -> core.ClosedJaxpr | None:
+def _callee(equation: core.JaxprEqn) -> _ClosedJaxpr | None:
     return equation.params["jaxpr"] if equation.primitive is core.primitives.jit_p else None
 
 
-def _evaluate(closed: core.ClosedJaxpr, arguments: list[Any], stand_ins: dict[int, Any]) -> list[Any]:
+def _evaluate(closed: _ClosedJaxpr, arguments: list[Any], stand_ins: dict[int, Any]) -> list[Any]:
     """Traces `closed` again with `stand_ins` for its constants. Callees that have any take them as arguments too."""
     jaxpr = closed.jaxpr
     variables, values = list(jaxpr.constvars), [stand_ins.get(id(value), value) for value in closed.consts]
@@ -66,10 +86,10 @@ def _evaluate(closed: core.ClosedJaxpr, arguments: list[Any], stand_ins: dict[in
             equation = _pass_constants(equation, callee, dict(zip(needed, added)))
         equations.append(equation)
     rewritten = jaxpr.replace(constvars=variables, eqns=equations)
-    return list(core.jaxpr_as_fun(core.ClosedJaxpr(rewritten, values))(*arguments))
+    return list(core.jaxpr_as_fun(core.ClosedJaxpr(rewritten, values))(*arguments))  # type: ignore[attr-defined]
 
 
-def _pass_constants(call: core.JaxprEqn, callee: core.ClosedJaxpr, added: dict[int, core.Var]) -> Any:
+def _pass_constants(call: core.JaxprEqn, callee: _ClosedJaxpr, added: dict[int, core.Var]) -> Any:
     def with_constants(arguments: list[Any], constants: list[Any]) -> list[Any]:
         return _evaluate(callee, arguments, dict(zip(added, constants)))
 

@@ -1,29 +1,20 @@
 """`hlojit.export`: a JAX function and its arguments as files for `hlojit run`."""
 
-import contextlib
 import os
 import types
-import uuid
-from collections.abc import Callable, Iterable, Iterator, Sequence
-from pathlib import Path
-from typing import Any, BinaryIO, NamedTuple
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
 
 import jax
-import numpy as np
 
-from hlojit._arrays import AnyArray
+from hlojit._arrays import AnyArray, is_numpy_type
 from hlojit._errors import ArgumentError, ModuleError
-from hlojit._jax import private
+from hlojit._jax import export_files, private
+from hlojit._jax.export_files import Exported
 from hlojit._jax.jit import Jitted
 from hlojit._jax.leaves import to_numpy
 from hlojit._jax.program import check_types
-
-
-class Exported(NamedTuple):
-    """The files for `hlojit run MODULE --inputs INPUTS`."""
-
-    module: Path
-    inputs: Path
+from hlojit._versions import uses_jax_internals
 
 
 def export(
@@ -47,6 +38,7 @@ def export(
 
     Raises:
         ModuleError: If `fn` calls back into Python.
+        FileExistsError: If either file is there already, and is not as an export left it. Nothing is written then.
     """
     if isinstance(fn, types.MethodType) and isinstance(fn.__func__, Jitted):
         args, fn = (fn.__self__, *args), fn.__func__
@@ -57,7 +49,7 @@ def export(
 
     traced = jitted.trace(*args, **kwargs)
     check_types(traced)
-    lowering = private.lower(traced)
+    lowering = private.lower(traced, embed_constants=True)
     if lowering.callbacks:
         raise ModuleError(
             f"`{traced.fun_name}` calls back into Python, which an exported module cannot do; remove "
@@ -68,40 +60,14 @@ def export(
     _, leaves = private.parse_arguments(args, (*kwargs.values(),), (*kwargs,), *static, private.pytree_registry)
     arrays = [*map(_to_stored, leaves, traced.jaxpr.in_avals)]
 
-    files = _choose_files(path)
-    files.module.parent.mkdir(parents=True, exist_ok=True)
-    with _whole(files.module) as module, _whole(files.inputs) as inputs:
-        module.write(lowering.text.encode())
-        np.savez(inputs, *arrays)
+    files = export_files.choose_files(path)
+    export_files.write(files, lowering.text, arrays)
     return files
 
 
+@uses_jax_internals
 def _to_stored(leaf: Any, aval: Any) -> AnyArray:
     if isinstance(leaf, jax.ShapeDtypeStruct):
         raise ArgumentError(f"hlojit.export writes the inputs too, so it needs an array instead of {leaf}")
     array = to_numpy(leaf, aval)
-    is_numpy_type = array.dtype.type.__module__ == "numpy"
-    return array if is_numpy_type else array.view(f"V{array.itemsize}")
-
-
-def _choose_files(path: str | os.PathLike[str]) -> Exported:
-    module = Path(path)
-    if module.is_dir() or os.fspath(path).endswith(os.sep):
-        module /= "module.hlo"
-    elif module.suffix == ".npz":
-        module = module.with_suffix(".hlo")
-    elif module.suffix not in (".hlo", ".txt"):
-        module = module.with_name(f"{module.name}.hlo")
-    return Exported(module, module.with_suffix(".npz"))
-
-
-@contextlib.contextmanager
-def _whole(path: Path) -> Iterator[BinaryIO]:
-    """Opens a file that appears whole or not at all."""
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
-    try:
-        with partial.open("xb") as file:
-            yield file
-        partial.replace(path)
-    finally:
-        partial.unlink(missing_ok=True)
+    return array if is_numpy_type(array.dtype) else array.view(f"V{array.itemsize}")

@@ -2,7 +2,6 @@
 
 import functools
 import sys
-import threading
 import types
 import weakref
 from collections.abc import Callable, Hashable, Iterable, Sequence
@@ -10,13 +9,16 @@ from dataclasses import dataclass
 from typing import Any, Generic, ParamSpec, TypeVar, overload
 
 import jax
-from jax.sharding import AbstractMesh, NamedSharding, Sharding
 
 from hlojit._conversion import check_count
 from hlojit._devices import Devices, device_set
+from hlojit._errors import RunError
 from hlojit._jax import private
+from hlojit._jax.errors import JaxRunError
 from hlojit._jax.leaves import FINGERPRINTS, PLAIN_CLASSES, maker, reader
+from hlojit._jax.lock import CompileLock
 from hlojit._jax.private import (
+    current_mesh,
     current_trace,
     debug_infs,
     debug_nans,
@@ -25,8 +27,9 @@ from hlojit._jax.private import (
     pytree_registry,
     trace_context,
 )
-from hlojit._jax.program import Program, compile_traced
+from hlojit._jax.program import Program, check_types, compile_traced
 from hlojit._native import Plan, fingerprint
+from hlojit._versions import uses_jax_internals
 
 P = ParamSpec("P")
 R = TypeVar("R")
@@ -44,6 +47,8 @@ class _Entry(Generic[R]):
     """How to make a call with one signature under some settings of JAX."""
 
     settings: tuple[Any, ...]
+    mesh: Any
+    """The mesh with its devices, if the settings have one."""
     plan: Plan
     unflatten: Callable[[list[Any]], R]
 
@@ -83,7 +88,7 @@ class Jitted(Generic[P, R]):
         self._threads = threads
         self._devices = devices
         self._entries: _Entries[R] = _Entries()
-        self._lock = threading.RLock()
+        self._lock = CompileLock()
         functools.update_wrapper(self, function)
         private.register_cache(self._entries, "hlojit.jit")
 
@@ -99,23 +104,35 @@ class Jitted(Generic[P, R]):
         try:
             key: Hashable = signature, fingerprint(leaves, FINGERPRINTS)
             entry = self._entries.get(key)
-        except (TypeError, ValueError):
-            # JAX will say which argument is at fault.
+        except (AttributeError, TypeError, ValueError):
+            # Preparing the call will say what is at fault.
             key = entry = None
         # The settings are quick to compare but slow to hash, and they seldom change.
-        if entry is None or entry.settings != trace_context():
+        if (
+            entry is None
+            or entry.settings != trace_context()
+            or (entry.mesh is not None and entry.mesh != current_mesh())
+        ):
             if private.disable_jit.value:
                 return self._call_jax(*args, **kwargs)
             entry = self._prepare(key, leaves, args, kwargs)
-        return entry.unflatten(entry.plan.run(leaves))
+        try:
+            results = entry.plan.run(leaves)
+        except RunError as error:
+            raise JaxRunError(str(error), error.line, error.column) from error.__cause__
+        return entry.unflatten(results)
 
     def _prepare(self, key: Hashable, leaves: list[Any], args: Any, kwargs: Any) -> _Entry[R]:
-        with self._lock:
+        with self._lock.held():
             traced, settings = self.trace(*args, **kwargs), trace_context()
-            programs, variant = _programs.setdefault(traced.jaxpr, {}), (settings, self._threads, self._devices)
+            check_types(traced)
+            mesh = None if jax.sharding.get_abstract_mesh().empty else current_mesh()
+            placement = mesh, *private.placement_options(traced).values(), private.committed_shardings(leaves)
+            variant = settings, placement, self._threads, self._devices
+            programs = _programs.setdefault(traced.jaxpr, {})
             if variant not in programs:
                 programs[variant] = compile_traced(traced, leaves, self._threads, self._devices)
-            entry = _Entry(settings, _plan(programs[variant], traced, leaves), traced.out_tree.unflatten)
+            entry = _Entry(settings, mesh, _plan(programs[variant], traced, leaves), traced.out_tree.unflatten)
             if len(self._entries) >= _MAX_ENTRIES:
                 del self._entries[next(iter(self._entries))]
             if key is not None:
@@ -163,24 +180,12 @@ class Jitted(Generic[P, R]):
         return len({entry.plan.executable for entry in self._entries.values()})
 
 
+@uses_jax_internals
 def _plan(program: Program, traced: Any, leaves: list[Any]) -> Plan:
     avals = traced.jaxpr.in_avals
     readers = [(index, reader(leaves[index], avals[index])) for index in program.kept_leaves]
-    shardings = [_placement(info.sharding, leaves) for info in traced.out_tree.flatten_up_to(traced.out_info)]
-    return Plan(program.executable, readers, program.constants, [*map(maker, traced.jaxpr.out_avals, shardings)])
-
-
-def _placement(sharding: Sharding | None, leaves: list[Any]) -> Sharding | None:
-    """Where a result must go because `out_shardings` or its type says so."""
-    if not isinstance(sharding, NamedSharding) or not isinstance(sharding.mesh, AbstractMesh):
-        return sharding
-    if sharding.mesh.empty:
-        return None
-    of_leaves = (getattr(getattr(leaf, "sharding", None), "mesh", None) for leaf in leaves)
-    for mesh in (jax.sharding.get_mesh(), *of_leaves):
-        if mesh is not None and mesh.abstract_mesh == sharding.mesh:
-            return NamedSharding(mesh, sharding.spec)
-    return None
+    makers = [*map(maker, traced.jaxpr.out_avals, program.result_locations)]
+    return Plan(program.executable, program.leading_constants, readers, program.trailing_constants, makers)
 
 
 @overload

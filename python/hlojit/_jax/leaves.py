@@ -10,12 +10,13 @@ import numpy as np
 
 from hlojit._arrays import AnyArray
 from hlojit._jax import private
-from hlojit._jax.array import Array
+from hlojit._jax.array import Array, ArrayType
+from hlojit._jax.shardings import Location
 from hlojit._native import Buffer, in_default_float_mode
 
 
 class _Fingerprints(dict[type, Callable[[Any], Hashable]]):
-    """For each class of leaf, a quick function whose value fixes the leaf's type in JAX."""
+    """For each class of leaf, a quick function whose value fixes the leaf's type, and any devices it is committed to."""
 
     def __missing__(self, cls: type) -> Callable[[Any], Hashable]:
         return type if issubclass(cls, np.generic) else jax.typeof
@@ -23,13 +24,13 @@ class _Fingerprints(dict[type, Callable[[Any], Hashable]]):
 
 FINGERPRINTS = _Fingerprints(
     {
-        Array: attrgetter("aval"),
-        private.ArrayImpl: attrgetter("aval"),
-        private.KeyArray: private.key_type,
+        Array: attrgetter("array_type"),
+        private.ArrayImpl: private.array_fingerprint,
         np.ndarray: attrgetter("shape", "dtype"),
         **dict.fromkeys((bool, int, float, complex), type),
     }
 )
+FINGERPRINTS[private.KeyArray] = private.key_fingerprinter(FINGERPRINTS)
 
 # Arguments of these classes are leaves themselves, so a call with no others needs no flattening.
 PLAIN_CLASSES = frozenset(FINGERPRINTS)
@@ -55,10 +56,10 @@ def _converter(aval: Any) -> Callable[[Any], AnyArray]:
 def reader(leaf: Any, aval: Any) -> Callable[[Any], object] | None:
     """The quickest function that does the job of `to_numpy` for leaves with this one's fingerprint, if any is due."""
     if type(leaf) is Array:
-        return attrgetter("buffer")
+        return Array.buffer
     if is_key(aval):
         is_ours = type(private.key_data(leaf)) is Array
-        return (lambda key: private.key_data(key).buffer) if is_ours else private.key_data
+        return (lambda key: private.key_data(key).buffer()) if is_ours else private.key_data
     if aval.dtype == jax.dtypes.float0:
         return functools.partial(to_numpy, aval=aval)
     # JAX packs elements that are narrower than a byte.
@@ -69,14 +70,16 @@ def reader(leaf: Any, aval: Any) -> Callable[[Any], object] | None:
     return _converter(aval)
 
 
-def maker(aval: Any, sharding: jax.sharding.Sharding | None) -> Callable[[Buffer], Any]:
+def maker(aval: Any, location: Location) -> Callable[[Buffer], Any]:
     """The function that makes a result of type `aval` from its bytes."""
     if aval.dtype == jax.dtypes.float0:
         return lambda _: np.zeros(aval.shape, aval.dtype)
-    if sharding is not None:
-        make_whole = maker(aval, None)
+    sharding = location.sharding
+    on_one_device = private.single_device_sharding(min(sharding.device_set, key=attrgetter("id")))
+    if sharding != on_one_device:
+        make_whole = maker(aval, Location(on_one_device, is_committed=False))
         return lambda buffer: jax.device_put(make_whole(buffer), sharding)
-    make = functools.partial(Array, private.stored_aval(aval))
+    make = functools.partial(Array, ArrayType.of(private.stored_aval(aval), location))
     if is_key(aval):
         return lambda buffer: private.key_from_data(aval, make(buffer))
     return make

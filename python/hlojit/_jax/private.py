@@ -3,17 +3,21 @@
 # mypy: disable-error-code="attr-defined"
 
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import jax
-from jax._src import config, core, dtypes, sharding_impls, tree_util, util
+from jax._src import config, core, dtypes, mesh, sharding_impls, tree_util, util
 from jax._src.interpreters import mlir, pxla
-from jax._src.lib import jax_jit, xla_client
+from jax._src.lib import _jax, jax_jit, xla_client
+from jax._src.lib.mlir import ir
+from jax._src.lib.mlir.dialects import hlo
 from jax._src.random import prng
+from jax.sharding import Sharding
 
 from hlojit._arrays import AnyArray
+from hlojit._versions import uses_jax_internals
 
 ArrayImpl: Any = xla_client.ArrayImpl
 KeyArray: Any = prng.PRNGKeyArray
@@ -26,50 +30,104 @@ trace_context: Callable[[], tuple[Any, ...]] = config.trace_context
 debug_nans: Any = config.debug_nans
 debug_infs: Any = config.debug_infs
 disable_jit: Any = config.disable_jit
+# What `jax.set_mesh` has set. The settings hold its shape, but not its devices.
+current_mesh: Callable[[], Any] = mesh.get_concrete_mesh
 
 # Splits arguments into a hashable signature and array leaves, exactly as `jax.jit` does.
 parse_arguments: Callable[..., tuple[Any, list[Any]]] = jax_jit.parse_arguments
 pytree_registry: Any = tree_util.tracing_registry
 
 # Makes `jax.clear_caches` call the object's `cache_clear`.
-register_cache: Callable[[Any, str], None] = util.register_cache
+register_cache: Callable[[Any, str], None] = uses_jax_internals(util.register_cache)
+
+# Makes JAX let go of the NumPy arrays behind its deleted arrays now, rather than at some later call.
+release_shared_memory: Callable[[], None] = uses_jax_internals(_jax.collect_garbage)
+
+single_device_sharding: Callable[[Any], Sharding] = sharding_impls.make_single_device_sharding
+
+# Whether lowering turns the large arrays that a function closes over into parameters, as it does from JAX 0.12.2 on.
+JAX_HOISTS_CONSTANTS: bool = mlir.LoweringParameters().hoist_constants_as_args
 
 
+def _try_the_parts_of_a_cached_call() -> None:
+    """A cached call has no time to ask why something fails, so a part that has changed must fail the import."""
+    _ = current_trace.value, debug_nans.value, debug_infs.value, disable_jit.value, trace_context(), current_mesh()
+    _signature, [_leaf] = parse_arguments((0,), (), (), (), (), pytree_registry)
+
+
+_try_the_parts_of_a_cached_call()
+
+
+@uses_jax_internals
 def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
     """The static positions and names of a `jax.jit` function, each completed from the other."""
     return jitted._jit_info.static_argnums, jitted._jit_info.static_argnames
 
 
+@uses_jax_internals
 def unjitted(function: Any) -> Callable[..., Any] | None:
     """What `jax.jit` wrapped, if it made `function`."""
-    return function._fun if isinstance(function, xla_client._xla.PjitFunction) else None
+    return function._fun if isinstance(function, _jax.PjitFunction) else None
+
+
+@uses_jax_internals
+def placement_options(traced: Any) -> dict[str, Any]:
+    """The options of `jax.jit` that decide where a traced function runs, with a sharding or `None` for each leaf."""
+    params = traced._params
+    return {
+        "in_shardings": tuple(map(_if_specified, params["in_shardings"])),
+        "out_shardings": tuple(map(_if_specified, params["out_shardings"])),
+        "keep_unused": params["keep_unused"],
+    }
+
+
+def _if_specified(sharding: Any) -> Sharding | None:
+    return None if isinstance(sharding, sharding_impls.UnspecifiedValue) else sharding
+
+
+def array_fingerprint(array: Any) -> Hashable:
+    """The type of one of JAX's own arrays, and its sharding if that has a bearing on a call."""
+    return (array.aval, array._sharding) if array._committed else array.aval
+
+
+@uses_jax_internals
+def committed_shardings(leaves: list[Any]) -> tuple[Sharding | None, ...]:
+    arrays = (key_data(leaf) if isinstance(leaf, KeyArray) else leaf for leaf in leaves)
+    return tuple(array._sharding if isinstance(array, jax.Array) and array._committed else None for array in arrays)
 
 
 def key_data(key: Any) -> Any:
     return key._base_array
 
 
-def key_type(key: Any) -> tuple[Any, ...]:
-    """Tells typed keys apart as `jax.typeof` does, at a fraction of the cost, and by the class of their data."""
-    data = key._base_array
-    return key._impl, type(data), data.aval
+def key_fingerprinter(fingerprints: dict[type, Callable[[Any], Hashable]]) -> Callable[[Any], Hashable]:
+    """Tells typed keys apart by their data, at a fraction of the cost of `jax.typeof`."""
+
+    def fingerprint(key: Any) -> Hashable:
+        data = key._base_array
+        cls: Any = type(data)
+        return key._impl, cls, fingerprints[cls](data)
+
+    return fingerprint
 
 
+@uses_jax_internals
 def key_from_data(aval: Any, data: jax.Array) -> jax.Array:
     return prng.PRNGKeyArray(aval.dtype._impl, data)
 
 
+@uses_jax_internals
 def stored_aval(aval: Any) -> Any:
     """The type of the numbers behind a value, on no mesh. Typed keys are `uint32`, with an axis more."""
     stored = core.physical_aval(aval)
     return core.ShapedArray(stored.shape, stored.dtype, stored.weak_type)
 
 
-def to_device(array: AnyArray, aval: Any) -> jax.Array:
-    """Like `jax.device_put`, but it keeps a weak or 64-bit type, shares the memory, and is never traced."""
-    device = pxla.get_default_device()
-    sharding = sharding_impls.make_single_device_sharding(device)
-    placed: jax.Array = xla_client.batched_device_put(aval, sharding, [array], [device], False, enable_x64=True)
+@uses_jax_internals
+def to_device(array: AnyArray, aval: Any, sharding: Sharding, is_committed: bool) -> jax.Array:
+    """Like `jax.device_put` to one device, but it keeps a weak or 64-bit type, shares the memory and is never traced."""
+    devices = [*sharding.device_set]
+    placed: jax.Array = xla_client.batched_device_put(aval, sharding, [array], devices, is_committed, enable_x64=True)
     return placed
 
 
@@ -88,20 +146,81 @@ class Lowering:
     """A function as HLO."""
 
     text: str
+    constants: list[tuple[Any, Any]]
+    """The value and type of each closed-over array that JAX made a parameter. These come first."""
     kept_arguments: list[int]
     """The leaves that became parameters."""
-    callbacks: list[Callable[..., Sequence[Any]]]
-    """Functions from arrays to arrays, by the `index` in a custom call's `backend_config`."""
+    callbacks: list[Callable[..., Any]]
+    """By the `index` in a custom call's `backend_config`."""
+    devices: list[Any]
+    """Where `jax.jit` would run the function."""
+    is_committed: bool
+    """Whether something asked for those devices."""
+    result_shardings: list[Sharding | None]
+    _lowered: Any
+
+    @uses_jax_internals
+    def text_with_metadata(self) -> str:
+        """The same instructions, with where each came from, but without large constants."""
+        text: str = self._lowered.compiler_ir("hlo").as_hlo_module().to_string()
+        return text
+
+    @uses_jax_internals
+    def output_aliases(self, target: str) -> dict[int, dict[int, int]]:
+        """For each callback of `target`, by its index: the operand that each of some results starts as."""
+        found: dict[int, dict[int, int]] = {}
+
+        def visit(operation: Any) -> Any:
+            if operation.name != "stablehlo.custom_call":
+                return ir.WalkResult.ADVANCE
+            attributes = {name: operation.attributes[name] for name in operation.attributes}
+            if attributes["call_target_name"].value == target:
+                # A lone result has no index.
+                found[attributes["mhlo.backend_config"]["index"].value] = {
+                    (alias.output_tuple_indices or [0])[0]: alias.operand_index
+                    for alias in map(hlo.OutputOperandAlias, attributes.get("output_operand_aliases", []))
+                }
+            return ir.WalkResult.ADVANCE
+
+        # Most modules with callbacks have none of this kind, and are spared the walk.
+        if target in self.text:
+            self._lowered.compiler_ir("stablehlo").operation.walk(visit)
+        return found
 
 
-def lower(traced: Any) -> Lowering:
-    lowered = traced.lower(lowering_platforms=("cpu",))
-    details = lowered._lowering.compile_args
-    text = lowered.compiler_ir("hlo").as_hlo_text(print_large_constants=True)
-    return Lowering(text, sorted(details["kept_var_idx"]), [*map(_without_token, details["host_callbacks"])])
+def lower(traced: Any, *, embed_constants: bool = False) -> Lowering:
+    # Lowering itself may fail for the user's reasons.
+    return _read(traced.lower(**_lowering_options(traced, embed_constants)))
+
+
+@uses_jax_internals
+def _lowering_options(traced: Any, embed_constants: bool) -> dict[str, Any]:
+    parameters = mlir.LoweringParameters(hoist_constants_as_args=JAX_HOISTS_CONSTANTS and not embed_constants)
+    options = {"lowering_platforms": ("cpu",), "_private_parameters": parameters}
+    inspect.signature(traced.lower).bind(**options)
+    return options
+
+
+@uses_jax_internals
+def _read(lowered: Any) -> Lowering:
+    computation = lowered._lowering
+    details = computation.compile_args
+    constants = [*zip(computation.const_args, details["global_in_avals"])]
+    return Lowering(
+        text=lowered.compiler_ir("hlo").as_hlo_text(print_large_constants=True),
+        constants=constants,
+        kept_arguments=sorted(index - len(constants) for index in details["kept_var_idx"] if index >= len(constants)),
+        callbacks=[*map(_without_token, details["host_callbacks"])],
+        # A function on an abstract mesh alone has no devices.
+        devices=[*(computation._device_list or [pxla.get_default_device()])],
+        is_committed=details["committed"] and computation._device_list is not None,
+        result_shardings=[*map(_if_specified, details["out_shardings"])],
+        _lowered=lowered,
+    )
 
 
 def _without_token(callback: Callable[..., Sequence[Any]]) -> Callable[..., Sequence[Any]]:
+    """A callback that takes and returns arrays alone, even if its effects are ordered."""
     if "token" not in inspect.signature(callback).parameters:
         return callback
     return lambda *arrays: callback(None, *arrays)[1:]

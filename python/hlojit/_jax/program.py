@@ -1,30 +1,36 @@
 """A traced function as native code."""
 
-import re
-from collections.abc import Callable, Sequence
+import itertools
 from dataclasses import dataclass
 from typing import Any
 
 import jax
 
 from hlojit import _native
-from hlojit._arrays import AnyArray, dtype_of, wrap
+from hlojit._arrays import AnyArray
 from hlojit._devices import Devices
 from hlojit._errors import ModuleError
-from hlojit._jax import constants, private
+from hlojit._jax import callbacks, constants, private
+from hlojit._jax.errors import name_the_operation
+from hlojit._jax.shardings import Location, result_locations
+from hlojit._versions import uses_jax_internals
 
-_CALLBACK_TARGETS = ("xla_ffi_python_cpu_callback", "xla_ffi_partitioned_python_cpu_callback")
+# Each run takes the next seed for `lax.rng_uniform`. Programs start far apart, so that no two draw the same numbers.
+_first_seeds = itertools.count(step=1 << 40)
 
 
 @dataclass(frozen=True)
 class Program:
-    """An executable that takes some leaves of the arguments, and then `constants`."""
+    """An executable that takes `leading_constants`, some leaves of the arguments, and `trailing_constants`."""
 
     executable: _native.Executable
+    leading_constants: list[AnyArray]
     kept_leaves: list[int]
-    constants: list[AnyArray]
+    trailing_constants: list[AnyArray]
+    result_locations: list[Location]
 
 
+@uses_jax_internals
 def check_types(traced: Any) -> None:
     """Refuses a function that takes, returns or closes over anything but arrays."""
     jaxpr = traced.jaxpr
@@ -37,27 +43,27 @@ def check_types(traced: Any) -> None:
 
 
 def compile_traced(traced: Any, leaves: list[Any], threads: int | None, devices: Devices | None) -> Program:
-    check_types(traced)
     name = f"<jit {traced.fun_name}>"
-    traced, hoisted = constants.hoist(traced, leaves)
+    traced, hoisted = (traced, []) if private.JAX_HOISTS_CONSTANTS else constants.hoist(traced, leaves)
     lowering = private.lower(traced)
-    executable = _native.Executable(
-        lowering.text,
-        name,
-        threads=threads,
-        devices=devices,
-        custom_calls=dict.fromkeys(_CALLBACK_TARGETS, _dispatcher(lowering.callbacks)),
-        has_effects=bool(lowering.callbacks and traced.jaxpr.effects),
-    )
+    try:
+        executable = _native.Executable(
+            lowering.text,
+            name,
+            threads=threads,
+            devices=devices,
+            custom_calls=callbacks.custom_calls(lowering),
+            has_effects=bool(lowering.callbacks and traced.jaxpr.effects),
+            first_seed=next(_first_seeds) % (1 << 64),
+        )
+    except ModuleError as error:
+        name_the_operation(error, lowering)
+        raise
     kept, count = lowering.kept_arguments, len(leaves)
-    kept_constants = [hoisted[index - count] for index in kept if index >= count]
-    return Program(executable, [index for index in kept if index < count], kept_constants)
-
-
-def _dispatcher(callbacks: list[Callable[..., Sequence[Any]]]) -> Callable[..., list[object]]:
-    def dispatch(config: str, inputs: list[tuple[str, list[int], _native.Buffer]]) -> list[object]:
-        [index] = re.findall(r"\bindex = (\d+)", config)
-        arrays = [wrap(buffer, dims, dtype_of(element)) for element, dims, buffer in inputs]
-        return [result.tobytes() for result in callbacks[int(index)](*arrays)]
-
-    return dispatch
+    return Program(
+        executable,
+        leading_constants=[constants.snapshot(value, aval) for value, aval in lowering.constants],
+        kept_leaves=[index for index in kept if index < count],
+        trailing_constants=[hoisted[index - count] for index in kept if index >= count],
+        result_locations=result_locations(lowering),
+    )
