@@ -17,16 +17,45 @@ const MESSAGE_WORDS: usize = 2 << 20;
 const LAST: Tag = 0;
 const MORE: Tag = 1;
 
+/// Further packets for a process wait their turn here, since MPI slows down with the number of open transfers.
+/// It is also the most that can move between two polls, which may be milliseconds apart.
+const MAX_TRANSFERS: usize = 4096;
+
 /// One process's end of a private communicator. It must never be dropped, since MPI may be using its buffers.
 pub(super) struct Link {
     communicator: SimpleCommunicator,
-    sending: Vec<Transfer<Arc<Packet>>>,
+    /// By receiver.
+    outgoing: Box<[Outgoing]>,
     /// By sender.
     incoming: Box<[Incoming]>,
 }
 
 // SAFETY: A link is made only if MPI takes calls from any thread, one at a time, which `&mut self` ensures.
 unsafe impl Send for Link {}
+
+#[derive(Default)]
+struct Outgoing {
+    transfers: VecDeque<Transfer<Arc<Packet>>>,
+    /// Empty unless there are [`MAX_TRANSFERS`] or more.
+    waiting: VecDeque<Arc<Packet>>,
+}
+
+impl Outgoing {
+    /// Hands waiting packets to MPI while there is room.
+    fn start(&mut self, communicator: &SimpleCommunicator, process: usize) {
+        while let Some(packet) = self.waiting.pop_front_if(|_| self.transfers.len() < MAX_TRANSFERS) {
+            let destination = communicator.process_at_rank(process as Rank);
+            let mut messages = packet.0.chunks(MESSAGE_WORDS).peekable();
+            while let Some(words) = messages.next() {
+                let tag = if messages.peek().is_some() { MORE } else { LAST };
+                // SAFETY: The transfer keeps the packet, which nobody can change, until the request is complete.
+                let words = unsafe { &*ptr::from_ref(words) };
+                let request = destination.immediate_send_with_tag(StaticScope, words, tag);
+                self.transfers.push_back(Transfer { request: Some(request), owner: Arc::clone(&packet) });
+            }
+        }
+    }
+}
 
 #[derive(Default)]
 struct Incoming {
@@ -53,7 +82,8 @@ impl Link {
     pub(super) fn open() -> Self {
         let communicator = SimpleCommunicator::world().duplicate();
         let incoming = (0..communicator.size()).map(|_| Incoming::default()).collect();
-        Self { communicator, sending: Vec::new(), incoming }
+        let outgoing = (0..communicator.size()).map(|_| Outgoing::default()).collect();
+        Self { communicator, outgoing, incoming }
     }
 
     pub(super) fn process(&self) -> usize {
@@ -66,24 +96,22 @@ impl Link {
 
     /// Whether packets are still on their way out, for which [`Self::poll`] must be called.
     pub(super) fn is_sending(&self) -> bool {
-        !self.sending.is_empty()
+        self.outgoing.iter().any(|outgoing| !outgoing.transfers.is_empty())
     }
 
     pub(super) fn send(&mut self, process: usize, packet: &Arc<Packet>) {
-        let destination = self.communicator.process_at_rank(process as Rank);
-        let mut messages = packet.0.chunks(MESSAGE_WORDS).peekable();
-        while let Some(words) = messages.next() {
-            let tag = if messages.peek().is_some() { MORE } else { LAST };
-            // SAFETY: The transfer keeps the packet, which nobody can change, until the request is complete.
-            let words = unsafe { &*ptr::from_ref(words) };
-            let request = destination.immediate_send_with_tag(StaticScope, words, tag);
-            self.sending.push(Transfer { request: Some(request), owner: Arc::clone(packet) });
-        }
+        let outgoing = &mut self.outgoing[process];
+        outgoing.waiting.push_back(Arc::clone(packet));
+        outgoing.start(&self.communicator, process);
     }
 
     /// Lets the transfers advance, and hands over the packets that have arrived with their senders.
     pub(super) fn poll(&mut self, mut deliver: impl FnMut(usize, Packet)) {
-        self.sending.retain_mut(|transfer| !transfer.is_complete());
+        for (process, outgoing) in self.outgoing.iter_mut().enumerate() {
+            // They complete roughly in order, so testing them all would be wasted.
+            while outgoing.transfers.pop_front_if(Transfer::is_complete).is_some() {}
+            outgoing.start(&self.communicator, process);
+        }
         self.accept_messages();
         for (sender, Incoming { messages, words }) in self.incoming.iter_mut().enumerate() {
             while let Some((tag, transfer)) = messages.pop_front_if(|(_, transfer)| transfer.is_complete()) {

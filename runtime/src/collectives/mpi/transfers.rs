@@ -19,6 +19,9 @@ const REDUNDANT_BYTES: usize = 16 << 10;
 /// them, so it may go past the channel's capacity by one such part, and never waits where a thread would not.
 const RECEIPTS_PER_CAPACITY: usize = 8;
 
+/// A device that only sends keeps packets moving this often, since the watching thread alone would fall behind.
+const SENDS_PER_POLL: usize = 64;
+
 impl Communicator for Mailbox {
     /// Letters end with the round of their run, so there is nothing to forget.
     fn begin_run(&self) {}
@@ -115,6 +118,9 @@ impl Communicator for Mailbox {
         let address = Address { from: self.rank, to: peer, subject: digest(site.id), bytes };
         let capacity = channel_capacity(bytes);
         let number = self.share.job.office().round().count_sent(address);
+        if number.is_multiple_of(SENDS_PER_POLL) {
+            self.share.job.office().poll();
+        }
         if number > capacity && is_receipted(number - capacity, bytes) {
             self.collect(Awaited::Room(site, capacity), digest(address), [(peer, 0)].into_iter())?;
         }
