@@ -45,6 +45,7 @@ mod memory;
 mod parallel;
 mod passes;
 mod pipeline;
+mod rewrite;
 mod sections;
 mod simplify;
 

@@ -5,16 +5,22 @@ pub(crate) enum Pass {
     Folding,
     Hoisting,
     Unrolling,
+    Sparse,
+    Parts,
+    Sinking,
     Fusion,
     Grouping,
     InPlace,
 }
 
 impl Pass {
-    pub const NAMES: [(&str, Self); 6] = [
+    pub const NAMES: [(&str, Self); 9] = [
         ("folding", Self::Folding),
         ("hoisting", Self::Hoisting),
         ("unrolling", Self::Unrolling),
+        ("sparse", Self::Sparse),
+        ("parts", Self::Parts),
+        ("sinking", Self::Sinking),
         ("fusion", Self::Fusion),
         ("grouping", Self::Grouping),
         ("in-place", Self::InPlace),
@@ -24,7 +30,7 @@ impl Pass {
 /// A set of passes; by default, all of them.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct Passes {
-    disabled: u8,
+    disabled: u16,
 }
 
 impl Passes {

@@ -9,7 +9,7 @@ use crate::lower::{Callees, Tiling, WorkArea, lower_callback, lower_entry, lower
 use crate::memory::{Budget, MemoryPlan};
 use crate::passes::{Pass, Passes};
 use crate::sections::{Section, Sections};
-use crate::{fusion, import, memory, parallel};
+use crate::{fusion, import, memory, parallel, rewrite};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hlojit_ir::{Diagnostic, Module};
 use hlojit_runtime::Device;
@@ -84,6 +84,7 @@ pub(crate) fn steps(
 ) -> Result<(Graph, Plan, Vec<Port>), CompileError> {
     let regions = Regions::compile(module, settings, listings)?;
     let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
+    let graph = rewrite::rewrite(graph, settings.passes);
     let plan = fusion::plan(&graph, settings.passes);
     Ok((graph, plan, ports))
 }

@@ -1,12 +1,11 @@
 //! Loops and branches.
 
 use super::GraphBuilder;
-use crate::graph::{Elementwise, Inputs, Node, NodeId, Op, Region, RegionId};
+use crate::graph::{Inputs, Node, NodeId, Op, Region, RegionId};
 use crate::passes::Pass;
 use cranelift_entity::EntityRef;
-use hlojit_ir::op::{BinaryOp, Comparison, Direction};
 
-const MAX_UNROLLED_TRIPS: u64 = 8;
+const MAX_UNROLLED_TRIPS: usize = 8;
 const MAX_UNROLLED_NODES: usize = 600;
 
 impl GraphBuilder {
@@ -19,12 +18,15 @@ impl GraphBuilder {
     pub fn open_loop(&mut self, initial: &[NodeId]) -> Vec<NodeId> {
         let region = self.open_region();
         self.floor.push(if self.passes.has(Pass::Hoisting) { self.floor[self.floor.len() - 1] } else { region });
-        for (number, &value) in initial.iter().enumerate() {
-            let (element, dims) = self.output_type(value);
-            let carry = self.push(Node { op: Op::Carry(number), inputs: Inputs::new(), element, dims, region });
-            self.graph.regions[region].carries.push(carry);
-        }
-        self.graph.regions[region].carries.clone()
+        initial.iter().map(|&value| self.add_carry(region, value)).collect()
+    }
+
+    /// Gives an open loop one more carry, of the type of `model`.
+    pub fn add_carry(&mut self, body: RegionId, model: NodeId) -> NodeId {
+        let (op, (element, dims)) = (Op::Carry(self.graph.regions[body].carries.len()), self.output_type(model));
+        let carry = self.push(Node { op, inputs: Inputs::new(), element, dims, region: body });
+        self.graph.regions[body].carries.push(carry);
+        carry
     }
 
     /// Ends a loop that starts if `enter` holds and goes on while `repeat` does, and returns its final state.
@@ -38,20 +40,13 @@ impl GraphBuilder {
     /// then fuse, and their counters fold.
     pub fn trips_to_unroll(&self, initial: &[NodeId], next: &[NodeId], repeat: NodeId) -> Option<usize> {
         let carries = &self.graph.regions[self.current_region()].carries;
-        let below = Op::Elementwise(Elementwise::Compare(Comparison { direction: Direction::Lt, total_order: false }));
-        let number = next.iter().position(|next| self[repeat].op == below && *next == self[repeat].inputs[0])?;
-        let increment = &self[next[number]];
-        let counts_up = increment.op == Op::Elementwise(Elementwise::Binary(BinaryOp::Add))
-            && increment.element.is_integer()
-            && increment.inputs[0] == carries[number]
-            && self.known_bits(increment.inputs[1]) == Some(1);
-        let trips = self.known_bits(self[repeat].inputs[1])?.checked_sub(self.known_bits(initial[number])?)?;
+        let trips = self.nodes().counted_trips(carries, initial, next, repeat)?;
         let body = (carries[0].index()..self.nodes().len()).map(|index| &self[NodeId::new(index)]);
         let is_hot = self.open.len() > 2 || carries.iter().any(|&carry| !self[carry].fits_registers());
-        let is_small = (1..=MAX_UNROLLED_TRIPS).contains(&trips) && trips as usize * body.len() <= MAX_UNROLLED_NODES;
+        let is_small = trips <= MAX_UNROLLED_TRIPS && trips * body.len() <= MAX_UNROLLED_NODES;
         let is_plain =
             || body.clone().all(|node| !node.op.is_head() && !matches!(node.op, Op::DynamicUpdate | Op::Math(_)));
-        (self.passes.has(Pass::Unrolling) && counts_up && is_hot && is_small && is_plain()).then_some(trips as usize)
+        (self.passes.has(Pass::Unrolling) && is_hot && is_small && is_plain()).then_some(trips)
     }
 
     pub fn open_arm(&mut self) {
@@ -62,6 +57,13 @@ impl GraphBuilder {
     /// No result may be empty.
     pub fn close_arm(&mut self, results: Vec<NodeId>) -> RegionId {
         self.close_region(results)
+    }
+
+    /// Gives an arm that has ended one more result, and returns its number.
+    pub fn add_result(&mut self, arm: RegionId, result: NodeId) -> usize {
+        let results = &mut self.graph.regions[arm].results;
+        results.push(result);
+        results.len() - 1
     }
 
     pub fn branch(&mut self, selector: NodeId, arms: Vec<RegionId>) -> Vec<NodeId> {

@@ -1,5 +1,6 @@
 //! Dots: a call to the runtime's matrix product, with views folded into its strides, or else a reduction.
 
+use super::reduce::MIN_REPETITIONS;
 use super::{GraphBuilder, working_type};
 use crate::graph::{Combiner, LibraryCall, NodeId, Step, View, precision};
 use hlojit_ir::op::{BinaryOp, DotAxes};
@@ -51,6 +52,9 @@ pub(super) fn product_type(
 
 impl GraphBuilder {
     pub fn dot(&mut self, lhs: NodeId, rhs: NodeId, axes: &DotAxes, element: ElementType) -> NodeId {
+        if let Some(product) = self.dot_of_repetitions([lhs, rhs], axes, element) {
+            return product;
+        }
         let depth = axes.lhs_contracting.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
         let batch = axes.lhs_batch.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
         let reuse = self[lhs].count().min(self[rhs].count()) / (batch * depth).max(1);
@@ -85,6 +89,24 @@ impl GraphBuilder {
             self.sum_of_products(lhs, rhs, &depth_axes)
         };
         self.convert_product(product, element)
+    }
+
+    /// Computes the product of equal rows, or of equal columns, once.
+    fn dot_of_repetitions(&mut self, operands: [NodeId; 2], axes: &DotAxes, element: ElementType) -> Option<NodeId> {
+        let mut dims: Dims = axes.lhs_batch.iter().map(|&axis| self[operands[0]].dims[axis]).collect();
+        let (mut once, mut copies) = (operands, 1);
+        let bound = [(&axes.lhs_batch, &axes.lhs_contracting), (&axes.rhs_batch, &axes.rhs_contracting)];
+        for (operand, (batch, contracting)) in once.iter_mut().zip(bound) {
+            let whole = *operand;
+            let free = (0..self[whole].dims.len()).filter(|axis| !batch.contains(axis) && !contracting.contains(axis));
+            dims.extend(free.clone().map(|axis| self[whole].dims[axis]));
+            *operand = self.without_repetitions(whole, free);
+            copies *= self[whole].count().checked_div(self[*operand].count())?;
+        }
+        (copies >= MIN_REPETITIONS).then(|| {
+            let product = self.dot(once[0], once[1], axes, element);
+            self.stretch(product, &dims)
+        })
     }
 
     /// Converts sums from their [`product_type`]. Those of integers wrap.

@@ -114,6 +114,9 @@ impl GraphBuilder {
         if let Some(truth) = self.known_bits(condition) {
             return if truth == 1 { yes } else { no };
         }
+        if yes == no {
+            return yes;
+        }
         let condition = self.splat(condition, &self.dims(yes));
         self.pointwise(Op::Elementwise(Elementwise::Select), &[condition, yes, no], self[yes].element)
     }
@@ -165,7 +168,7 @@ impl GraphBuilder {
     }
 
     /// Computes once what is the same all along an axis.
-    pub(super) fn pointwise(&mut self, op: Op, inputs: &[NodeId], element: ElementType) -> NodeId {
+    pub fn pointwise(&mut self, op: Op, inputs: &[NodeId], element: ElementType) -> NodeId {
         let dims = self.dims(inputs[0]);
         let varies = |axis: &usize| {
             inputs.iter().any(|&input| !matches!(&self[input].op, Op::View(view) if view.steps[*axis] == Step::STAY))

@@ -39,11 +39,7 @@ impl GraphBuilder {
 
     /// Applies any function to scalars.
     pub fn call(&mut self, function: &ScalarFunction, arguments: &[NodeId]) -> Vec<NodeId> {
-        self.copy_function(function, arguments, |builder, node, inputs| match &node.op {
-            Op::Constant(array) => builder.constant(array),
-            Op::View(view) => builder.view(inputs[0], view.clone(), &node.dims),
-            op => builder.add(op.clone(), inputs, node.element, &node.dims),
-        })
+        self.copy_function(function, arguments, Self::copy)
     }
 
     /// Applies a pointwise function to arrays of equal sizes.

@@ -1,7 +1,7 @@
 //! Nodes whose coordinates are computed at run time.
 
 use super::GraphBuilder;
-use crate::graph::{NodeId, Op, Placement, ScalarFunction, View};
+use crate::graph::{NodeId, Op, Placement, ScalarFunction, Step, View};
 use crate::lower::window_sizes;
 use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes};
 use hlojit_ir::{Dims, ElementKind, ElementType};
@@ -15,6 +15,9 @@ pub(crate) fn flat_indexing(rank: usize) -> IndexingAxes {
 
 impl GraphBuilder {
     pub fn dynamic_slice(&mut self, x: NodeId, starts: &[NodeId], dims: &[usize]) -> NodeId {
+        if let Some(part) = self.part_of_uniform(x, dims) {
+            return part;
+        }
         match self.known_starts(x, starts, dims) {
             Some(starts) => self.view(x, View { starts: starts.into(), ..View::identity(dims.len()) }, dims),
             None => self.add(Op::DynamicSlice, &[&[x], starts].concat(), self[x].element, dims),
@@ -36,6 +39,13 @@ impl GraphBuilder {
         }
     }
 
+    /// Any elements of `x` as an array of these sizes, if they are all the same one.
+    fn part_of_uniform(&mut self, x: NodeId, dims: &[usize]) -> Option<NodeId> {
+        let (source, view) = self.as_view(x);
+        let is_uniform = source != x && view.steps.iter().all(|step| *step == Step::STAY);
+        is_uniform.then(|| self.view(source, View { steps: dims.iter().map(|_| Step::STAY).collect(), ..view }, dims))
+    }
+
     /// The clamped starts of a window into `x`, if they are all known.
     fn known_starts(&self, x: NodeId, starts: &[NodeId], window: &[usize]) -> Option<Vec<i64>> {
         let start = |axis: usize| {
@@ -50,6 +60,9 @@ impl GraphBuilder {
     pub fn gather(&mut self, x: NodeId, indices: NodeId, axes: &IndexingAxes, dims: &[usize]) -> NodeId {
         if self[x].count() == 0 {
             return self.filled(self[x].element, dims, 0.0);
+        }
+        if let Some(part) = self.part_of_uniform(x, dims) {
+            return part;
         }
         let indices = self.without_empty_vectors(indices, axes);
         self.add(Op::Gather(Box::new(axes.clone())), &[x, indices], self[x].element, dims)
@@ -86,6 +99,20 @@ impl GraphBuilder {
         let types: Vec<_> = operands.iter().map(|&operand| self.output_type(operand)).collect();
         let op = Op::Scatter { axes: Box::new(axes.clone()), combiner };
         self.add_head(op, &[operands, &[indices], updates].concat(), &types)
+    }
+
+    /// A scatter that replaces the elements of `x`. It is a `scatter` even if it has one window.
+    pub fn scatter_over(&mut self, x: NodeId, indices: NodeId, updates: NodeId, axes: &IndexingAxes) -> NodeId {
+        let mut inner = self.nested();
+        let update = inner.scalar_parameters([self[x].element; 2])[1];
+        let op = Op::Scatter { axes: Box::new(axes.clone()), combiner: inner.into_function(vec![update]) };
+        self.add_head(op, &[x, indices, updates], &[self.output_type(x)])[0]
+    }
+
+    /// Applies the updates of a `scatter` with one operand to another array.
+    pub fn scatter_again(&mut self, scatter: NodeId, x: NodeId) -> NodeId {
+        let (op, inputs) = (self[scatter].op.clone(), [x, self[scatter].inputs[1], self[scatter].inputs[2]]);
+        self.add_head(op, &inputs, &[self.output_type(x)])[0]
     }
 
     /// A scatter of one window as slices and updates, which run in registers and fuse.

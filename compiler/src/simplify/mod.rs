@@ -137,6 +137,37 @@ impl GraphBuilder {
         self.add_head(Op::Library(call), inputs, outputs)
     }
 
+    /// Applies the op of a node of another graph, which is not a head, to nodes of this one.
+    pub fn copy(&mut self, node: &Node, inputs: &[NodeId]) -> NodeId {
+        match &node.op {
+            // Looking for an equal one would take a pass over the elements.
+            Op::Constant(_) if !node.fits_registers() => self.push(node.clone()),
+            Op::Constant(array) => self.constant(array),
+            Op::View(view) => self.view(inputs[0], view.clone(), &node.dims),
+            op => self.add(op.clone(), inputs, node.element, &node.dims),
+        }
+    }
+
+    /// Like [`Self::copy`], for a head without regions. Returns its outputs.
+    pub fn copy_head(&mut self, nodes: &Nodes, head: NodeId, inputs: &[NodeId]) -> Vec<NodeId> {
+        let types: Vec<_> =
+            nodes.results(head).map(|output| (nodes[output].element, nodes[output].dims.clone())).collect();
+        self.add_head(nodes[head].op.clone(), inputs, &types)
+    }
+
+    /// Whether the node belongs to the region that is being built.
+    pub fn is_local(&self, id: NodeId) -> bool {
+        self[id].region == self.current_region()
+    }
+
+    /// Repeats a constant scalar, outside all loops and branches.
+    pub fn splat_in_entry(&mut self, constant: NodeId, dims: &[usize]) -> NodeId {
+        self.floor.push(RegionId::ENTRY);
+        let filled = self.splat(constant, dims);
+        self.floor.pop();
+        filled
+    }
+
     pub fn device_id(&mut self, symbol: Symbol) -> NodeId {
         self.add_head(Op::DeviceId(symbol), &[], &[(ElementType::U32, Dims::new())])[0]
     }
@@ -192,7 +223,7 @@ impl GraphBuilder {
         outputs.iter().enumerate().map(output).collect()
     }
 
-    fn current_region(&self) -> RegionId {
+    pub fn current_region(&self) -> RegionId {
         self.open[self.open.len() - 1]
     }
 

@@ -47,6 +47,18 @@ impl GraphBuilder {
         self.view(x, view, dims)
     }
 
+    /// Repeats an array along its axes of size one.
+    pub(super) fn stretch(&mut self, x: NodeId, dims: &[usize]) -> NodeId {
+        self.broadcast(x, &Dims::from_iter(0..dims.len()), dims)
+    }
+
+    /// Shortens to one element each of `axes` that the array only repeats along.
+    pub(super) fn without_repetitions(&mut self, x: NodeId, axes: impl IntoIterator<Item = usize>) -> NodeId {
+        let ((source, view), mut dims) = (self.as_view(x), self.dims(x));
+        axes.into_iter().filter(|&axis| view.steps[axis] == Step::STAY).for_each(|axis| dims[axis] = 1);
+        self.view(source, view, &dims)
+    }
+
     pub fn transpose(&mut self, x: NodeId, permutation: &[usize]) -> NodeId {
         let dims: Dims = permutation.iter().map(|&axis| self[x].dims[axis]).collect();
         self.view(x, View::new(dims.len(), permutation.iter().copied().map(Step::along)), &dims)

@@ -4,8 +4,8 @@
 use super::{GraphBuilder, working_type};
 use crate::graph::{Combiner, NodeId, Op, REGISTER_ELEMENTS};
 use crate::lower::identity_bits;
-use hlojit_ir::Dims;
 use hlojit_ir::op::BinaryOp;
+use hlojit_ir::{Dims, ElementType};
 
 /// The elements that one block reads, unless that would give it fewer than `MIN_BLOCK_ROWS`.
 const BLOCK_ELEMENTS: usize = 4096;
@@ -18,6 +18,9 @@ const MAX_EXPANDED_LENGTH: usize = 4;
 
 /// The longest that is written out where there is no other way.
 const MAX_LENGTH_IN_FUNCTION: usize = 64;
+
+/// With fewer copies of each element, taking them all is as quick as the further steps of taking one.
+pub(super) const MIN_REPETITIONS: usize = 8;
 
 impl GraphBuilder {
     pub fn reduce(
@@ -40,6 +43,11 @@ impl GraphBuilder {
         let kept_dims: Dims = kept.iter().map(|&axis| dims[axis]).collect();
         if dims.contains(&0) {
             return initial.iter().map(|&value| self.splat(value, &kept_dims)).collect();
+        }
+        if let &Combiner::Simple(op) = combiner
+            && let Some(result) = self.reduce_repetitions(operands[0], initial[0], &reduced, op)
+        {
+            return vec![result];
         }
         if let Some(result) = self.reduce_in_blocks(operands, initial[0], &reduced, combiner) {
             return vec![result];
@@ -65,6 +73,34 @@ impl GraphBuilder {
             results[1] = place;
         }
         results
+    }
+
+    /// Reduces an array that is the same all along some axes by taking one element of each.
+    fn reduce_repetitions(&mut self, x: NodeId, initial: NodeId, axes: &[usize], op: BinaryOp) -> Option<NodeId> {
+        let (element, dims) = self.output_type(x);
+        let is_idempotent = matches!(op, BinaryOp::Minimum | BinaryOp::Maximum | BinaryOp::And | BinaryOp::Or);
+        let is_sum = op == BinaryOp::Add && element != ElementType::Pred;
+        let mut once = self.without_repetitions(x, 0..dims.len());
+        if !is_idempotent && !is_sum {
+            once = self.without_repetitions(x, (0..dims.len()).filter(|axis| !axes.contains(axis)));
+        }
+        if self[x].count() / self[once].count() < MIN_REPETITIONS {
+            return None;
+        }
+        let copies: usize = axes.iter().map(|&axis| dims[axis] / self[once].dims[axis]).product();
+        let total = if is_sum && copies > 1 {
+            let neutral = self.scalar(element, identity_bits(op, element));
+            let sum = self.reduce(&[once], &[neutral], axes, &Combiner::Simple(op))[0];
+            let copies = self.scalar(ElementType::U64, copies as u64);
+            let copies = self.convert(copies, element);
+            let [copies, initial] = [copies, initial].map(|scalar| self.splat(scalar, &self.dims(sum)));
+            let product = self.binary(BinaryOp::Multiply, sum, copies);
+            self.binary(op, initial, product)
+        } else {
+            self.reduce(&[once], &[initial], axes, &Combiner::Simple(op))[0]
+        };
+        let kept: Dims = (0..dims.len()).filter(|axis| !axes.contains(axis)).map(|axis| dims[axis]).collect();
+        Some(self.stretch(total, &kept))
     }
 
     /// Reduces trailing axes with one elementwise step for each of their elements.

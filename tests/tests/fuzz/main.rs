@@ -20,17 +20,23 @@ const MAX_RUN_ELEMENTS: u64 = 1 << 16;
 
 #[test]
 fn valid_modules_match_the_interpreter() {
-    campaign::run(60, |seed| {
-        let check = |sample: &Sample| {
-            let test = Test::new(sample.text()).arguments(sample.arguments());
-            test.check_against_interpreter().map_err(|failure| failure.to_string())
-        };
-        let sample = Sample::generate(seed, SCALES[seed as usize % SCALES.len()]);
-        check(&sample).map_err(|report| {
-            let smallest = sample.shrink(|smaller| check(smaller).is_err());
-            format!("{}\n{}", check(&smallest).err().unwrap_or(report), smallest.text())
-        })
-    });
+    campaign::run(60, |seed| match_the_interpreter(Sample::generate(seed, SCALES[seed as usize % SCALES.len()])));
+}
+
+#[test]
+fn sparse_updates_match_the_interpreter() {
+    campaign::run(60, |seed| match_the_interpreter(Sample::generate_sparse(seed)));
+}
+
+fn match_the_interpreter(sample: Sample) -> Result<(), String> {
+    let check = |sample: &Sample| {
+        let test = Test::new(sample.text()).arguments(sample.arguments());
+        test.check_against_interpreter().map_err(|failure| failure.to_string())
+    };
+    check(&sample).map_err(|report| {
+        let smallest = sample.shrink(|smaller| check(smaller).is_err());
+        format!("{}\n{}", check(&smallest).err().unwrap_or(report), smallest.text())
+    })
 }
 
 #[test]

@@ -70,6 +70,8 @@ impl Finder<'_> {
         outputs.extend(moved);
         outputs.sort_unstable();
         self.merged_into[earlier] = Some(later);
+        self.sizes[later].nodes += self.sizes[earlier].nodes;
+        self.sizes[later].guards += self.sizes[earlier].guards;
         true
     }
 }

@@ -22,6 +22,15 @@ const MAX_COPIES: usize = 8;
 /// The longest chain of nodes in a stage, which bounds the recursion of lowering.
 const MAX_DEPTH: usize = 200;
 
+/// The most nodes in a stage, and the most pads and joins among them, each of which may cut its loops. Compile time
+/// grows faster than either.
+const MAX_NODES: usize = 1500;
+const MAX_GUARDS: usize = 32;
+
+/// An update or a long concatenation is slow for each element that is computed alone. It fuses if only one in this
+/// many is read.
+const MIN_UNREAD_FACTOR: usize = 16;
+
 /// The most parts of a concatenation that is fused, since each needs a loop of its own.
 const MAX_FUSED_PARTS: usize = 4;
 
@@ -40,6 +49,19 @@ struct Access {
     depth: usize,
 }
 
+/// What has fused into a stage.
+#[derive(Clone, Copy, Default)]
+struct Size {
+    nodes: usize,
+    guards: usize,
+}
+
+impl Size {
+    fn is_full(self) -> bool {
+        self.nodes >= MAX_NODES || self.guards >= MAX_GUARDS
+    }
+}
+
 struct Finder<'a> {
     graph: &'a Graph,
     nodes: &'a Nodes,
@@ -53,6 +75,7 @@ struct Finder<'a> {
     /// The stages that read each array that exists.
     readers: SecondaryMap<NodeId, SmallVec<[(StageId, Read); 2]>>,
     merged_into: SecondaryMap<StageId, Option<StageId>>,
+    sizes: SecondaryMap<StageId, Size>,
     /// The nodes that cannot fuse.
     required: EntitySet<NodeId>,
     /// The nodes that must exist whole in memory.
@@ -74,9 +97,10 @@ pub(super) fn find_stages(graph: &Graph, live: &EntitySet<NodeId>, fuses_work: b
         accesses: SecondaryMap::with_capacity(nodes.len()),
         readers: SecondaryMap::with_capacity(nodes.len()),
         merged_into: SecondaryMap::new(),
+        sizes: SecondaryMap::new(),
         required: EntitySet::new(),
         pinned: EntitySet::new(),
-        updaters: SecondaryMap::new(),
+        updaters: first_updaters(graph, live),
     };
     for &result in &graph.regions[RegionId::ENTRY].results {
         finder.pin(result);
@@ -89,6 +113,24 @@ pub(super) fn find_stages(graph: &Graph, live: &EntitySet<NodeId>, fuses_work: b
         }
     }
     finder.finish()
+}
+
+/// For each array, the earliest node that may update it in place.
+fn first_updaters(graph: &Graph, live: &EntitySet<NodeId>) -> SecondaryMap<NodeId, Option<NodeId>> {
+    let (nodes, mut updaters) = (&graph.nodes, SecondaryMap::new());
+    for (id, node) in nodes.iter().rev().filter(|(id, node)| live.contains(*id) && !node.fits_registers()) {
+        let updater = if let Op::Output(_) = node.op { node.inputs[0] } else { id };
+        let mut note = |target: NodeId| updaters[nodes.backing(target)] = Some(updater);
+        match (&node.op, &nodes[updater].op) {
+            (&Op::Output(number), Op::Loop(_)) => note(nodes[updater].inputs[number]),
+            (&Op::Output(number), Op::Branch(arms)) => {
+                let results = arms.iter().map(|&arm| (arm, graph.regions[arm].results[number]));
+                results.filter(|&(arm, result)| nodes[result].region != arm).for_each(|(_, handed_on)| note(handed_on));
+            }
+            _ => nodes.update_parts(id).into_iter().for_each(|(target, _)| note(target)),
+        }
+    }
+    updaters
 }
 
 impl Finder<'_> {
@@ -106,7 +148,13 @@ impl Finder<'_> {
             fuses = self.fuses(id, node);
         }
         if fuses {
-            std::mem::take(&mut self.accesses[id]).iter().for_each(|access| self.follow(node, access));
+            for access in std::mem::take(&mut self.accesses[id]) {
+                let size = &mut self.sizes[access.stage];
+                size.nodes += 1;
+                size.guards +=
+                    usize::from(matches!(node.op, Op::Overlay(_) | Op::Concatenate { .. } | Op::DynamicUpdate));
+                self.follow(node, &access);
+            }
         } else {
             self.add_stage(id, node);
         }
@@ -129,14 +177,20 @@ impl Finder<'_> {
         if self.required.contains(id) || accesses.iter().any(is_at_limit) {
             return false;
         }
+        let evaluations = accesses.iter().fold(0, |sum: usize, access| sum.saturating_add(access.evaluations));
+        let is_mostly_unread = |parts: usize| evaluations.saturating_mul(parts) <= node.count() / MIN_UNREAD_FACTOR;
         let is_small = |id: NodeId| self.nodes[id].fits_registers() || self.nodes[id].op == Op::Iota;
         match &node.op {
             Op::Iota => return true,
             Op::View(_) if node.fits_registers() => return is_small(node.inputs[0]),
-            Op::Math(_) | Op::DynamicUpdate => return false,
+            Op::Math(_) => return false,
             _ if node.fits_registers() || self.would_delay_an_update(id, node) => return false,
             Op::View(_) | Op::DynamicSlice => return !self.is_better_transposed_apart(id, node),
-            Op::Concatenate { .. } if node.inputs.len() > MAX_FUSED_PARTS => return false,
+            Op::DynamicUpdate if !is_mostly_unread(1) => return false,
+            Op::Concatenate { .. } if node.inputs.len() > MAX_FUSED_PARTS && !is_mostly_unread(node.inputs.len()) => {
+                return false;
+            }
+            _ if accesses.iter().any(|access| self.sizes[access.stage].is_full()) => return false,
             _ => {}
         }
         let is_local = accesses.iter().all(|access| self.nodes[self.stages[access.stage].root].region == node.region);
@@ -146,7 +200,6 @@ impl Finder<'_> {
         if is_part_of_load {
             return self.fuses_work && is_local;
         }
-        let evaluations = accesses.iter().fold(0, |sum: usize, access| sum.saturating_add(access.evaluations));
         let allowed = if self.costs[id].is_repeatable() { 4 * node.count() } else { node.count() + node.count() / 4 };
         self.fuses_work && is_local && accesses.len() <= MAX_COPIES && evaluations <= allowed
     }
@@ -171,13 +224,14 @@ impl Finder<'_> {
     fn would_delay_an_update(&self, id: NodeId, node: &Node) -> bool {
         let is_part = matches!(node.op, Op::View(_) | Op::DynamicSlice | Op::Gather(_))
             && 2 * node.count() <= self.nodes[node.inputs[0]].count();
-        let updater = self.updaters[self.nodes.backing(node.inputs[0])].filter(|_| is_part);
+        let updater = is_part.then(|| self.updaters[self.nodes.backing(node.inputs[0])]).flatten();
         updater.is_some_and(|updater| self.accesses[id].iter().any(|access| self.stages[access.stage].root >= updater))
     }
 
     fn add_stage(&mut self, id: NodeId, node: &Node) {
         let nodes = self.nodes;
         let is_needed = |&output: &NodeId| node.op.regions().is_empty() || self.live.contains(output);
+        let may_wait = node.op.is_head() || !self.would_delay_an_update(id, node);
         let outputs: SmallVec<[NodeId; 2]> = nodes.results(id).filter(is_needed).collect();
         outputs.iter().for_each(|&output| self.record_reads(output));
         let work = super::stages::domain(nodes, id).0.iter().product::<usize>();
@@ -210,7 +264,9 @@ impl Finder<'_> {
             _ => {
                 let access = self.own_access(stage);
                 self.follow(node, &access);
-                self.join_reader(stage);
+                if may_wait {
+                    self.join_reader(stage);
+                }
             }
         }
     }
@@ -264,8 +320,8 @@ impl Finder<'_> {
                 return true;
             }
             let node = &self.nodes[id];
-            let can_fuse =
-                !node.fits_registers() && !matches!(node.op, Op::Output(_) | Op::Math(_) | Op::DynamicUpdate);
+            let is_stage = matches!(node.op, Op::Output(_) | Op::Math(_)) || self.required.contains(id);
+            let can_fuse = !node.fits_registers() && !is_stage;
             if can_fuse && arrays.iter().any(|&array| array < id) && !seen.contains(&id) {
                 seen.push(id);
                 pending.extend(&node.inputs);
@@ -277,7 +333,6 @@ impl Finder<'_> {
     fn add_update(&mut self, stage: StageId, output: NodeId, target: NodeId) {
         let input = self.pin(target);
         self.pin(output);
-        self.updaters[input] = Some(self.stages[stage].root);
         self.stages.list[stage].updates.push(Reuse { output, input });
     }
 

@@ -10,6 +10,7 @@ mod movement;
 mod operands;
 mod reduction;
 mod sample;
+mod sparse;
 
 pub use sample::Sample;
 

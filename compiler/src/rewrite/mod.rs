@@ -1,0 +1,107 @@
+//! Rewrites that lower the order of a program's cost, and need to see the whole graph.
+//!
+//! The *old* graph is analysed, and then copied node by node into a *new* one. Each rewrite steps in at the nodes that
+//! it applies to, and leaves what it replaces to die. No rewrite changes a value.
+//!
+//! | Module | Saves |
+//! |---|---|
+//! | `sparse` | Passes over an array of which only a few windows change |
+//! | `parts` | Computing all of an array of which only a few windows are read |
+//! | `sinking` | Work that only one arm of a branch, or only the last iteration of a loop, needs |
+//! | `concatenation` | Copying the same parts again and again while an array grows |
+
+mod concatenation;
+mod control;
+mod parts;
+mod sinking;
+mod source;
+mod sparse;
+mod window;
+
+use crate::graph::{Graph, Inputs, NodeId, Op, RegionId};
+use crate::passes::{Pass, Passes};
+use crate::simplify::GraphBuilder;
+use cranelift_entity::{EntitySet, SecondaryMap};
+use sinking::{Block, Blocks};
+use source::Source;
+use sparse::Sparse;
+
+pub(crate) fn rewrite(graph: Graph, passes: Passes) -> Graph {
+    let old = Source::new(&graph);
+    let partial = passes.has(Pass::Parts).then(|| parts::partial_nodes(&old)).flatten();
+    let sparse = passes.has(Pass::Sparse).then(|| Sparse::new(&old)).flatten();
+    let blocks = Blocks::new(&old, passes.has(Pass::Sinking));
+    if partial.is_none() && sparse.is_none() && !blocks.sinks_work() && !concatenation::has_nested(&old) {
+        return graph;
+    }
+
+    let origin = *graph.origins.values().next().expect("a graph with something to rewrite has nodes");
+    let mut rewriter = Rewriter {
+        old: &old,
+        blocks: &blocks,
+        partial: partial.unwrap_or_default(),
+        parts: parts::Memo::default(),
+        sparse: sparse.unwrap_or_default(),
+        builder: GraphBuilder::new(passes, origin),
+        copies: SecondaryMap::with_capacity(graph.nodes.len()),
+    };
+    rewriter.block(Block::Region(RegionId::ENTRY));
+    let results = rewriter.copies_of(&graph.regions[RegionId::ENTRY].results).to_vec();
+    Graph { argument_count: graph.argument_count, ..rewriter.builder.finish(results) }
+}
+
+struct Rewriter<'a> {
+    old: &'a Source<'a>,
+    blocks: &'a Blocks,
+    /// The old nodes of which only parts are computed.
+    partial: EntitySet<NodeId>,
+    parts: parts::Memo,
+    sparse: Sparse,
+    builder: GraphBuilder,
+    /// The new node with the value of each old one.
+    copies: SecondaryMap<NodeId, Option<NodeId>>,
+}
+
+impl Rewriter<'_> {
+    fn block(&mut self, block: Block) {
+        for &id in self.blocks.members(block) {
+            self.builder.origin = self.old.graph.origins[id];
+            match &self.old[id].op {
+                Op::Loop(body) => self.repeat(id, *body),
+                Op::Branch(arms) => self.branch(id, arms),
+                op if op.is_head() => self.head(id),
+                _ => {
+                    let copy = self.node(id);
+                    self.define(id, copy);
+                }
+            }
+        }
+    }
+
+    fn node(&mut self, id: NodeId) -> NodeId {
+        if let Some(copy) = self.read_part(id).or_else(|| self.flatten_concatenation(id)) {
+            return copy;
+        }
+        let inputs = self.copies_of(&self.old[id].inputs);
+        self.sparse.node(&mut self.builder, self.old, id, &inputs, &self.copies)
+    }
+
+    fn head(&mut self, id: NodeId) {
+        let inputs = self.copies_of(&self.old[id].inputs);
+        let outputs = self.sparse.head(&mut self.builder, self.old, id, inputs);
+        self.old.nodes().results(id).zip(outputs).for_each(|(output, copy)| self.define(output, copy));
+    }
+
+    fn define(&mut self, id: NodeId, copy: NodeId) {
+        self.copies[id] = Some(copy);
+        self.sparse.note_copy(id, copy);
+    }
+
+    fn copy_of(&self, id: NodeId) -> NodeId {
+        self.copies[id].expect("inputs are copied before their users")
+    }
+
+    fn copies_of(&self, ids: &[NodeId]) -> Inputs {
+        ids.iter().map(|&id| self.copy_of(id)).collect()
+    }
+}

@@ -1,0 +1,136 @@
+//! Patches that come from padding and comparisons, and patches that are rearranged.
+
+use super::Sparse;
+use super::patch::{Listing, fill_of, is_source, one_hot};
+use crate::graph::{Elementwise, Inputs, Node, NodeId, Op, Step, View};
+use crate::rewrite::window::Window;
+use crate::simplify::GraphBuilder;
+use hlojit_ir::op::{Comparison, Direction, IndexingAxes};
+use hlojit_ir::{Dims, ElementType};
+use std::rc::Rc;
+
+impl Sparse {
+    /// Notes whether `copy`, which applies the op of the old `node` to `inputs`, is a patch.
+    pub(super) fn note_movement(&mut self, builder: &mut GraphBuilder, copy: NodeId, node: &Node, inputs: &[NodeId]) {
+        let listing = match &node.op {
+            _ if self.patches.contains_key(&copy) => None,
+            Op::Overlay(places) if is_source(builder.nodes(), copy) => {
+                fill_of(builder.nodes(), inputs[0]).map(|fill| {
+                    let window =
+                        Window::constant(builder, places.iter().map(|place| place.start), &builder.dims(inputs[1]));
+                    Listing { fill, parts: vec![(window, inputs[1])], fuses: true }
+                })
+            }
+            Op::Overlay(places)
+                if self
+                    .patches
+                    .get(&inputs[1])
+                    .is_some_and(|top| Some(top.fill) == fill_of(builder.nodes(), inputs[0])) =>
+            {
+                let steps = places.iter().enumerate().map(|(axis, place)| Step { axis, by: place.stride as i64 });
+                let inverse = View { starts: places.iter().map(|place| place.start).collect(), steps: steps.collect() };
+                self.moved(builder, inputs[1], &node.dims, |builder, x, dims| builder.view(x, inverse.clone(), dims))
+            }
+            Op::View(view) if self.patches.contains_key(&inputs[0]) => {
+                self.viewed(builder, inputs[0], view, &node.dims)
+            }
+            Op::Reshape if self.patches.contains_key(&inputs[0]) => {
+                self.moved(builder, inputs[0], &node.dims, GraphBuilder::reshape)
+            }
+            _ => None,
+        };
+        listing.into_iter().for_each(|listing| self.note_listing(builder, copy, listing));
+    }
+
+    /// Notes whether `id` is a comparison that singles out one place along an axis.
+    pub(super) fn note_one_hot(&mut self, builder: &mut GraphBuilder, id: NodeId) {
+        let Some((axis, chosen)) = one_hot(builder.nodes(), id) else { return };
+        let (node, indices) = (builder[id].clone(), builder.pick(chosen, axis, 0));
+        let window = if node.dims.len() == 1 {
+            Window::Block { starts: Inputs::from_slice(&[indices]), sizes: Dims::from_slice(&[1]) }
+        } else {
+            let (only, dims) = (Dims::from_slice(&[axis]), builder.dims(indices));
+            let axes = IndexingAxes {
+                window_axes: Dims::new(),
+                collapsed_axes: only.clone(),
+                indexed_axes: only,
+                operand_batch_axes: (0..node.dims.len()).filter(|&other| other != axis).collect(),
+                index_batch_axes: (0..dims.len()).collect(),
+                index_vector_axis: dims.len(),
+            };
+            Window::Indexed { indices, axes: Rc::new(axes), dims }
+        };
+        let sides: Inputs = node.inputs.iter().map(|&side| window.read(builder, side)).collect();
+        let values = builder.pointwise(node.op.clone(), &sides, ElementType::Pred);
+        let is_unequal =
+            matches!(node.op, Op::Elementwise(Elementwise::Compare(Comparison { direction: Direction::Ne, .. })));
+        let fill = builder.scalar(ElementType::Pred, is_unequal.into());
+        self.note_listing(builder, id, Listing { fill, parts: vec![(window, values)], fuses: true });
+    }
+
+    /// A view of a patch that transposes or repeats all of it.
+    fn viewed(&mut self, builder: &mut GraphBuilder, x: NodeId, view: &View, dims: &[usize]) -> Option<Listing> {
+        let from = builder.dims(x);
+        // For each axis of `x`, the step of the inverse view.
+        let inverse = |axis: usize| {
+            let mut along = (0..dims.len()).filter(|&to| view.steps[to].by != 0 && view.steps[to].axis == axis);
+            match (along.next(), along.next()) {
+                (Some(to), None) if view.steps[to].by == 1 && dims[to] == from[axis] => Some(Step::along(to)),
+                _ => (from[axis] == 1).then_some(Step::STAY),
+            }
+        };
+        let inverse = View::new(dims.len(), (0..from.len()).map(inverse).collect::<Option<Vec<_>>>()?);
+        if self.patches[&x].windows.iter().any(|window| matches!(window, Window::Indexed { .. })) {
+            let is_permutation = builder[x].count() == dims.iter().product();
+            let pull_back = |builder: &mut GraphBuilder, y, from: &[usize]| builder.view(y, inverse.clone(), from);
+            return is_permutation.then(|| self.moved(builder, x, dims, pull_back))?;
+        }
+        let mut listing = self.listing(builder, x)?;
+        let zero = builder.scalar(ElementType::S64, 0);
+        for (window, values) in &mut listing.parts {
+            let Window::Block { starts, sizes } = &*window else { unreachable!("there are only blocks") };
+            let extent = |(step, &size): (&Step, _)| {
+                if step.by == 0 { (zero, size) } else { (starts[step.axis], sizes[step.axis]) }
+            };
+            let (starts, sizes): (Inputs, Dims) = view.steps.iter().zip(dims).map(extent).unzip();
+            *values = builder.view(*values, view.clone(), &sizes);
+            *window = Window::Block { starts, sizes };
+        }
+        Some(listing)
+    }
+
+    /// A patch whose elements have each moved to one place in an array of sizes `dims`. The windows become lists of
+    /// coordinates. `pull_back` takes an array of the new sizes to the old ones.
+    fn moved(
+        &mut self,
+        builder: &mut GraphBuilder,
+        x: NodeId,
+        dims: &[usize],
+        pull_back: impl Fn(&mut GraphBuilder, NodeId, &[usize]) -> NodeId,
+    ) -> Option<Listing> {
+        let (mut listing, from) = (self.listing(builder, x)?, builder.dims(x));
+        for (window, _) in &mut listing.parts {
+            let own = window.dims().clone();
+            let component = |axis: usize| {
+                let coordinates = builder.iota(ElementType::S64, dims, axis);
+                let coordinates = pull_back(builder, coordinates, &from);
+                let coordinates = window.read(builder, coordinates);
+                builder.reshape(coordinates, &[&own[..], &[1]].concat())
+            };
+            let components: Vec<_> = (0..dims.len()).map(component).collect();
+            let all: Dims = (0..dims.len()).collect();
+            let axes = IndexingAxes {
+                collapsed_axes: all.clone(),
+                indexed_axes: all,
+                index_vector_axis: own.len(),
+                ..Default::default()
+            };
+            *window = Window::Indexed {
+                indices: builder.concatenate(&components, own.len()),
+                axes: Rc::new(axes),
+                dims: own,
+            };
+        }
+        Some(listing)
+    }
+}
