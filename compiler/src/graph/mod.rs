@@ -5,6 +5,7 @@
 
 mod live;
 mod op;
+mod patterns;
 mod print;
 mod view;
 
@@ -13,7 +14,6 @@ pub(crate) use op::{Callback, Combiner, Elementwise, Library, LibraryCall, Op, P
 pub(crate) use view::{Step, View};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
-use hlojit_ir::op::{BinaryOp, Comparison, Direction};
 use hlojit_ir::{ComputationId, Dims, ElementType, InstructionId};
 use hlojit_runtime::math::Precision;
 use smallvec::SmallVec;
@@ -118,37 +118,6 @@ impl Nodes {
         let is_large = node.bytes() >= MIN_BYTES && run >= MIN_SIDE && stride >= MIN_SIDE;
         let is_plain = matches!(node.element.size(), 4 | 8) && node.count() <= self[node.inputs[0]].count();
         (is_large && is_plain && strides[columns] >= MIN_SIDE as i64).then_some(stride)
-    }
-
-    /// If the node is a `dynamic-update-slice` or a result of a `scatter`: the array that it updates, and the updates.
-    pub fn update_parts(&self, id: NodeId) -> Option<(NodeId, NodeId)> {
-        let node = &self[id];
-        match node.op {
-            Op::DynamicUpdate => Some((node.inputs[0], node.inputs[1])),
-            Op::Output(number) if let head @ Node { op: Op::Scatter { .. }, .. } = &self[node.inputs[0]] => {
-                Some((head.inputs[number], head.inputs[head.inputs.len() / 2 + 1 + number]))
-            }
-            _ => None,
-        }
-    }
-
-    /// The iterations of a loop that starts, if it repeats while a counter that rises by one is below a constant.
-    pub fn counted_trips(
-        &self,
-        carries: &[NodeId],
-        initial: &[NodeId],
-        next: &[NodeId],
-        repeat: NodeId,
-    ) -> Option<usize> {
-        let below = Op::Elementwise(Elementwise::Compare(Comparison { direction: Direction::Lt, total_order: false }));
-        let number = next.iter().position(|next| self[repeat].op == below && *next == self[repeat].inputs[0])?;
-        let increment = &self[next[number]];
-        let counts_up = increment.op == Op::Elementwise(Elementwise::Binary(BinaryOp::Add))
-            && increment.element.is_integer()
-            && increment.inputs[0] == carries[number]
-            && self.uniform_bits(increment.inputs[1]) == Some(1);
-        let trips = self.uniform_bits(self[repeat].inputs[1])?.checked_sub(self.uniform_bits(initial[number])?)?;
-        (counts_up && trips > 0).then_some(trips as usize)
     }
 
     /// The bits of the constant that fills the whole array, if one does.

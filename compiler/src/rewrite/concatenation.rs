@@ -1,6 +1,6 @@
 //! Joins nested concatenations into one, so that appending `n` parts one by one copies each once and not `n` times.
 
-use super::{Rewriter, Source};
+use super::Source;
 use crate::graph::{NodeId, Op};
 
 /// Whether the node is a large concatenation that only another one along the same axis reads.
@@ -17,21 +17,16 @@ pub(super) fn has_nested(old: &Source<'_>) -> bool {
     old.live_nodes().any(|(id, _)| is_nested(old, id))
 }
 
-impl Rewriter<'_> {
-    /// The copy of a concatenation that is not itself nested.
-    pub(super) fn flatten_concatenation(&mut self, id: NodeId) -> Option<NodeId> {
-        let Op::Concatenate { axis, .. } = self.old[id].op else { return None };
-        if is_nested(self.old, id) {
-            return None;
+/// The parts of a concatenation, with those of the nested ones in their place unless it is nested itself.
+pub(super) fn parts(old: &Source<'_>, id: NodeId) -> Vec<NodeId> {
+    let (mut parts, mut pending) = (Vec::new(), Vec::from_iter(old[id].inputs.iter().rev()));
+    let is_outermost = !is_nested(old, id);
+    while let Some(&part) = pending.pop() {
+        if is_outermost && is_nested(old, part) {
+            pending.extend(old[part].inputs.iter().rev());
+        } else {
+            parts.push(part);
         }
-        let (mut parts, mut pending) = (Vec::new(), Vec::from_iter(self.old[id].inputs.iter().rev()));
-        while let Some(&part) = pending.pop() {
-            if is_nested(self.old, part) {
-                pending.extend(self.old[part].inputs.iter().rev());
-            } else {
-                parts.push(self.copy_of(part));
-            }
-        }
-        Some(self.builder.concatenate(&parts, axis))
     }
+    parts
 }

@@ -79,7 +79,11 @@ impl Rewriter<'_> {
     }
 
     fn node(&mut self, id: NodeId) -> NodeId {
-        if let Some(copy) = self.read_part(id).or_else(|| self.flatten_concatenation(id)) {
+        if let Op::Concatenate { axis, .. } = self.old[id].op {
+            let parts = self.copies_of(&concatenation::parts(self.old, id));
+            return self.sparse.concatenate(&mut self.builder, &parts, axis);
+        }
+        if let Some(copy) = self.read_part(id) {
             return copy;
         }
         let inputs = self.copies_of(&self.old[id].inputs);

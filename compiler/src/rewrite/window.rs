@@ -100,6 +100,9 @@ impl Window {
 
 /// The `s64` from 0 to `max` that is nearest to a scalar of any integer type.
 pub(super) fn clamped_start(builder: &mut GraphBuilder, start: NodeId, max: usize) -> NodeId {
+    if let Some(starts) = builder.known_starts(&[start], &[max + 1], &[1]) {
+        return builder.scalar(ElementType::S64, starts[0] as u64);
+    }
     let numbers = builder.iota(ElementType::S64, &[max + 1], 0);
     let chosen = builder.dynamic_slice(numbers, &[start], &[1]);
     builder.reshape(chosen, &[])

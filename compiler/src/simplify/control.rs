@@ -72,6 +72,29 @@ impl GraphBuilder {
         self.add_head(Op::Branch(arms), &[selector], &types)
     }
 
+    /// What `yes` gives if the scalar `pred` holds, and else what `no` gives. Only that one is computed.
+    pub fn either(
+        &mut self,
+        condition: NodeId,
+        yes: impl FnOnce(&mut Self) -> NodeId,
+        no: impl FnOnce(&mut Self) -> NodeId,
+    ) -> NodeId {
+        match self.nodes().uniform_bits(condition) {
+            Some(0) => no(self),
+            Some(_) => yes(self),
+            None => {
+                let arms = vec![self.arm(no), self.arm(yes)];
+                self.branch(condition, arms)[0]
+            }
+        }
+    }
+
+    fn arm(&mut self, compute: impl FnOnce(&mut Self) -> NodeId) -> RegionId {
+        self.open_arm();
+        let result = compute(self);
+        self.close_arm(vec![result])
+    }
+
     fn open_region(&mut self) -> RegionId {
         let region = self.graph.regions.push(Region::default());
         self.open.push(region);

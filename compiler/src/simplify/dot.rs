@@ -60,6 +60,12 @@ impl GraphBuilder {
         let reuse = self[lhs].count().min(self[rhs].count()) / (batch * depth).max(1);
         let working = product_type([self[lhs].element, self[rhs].element], element, depth, reuse);
         let [lhs, rhs] = [lhs, rhs].map(|operand| self.convert(operand, working));
+        let product = self.look_up_rows(lhs, rhs, axes, |builder| builder.multiply(lhs, rhs, axes));
+        self.convert_product(product, element)
+    }
+
+    /// The operands have one working type.
+    fn multiply(&mut self, lhs: NodeId, rhs: NodeId, axes: &DotAxes) -> NodeId {
         // Both operands become [batch, free, contracting].
         let mut arrange = |operand: NodeId, batch: &Dims, contracting: &Dims| {
             let free =
@@ -77,7 +83,7 @@ impl GraphBuilder {
         let [m, n, k] = [&outer[batch_rank..], columns, depth].map(|sizes| sizes.iter().product::<usize>());
         let is_large = m.saturating_mul(n).saturating_mul(k) > MAX_INLINE_MULTIPLICATIONS && k > 1 && m * n > 1;
         let is_thin = k <= MAX_INLINE_SIDE && m.min(n) <= MAX_INLINE_SIDE;
-        let product = if working.is_float() && is_large && !is_thin && !dims.contains(&0) {
+        if self[lhs].element.is_float() && is_large && !is_thin && !dims.contains(&0) {
             let operands = [(lhs, m), (rhs, n)].map(|(operand, rows)| self.matrices(operand, batch_rank, rows, k));
             self.matmul(operands, &[&outer[..batch_rank], &[m, n, k]].concat(), &dims)
         } else {
@@ -87,8 +93,7 @@ impl GraphBuilder {
             let rhs_axes: Dims = (0..batch_rank).chain(outer.len()..all.len()).collect();
             let (lhs, rhs) = (self.broadcast(lhs, &lhs_axes, &all), self.broadcast(rhs, &rhs_axes, &all));
             self.sum_of_products(lhs, rhs, &depth_axes)
-        };
-        self.convert_product(product, element)
+        }
     }
 
     /// Computes the product of equal rows, or of equal columns, once.

@@ -18,7 +18,7 @@ impl GraphBuilder {
         if let Some(part) = self.part_of_uniform(x, dims) {
             return part;
         }
-        match self.known_starts(x, starts, dims) {
+        match self.known_starts(starts, &self[x].dims, dims) {
             Some(starts) => self.view(x, View { starts: starts.into(), ..View::identity(dims.len()) }, dims),
             None => self.add(Op::DynamicSlice, &[&[x], starts].concat(), self[x].element, dims),
         }
@@ -31,7 +31,7 @@ impl GraphBuilder {
         }
         // Rewriting most of an array costs little more than updating it, and fuses with what computes the update.
         let is_rewrite = self[x].fits_registers() || 2 * self[update].count() > self[x].count();
-        match self.known_starts(x, starts, &self[update].dims).filter(|_| is_rewrite) {
+        match self.known_starts(starts, &dims, &self[update].dims).filter(|_| is_rewrite) {
             Some(starts) => {
                 self.overlay(x, update, starts.iter().map(|&start| Placement { start, stride: 1 }).collect())
             }
@@ -46,10 +46,10 @@ impl GraphBuilder {
         is_uniform.then(|| self.view(source, View { steps: dims.iter().map(|_| Step::STAY).collect(), ..view }, dims))
     }
 
-    /// The clamped starts of a window into `x`, if they are all known.
-    fn known_starts(&self, x: NodeId, starts: &[NodeId], window: &[usize]) -> Option<Vec<i64>> {
+    /// The clamped starts of a window into an array of sizes `dims`, if they are all known.
+    pub fn known_starts(&self, starts: &[NodeId], dims: &[usize], window: &[usize]) -> Option<Vec<i64>> {
         let start = |axis: usize| {
-            let (max, element) = ((self[x].dims[axis] - window[axis]) as u64, self[starts[axis]].element);
+            let (max, element) = ((dims[axis] - window[axis]) as u64, self[starts[axis]].element);
             let bits = if max == 0 { 0 } else { self.known_bits(starts[axis])? };
             let is_negative = element.kind() == ElementKind::Signed && bits >> (element.bits() - 1) == 1;
             Some(if is_negative { 0 } else { bits.min(max) as i64 })

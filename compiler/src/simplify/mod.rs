@@ -15,6 +15,7 @@ mod fma;
 mod function;
 mod indexing;
 mod movement;
+mod one_hot;
 mod pairs;
 mod ragged_dot;
 mod random_bits;

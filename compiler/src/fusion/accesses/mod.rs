@@ -356,12 +356,11 @@ impl Finder<'_> {
             stage.outputs.iter().for_each(|&output| self.stages.producers[output] = Some(id));
             self.nodes[stage.root].op.regions().iter().for_each(|&region| owners[region] = Some(id));
         }
-        for (id, stage) in self.stages.list.iter() {
-            // The update of an outer array starts with a copy, which is a read of it.
-            for update in
-                stage.updates.iter().filter(|update| self.nodes[update.input].region != self.nodes[stage.root].region)
-            {
-                self.readers[update.input].push((id, Read::whole(update.input)));
+        // A loop or branch reads the outer arrays that its steps update. The steps do not, or none could work in place.
+        for stage in self.stages.list.values() {
+            let region = self.nodes[stage.root].region;
+            for update in stage.updates.iter().filter(|update| self.nodes[update.input].region != region) {
+                self.readers[update.input].extend(owners[region].map(|owner| (owner, Read::whole(update.input))));
             }
         }
         for (id, node) in self.nodes.iter() {

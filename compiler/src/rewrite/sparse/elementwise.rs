@@ -2,7 +2,7 @@
 
 use super::masks::Mask;
 use super::negative_zero::{NegativeZeros, has_bits, sign_bit};
-use super::patch::{Contents, Listing, fill_of};
+use super::patch::{Contents, Listing};
 use super::{Copies, Sparse, are_few};
 use crate::graph::{Elementwise, Inputs, NodeId, Op};
 use crate::lower::identity_bits;
@@ -195,7 +195,7 @@ impl Sparse {
         if !is_worthwhile
             || x == patch
             || builder[x].element != function.element
-            || fill_of(builder.nodes(), x).is_some()
+            || builder.nodes().fill_of(x).is_some()
         {
             return None;
         }
@@ -229,7 +229,7 @@ impl Sparse {
         let parts = apply_in_windows(builder, function, &operands, patch, parts);
 
         operands[source] = builder.splat(fill, &builder.dims(x));
-        let outside = unless(builder, is_unchanged, x, |builder| function.apply(builder, &operands));
+        let outside = builder.either(is_unchanged, |_| x, |builder| function.apply(builder, &operands));
         let result = parts.iter().fold(outside, |array, (window, values)| window.write(builder, array, *values));
         let mut windows: Vec<_> = parts.into_iter().map(|(window, _)| window).collect();
         self.finish_drawing(builder, drawing, result, &windows);
@@ -272,7 +272,7 @@ impl Sparse {
 
     /// The scalar that fills the array, outside its windows if it is a patch.
     fn fill(&self, builder: &GraphBuilder, id: NodeId) -> Option<NodeId> {
-        self.patches.get(&id).map(|patch| patch.fill).or_else(|| fill_of(builder.nodes(), id))
+        self.patches.get(&id).map(|patch| patch.fill).or_else(|| builder.nodes().fill_of(id))
     }
 
     fn fuses(&self, patch: NodeId) -> bool {
@@ -347,26 +347,5 @@ fn is_neutral_for(builder: &mut GraphBuilder, zeros: &NegativeZeros, is_exact: N
         is_harmless
     } else {
         builder.binary(BinaryOp::Or, is_exact, is_harmless)
-    }
-}
-
-/// `x` if the scalar condition holds, and otherwise what `compute` gives.
-fn unless(
-    builder: &mut GraphBuilder,
-    condition: NodeId,
-    x: NodeId,
-    compute: impl FnOnce(&mut GraphBuilder) -> NodeId,
-) -> NodeId {
-    match builder.nodes().uniform_bits(condition) {
-        Some(0) => compute(builder),
-        Some(_) => x,
-        None => {
-            builder.open_arm();
-            let computed = compute(builder);
-            let otherwise = builder.close_arm(vec![computed]);
-            builder.open_arm();
-            let unchanged = builder.close_arm(vec![x]);
-            builder.branch(condition, vec![otherwise, unchanged])[0]
-        }
     }
 }

@@ -3,7 +3,7 @@
 use super::chain::Passage;
 use super::masks::Masks;
 use super::negative_zero::NegativeZeros;
-use super::patch::{Drawing, fill_of};
+use super::patch::Drawing;
 use super::{MIN_ELEMENTS, Sparse, is_small_part};
 use crate::graph::{NodeId, Op, RegionId};
 use crate::rewrite::window::Window;
@@ -86,7 +86,7 @@ impl Sparse {
         // A fill that the loop changes little starts as a canvas, so that an outer loop need not fill it each time.
         let mut drawings = Vec::new();
         for (LoopState { initial, carry, next, .. }, logs) in state.iter_mut().zip(&logs) {
-            let fill = fill_of(builder.nodes(), *initial).filter(|_| logs.is_some());
+            let fill = builder.nodes().fill_of(*initial).filter(|_| logs.is_some());
             drawings.push(fill.map(|fill| {
                 let canvas = self.canvases.acquire_except(builder, fill, &builder.dims(*initial), &scope);
                 *initial = canvas.map_or(*initial, |canvas| self.canvases.blank(builder, canvas));

@@ -4,12 +4,15 @@
 //! are not running as they are, that choice costs nothing. It may do so if nothing but the choice sees those rows.
 
 use super::{Copies, MAX_WINDOWS, MIN_ELEMENTS, Sparse};
-use crate::graph::{Elementwise, NodeId, Op};
+use crate::graph::{Elementwise, Inputs, NodeId, Op};
 use crate::rewrite::Source;
 use crate::rewrite::source::Use;
 use crate::rewrite::window::Window;
 use crate::simplify::GraphBuilder;
 use rustc_hash::{FxHashMap, FxHashSet};
+
+/// JAX computes a loop's condition after its body. That takes a few nodes, which can as well come first.
+const MAX_EARLY_NODES: usize = 32;
 
 /// The places at which an array of `pred` has a given value.
 #[derive(Clone, Copy, PartialEq, Eq)]
@@ -112,17 +115,31 @@ fn is_confined(old: &Source<'_>, output: NodeId, choice: NodeId, operand: usize)
     true
 }
 
+/// The copy of an old node ahead of its turn, if it takes at most `budget` plain nodes beyond those copied so far.
+fn copy_early(
+    builder: &mut GraphBuilder,
+    old: &Source<'_>,
+    id: NodeId,
+    copies: &Copies,
+    budget: &mut usize,
+) -> Option<NodeId> {
+    let node = &old[id];
+    if copies[id].is_some() || !matches!(node.op, Op::Constant(_) | Op::View(_) | Op::Reshape | Op::Elementwise(_)) {
+        return copies[id];
+    }
+    *budget = budget.checked_sub(1)?;
+    let inputs: Inputs =
+        node.inputs.iter().map(|&input| copy_early(builder, old, input, copies, budget)).collect::<Option<_>>()?;
+    Some(builder.copy(node, &inputs))
+}
+
 impl Sparse {
     /// The masks that an old output may obey, of those whose condition is known by now.
     pub fn masks_of(&self, builder: &mut GraphBuilder, old: &Source<'_>, output: NodeId, copies: &Copies) -> Masks {
         let copy = |OldMask(mask): &OldMask| {
-            let node = &old[mask.condition];
-            // JAX broadcasts the condition only where it uses it.
-            let broadcast = || {
-                let source = matches!(node.op, Op::View(_)).then(|| copies[node.inputs[0]])??;
-                Some(builder.copy(node, &[source]))
-            };
-            Some(Mask { condition: copies[mask.condition].or_else(broadcast)?, ..*mask })
+            let mut budget = MAX_EARLY_NODES;
+            let condition = copy_early(builder, old, mask.condition, copies, &mut budget)?;
+            Some(Mask { condition, ..*mask })
         };
         self.old_masks.get(&output).into_iter().flatten().filter_map(copy).collect()
     }

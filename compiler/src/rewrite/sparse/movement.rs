@@ -1,31 +1,32 @@
 //! Patches that come from padding and comparisons, and patches that are rearranged.
 
 use super::Sparse;
-use super::patch::{Listing, fill_of, is_source, one_hot};
+use super::patch::{Contents, Listing, Patch, is_source};
 use crate::graph::{Elementwise, Inputs, Node, NodeId, Op, Step, View};
-use crate::rewrite::window::Window;
+use crate::rewrite::window::{Window, clamped_start};
 use crate::simplify::GraphBuilder;
-use hlojit_ir::op::{Comparison, Direction, IndexingAxes};
+use hlojit_ir::op::{BinaryOp, Comparison, Direction, IndexingAxes};
 use hlojit_ir::{Dims, ElementType};
 use std::rc::Rc;
+
+/// A concatenation of more parts is written to memory in any case.
+const MAX_FUSED_PARTS: usize = 4;
 
 impl Sparse {
     /// Notes whether `copy`, which applies the op of the old `node` to `inputs`, is a patch.
     pub(super) fn note_movement(&mut self, builder: &mut GraphBuilder, copy: NodeId, node: &Node, inputs: &[NodeId]) {
         let listing = match &node.op {
             _ if self.patches.contains_key(&copy) => None,
-            Op::Overlay(places) if is_source(builder.nodes(), copy) => {
-                fill_of(builder.nodes(), inputs[0]).map(|fill| {
-                    let window =
-                        Window::constant(builder, places.iter().map(|place| place.start), &builder.dims(inputs[1]));
-                    Listing { fill, parts: vec![(window, inputs[1])], fuses: true }
-                })
-            }
+            Op::Overlay(places) if is_source(builder.nodes(), copy) => builder.nodes().fill_of(inputs[0]).map(|fill| {
+                let window =
+                    Window::constant(builder, places.iter().map(|place| place.start), &builder.dims(inputs[1]));
+                Listing { fill, parts: vec![(window, inputs[1])], fuses: true }
+            }),
             Op::Overlay(places)
                 if self
                     .patches
                     .get(&inputs[1])
-                    .is_some_and(|top| Some(top.fill) == fill_of(builder.nodes(), inputs[0])) =>
+                    .is_some_and(|top| Some(top.fill) == builder.nodes().fill_of(inputs[0])) =>
             {
                 let steps = places.iter().enumerate().map(|(axis, place)| Step { axis, by: place.stride as i64 });
                 let inverse = View { starts: places.iter().map(|place| place.start).collect(), steps: steps.collect() };
@@ -42,9 +43,45 @@ impl Sparse {
         listing.into_iter().for_each(|listing| self.note_listing(builder, copy, listing));
     }
 
+    /// The copy of a concatenation. One of many patches, such as a block-diagonal matrix, is a fill and its windows.
+    pub fn concatenate(&mut self, builder: &mut GraphBuilder, parts: &[NodeId], axis: usize) -> NodeId {
+        let dense = builder.concatenate(parts, axis);
+        let is_listed =
+            |part: &NodeId| matches!(self.patches.get(part), Some(Patch { contents: Contents::Listed { .. }, .. }));
+        let Some(listing) = parts.iter().any(is_listed).then(|| self.joined(builder, parts, axis)).flatten() else {
+            return dense;
+        };
+        let mut joined = dense;
+        if !listing.fuses {
+            joined = builder.splat(listing.fill, &builder.dims(dense));
+            joined = listing.parts.iter().fold(joined, |array, (window, values)| window.write(builder, array, *values));
+        }
+        self.note_listing(builder, joined, listing);
+        joined
+    }
+
+    fn joined(&mut self, builder: &mut GraphBuilder, parts: &[NodeId], axis: usize) -> Option<Listing> {
+        let mut joined = Listing { parts: Vec::new(), ..self.listing(builder, parts[0])? };
+        joined.fuses &= parts.len() <= MAX_FUSED_PARTS;
+        let mut offset = 0;
+        for &part in parts {
+            let listing = self.listing(builder, part).filter(|listing| listing.fill == joined.fill)?;
+            let size = builder[part].dims[axis];
+            for (window, values) in listing.parts {
+                let Window::Block { mut starts, sizes } = window else { return None };
+                let start = clamped_start(builder, starts[axis], size - sizes[axis]);
+                starts[axis] = builder.binary_with(BinaryOp::Add, start, offset as i64);
+                joined.parts.push((Window::Block { starts, sizes }, values));
+            }
+            joined.fuses &= listing.fuses;
+            offset += size;
+        }
+        Some(joined)
+    }
+
     /// Notes whether `id` is a comparison that singles out one place along an axis.
     pub(super) fn note_one_hot(&mut self, builder: &mut GraphBuilder, id: NodeId) {
-        let Some((axis, chosen)) = one_hot(builder.nodes(), id) else { return };
+        let Some((axis, chosen)) = builder.nodes().one_hot(id) else { return };
         let (node, indices) = (builder[id].clone(), builder.pick(chosen, axis, 0));
         let window = if node.dims.len() == 1 {
             Window::Block { starts: Inputs::from_slice(&[indices]), sizes: Dims::from_slice(&[1]) }

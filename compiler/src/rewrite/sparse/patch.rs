@@ -2,10 +2,9 @@
 
 use super::canvas::CanvasId;
 use super::{Sparse, are_few, is_small_part};
-use crate::graph::{Elementwise, NodeId, Nodes, Op, Step};
+use crate::graph::{NodeId, Nodes, Op};
 use crate::rewrite::window::Window;
 use crate::simplify::GraphBuilder;
-use hlojit_ir::op::{Comparison, Direction};
 
 #[derive(Clone)]
 pub(super) struct Patch {
@@ -47,49 +46,12 @@ pub(super) fn is_source(nodes: &Nodes, id: NodeId) -> bool {
     let node = &nodes[id];
     let elements = match &node.op {
         Op::Overlay(places) if places.iter().all(|place| place.stride == 1) => {
-            fill_of(nodes, node.inputs[0]).map(|_| nodes[node.inputs[1]].count())
+            nodes.fill_of(node.inputs[0]).map(|_| nodes[node.inputs[1]].count())
         }
-        Op::Elementwise(_) => one_hot(nodes, id).map(|(axis, _)| node.count() / node.dims[axis]),
+        Op::Elementwise(_) => nodes.one_hot(id).map(|(axis, _)| node.count() / node.dims[axis]),
         _ => nodes.update_parts(id).map(|(_, update)| nodes[update].count()),
     };
     elements.is_some_and(|elements| is_small_part(elements, node.count()))
-}
-
-/// The scalar that fills the array, if one does.
-pub(super) fn fill_of(nodes: &Nodes, id: NodeId) -> Option<NodeId> {
-    let node = &nodes[id];
-    (matches!(node.op, Op::View(_)) && nodes[node.inputs[0]].dims.is_empty()).then(|| node.inputs[0])
-}
-
-/// For a test of whether the places along an axis equal an array that is constant along it: the axis and that array.
-pub(super) fn one_hot(nodes: &Nodes, id: NodeId) -> Option<(usize, NodeId)> {
-    let node = &nodes[id];
-    let Op::Elementwise(Elementwise::Compare(Comparison { direction: Direction::Eq | Direction::Ne, .. })) = node.op
-    else {
-        return None;
-    };
-    [[0, 1], [1, 0]].into_iter().find_map(|[places, chosen]| {
-        let axis = counted_axis(nodes, node.inputs[places])?;
-        let chosen = node.inputs[chosen];
-        matches!(&nodes[chosen].op, Op::View(view) if view.steps[axis] == Step::STAY).then_some((axis, chosen))
-    })
-}
-
-/// The axis along which each element is its own coordinate, if the node is such an iota.
-fn counted_axis(nodes: &Nodes, id: NodeId) -> Option<usize> {
-    let node = &nodes[id];
-    match &node.op {
-        Op::Iota => Some(0),
-        Op::Elementwise(Elementwise::Convert) if node.element.is_integer() => {
-            let source = &nodes[node.inputs[0]];
-            (source.op == Op::Iota && node.element.bits() >= source.element.bits()).then_some(0)
-        }
-        Op::View(view) if view.starts[..] == [0] && counted_axis(nodes, node.inputs[0]).is_some() => {
-            let mut moving = view.steps.iter().enumerate().filter(|(_, step)| **step != Step::STAY);
-            moving.next().filter(|(_, step)| step.by == 1 && moving.next().is_none()).map(|(axis, _)| axis)
-        }
-        _ => None,
-    }
 }
 
 impl Sparse {
@@ -104,7 +66,7 @@ impl Sparse {
         if !are_few([&window], builder[x].count()) {
             return window.write(builder, x, values);
         }
-        if let Some(fill) = fill_of(builder.nodes(), x) {
+        if let Some(fill) = builder.nodes().fill_of(x) {
             let patch = window.write(builder, x, values);
             self.note_listing(builder, patch, Listing { fill, parts: vec![(window, values)], fuses: false });
             return patch;
@@ -125,7 +87,7 @@ impl Sparse {
     /// The values of a patch or of a plain fill. A canvas is free again once they are read from it.
     pub(super) fn listing(&mut self, builder: &mut GraphBuilder, id: NodeId) -> Option<Listing> {
         let Some(Patch { fill, windows, contents }) = self.patches.get(&id).cloned() else {
-            return fill_of(builder.nodes(), id).map(|fill| Listing { fill, parts: Vec::new(), fuses: true });
+            return builder.nodes().fill_of(id).map(|fill| Listing { fill, parts: Vec::new(), fuses: true });
         };
         let canvas = match contents {
             Contents::Listed { values, fuses } => {

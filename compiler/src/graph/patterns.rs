@@ -1,0 +1,75 @@
+//! Recognises what groups of nodes compute.
+
+use super::{Elementwise, Node, NodeId, Nodes, Op, Step};
+use hlojit_ir::op::{BinaryOp, Comparison, Direction};
+
+impl Nodes {
+    /// If the node is a `dynamic-update-slice` or a result of a `scatter`: the array that it updates, and the updates.
+    pub fn update_parts(&self, id: NodeId) -> Option<(NodeId, NodeId)> {
+        let node = &self[id];
+        match node.op {
+            Op::DynamicUpdate => Some((node.inputs[0], node.inputs[1])),
+            Op::Output(number) if let head @ Node { op: Op::Scatter { .. }, .. } = &self[node.inputs[0]] => {
+                Some((head.inputs[number], head.inputs[head.inputs.len() / 2 + 1 + number]))
+            }
+            _ => None,
+        }
+    }
+
+    /// The iterations of a loop that starts, if it repeats while a counter that rises by one is below a constant.
+    pub fn counted_trips(
+        &self,
+        carries: &[NodeId],
+        initial: &[NodeId],
+        next: &[NodeId],
+        repeat: NodeId,
+    ) -> Option<usize> {
+        let below = Op::Elementwise(Elementwise::Compare(Comparison { direction: Direction::Lt, total_order: false }));
+        let number = next.iter().position(|next| self[repeat].op == below && *next == self[repeat].inputs[0])?;
+        let increment = &self[next[number]];
+        let counts_up = increment.op == Op::Elementwise(Elementwise::Binary(BinaryOp::Add))
+            && increment.element.is_integer()
+            && increment.inputs[0] == carries[number]
+            && self.uniform_bits(increment.inputs[1]) == Some(1);
+        let trips = self.uniform_bits(self[repeat].inputs[1])?.checked_sub(self.uniform_bits(initial[number])?)?;
+        (counts_up && trips > 0).then_some(trips as usize)
+    }
+
+    /// The scalar that fills the array, if one does.
+    pub fn fill_of(&self, id: NodeId) -> Option<NodeId> {
+        let node = &self[id];
+        (matches!(node.op, Op::View(_)) && self[node.inputs[0]].dims.is_empty()).then(|| node.inputs[0])
+    }
+
+    /// For a test of whether the places along an axis equal an array that is constant along it: the axis and that array.
+    pub fn one_hot(&self, id: NodeId) -> Option<(usize, NodeId)> {
+        let node = &self[id];
+        let Op::Elementwise(Elementwise::Compare(Comparison { direction: Direction::Eq | Direction::Ne, .. })) =
+            node.op
+        else {
+            return None;
+        };
+        [[0, 1], [1, 0]].into_iter().find_map(|[places, chosen]| {
+            let axis = self.counted_axis(node.inputs[places])?;
+            let chosen = node.inputs[chosen];
+            matches!(&self[chosen].op, Op::View(view) if view.steps[axis] == Step::STAY).then_some((axis, chosen))
+        })
+    }
+
+    /// The axis along which each element is its own coordinate, if the node is such an iota.
+    fn counted_axis(&self, id: NodeId) -> Option<usize> {
+        let node = &self[id];
+        match &node.op {
+            Op::Iota => Some(0),
+            Op::Elementwise(Elementwise::Convert) if node.element.is_integer() => {
+                let source = &self[node.inputs[0]];
+                (source.op == Op::Iota && node.element.bits() >= source.element.bits()).then_some(0)
+            }
+            Op::View(view) if view.starts[..] == [0] && self.counted_axis(node.inputs[0]).is_some() => {
+                let mut moving = view.steps.iter().enumerate().filter(|(_, step)| **step != Step::STAY);
+                moving.next().filter(|(_, step)| step.by == 1 && moving.next().is_none()).map(|(axis, _)| axis)
+            }
+            _ => None,
+        }
+    }
+}
