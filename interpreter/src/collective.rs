@@ -91,7 +91,7 @@ impl Device<'_> {
         kind: TransferKind,
         operands: Vec<Tensor>,
     ) -> Result<Vec<Tensor>> {
-        let route = || Route::of(self.module, computation, instruction, self.options.replicas, self.options.partitions);
+        let route = || self.routes.of(computation, instruction);
         let label = |sender, channel, count| {
             let arrays = instruction.shape.leaves().into_iter().take(count);
             Label { sender, channel, arrays: arrays.map(|array| (array.element, array.dims.clone())).collect() }

@@ -12,7 +12,7 @@ use crate::rendezvous::Rendezvous;
 use crate::tensor::Tensor;
 use crate::value::Value;
 use hlojit_ir::op::AsyncCollective;
-use hlojit_ir::{Array, Computation, ComputationId, ElementType, Instruction, Intrinsic, Module, Op};
+use hlojit_ir::{Array, Computation, ComputationId, ElementType, Instruction, Intrinsic, Module, Op, Routes};
 use std::cell::Cell;
 use std::mem::take;
 
@@ -21,6 +21,7 @@ pub struct Device<'a> {
     plans: &'a [Plan],
     pub options: &'a Options,
     pub rendezvous: &'a Rendezvous,
+    pub routes: Routes<'a>,
     pub id: usize,
     pub host: Host<'a>,
     /// How many instructions it has evaluated.
@@ -35,7 +36,8 @@ impl<'a> Device<'a> {
         rendezvous: &'a Rendezvous,
         id: usize,
     ) -> Self {
-        Self { module, plans, options, rendezvous, id, host: Host::new(options, id), time: Cell::new(0) }
+        let routes = Routes::new(module, options.replicas, options.partitions);
+        Self { module, plans, options, rendezvous, routes, id, host: Host::new(options, id), time: Cell::new(0) }
     }
 
     /// Runs the entry computation.

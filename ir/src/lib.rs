@@ -34,4 +34,4 @@ pub use op::Op;
 pub use provenance::Provenance;
 pub use report::report;
 pub use shape::{ArrayShape, Dims, Layout, Shape};
-pub use verify::{Route, device_groups, verify, verify_devices};
+pub use verify::{Route, Routes, device_groups, verify, verify_devices};

@@ -81,6 +81,6 @@ impl Importer<'_> {
     }
 
     fn route(&self, instruction: &Instruction) -> Imported<Route> {
-        Route::of(self.module, self.computation(), instruction, self.settings.replicas, self.settings.partitions)
+        self.routes.of(self.computation(), instruction)
     }
 }

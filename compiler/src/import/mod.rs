@@ -25,7 +25,7 @@ use crate::host::{Port, Regions, Service};
 use crate::pipeline::Settings;
 use crate::simplify::GraphBuilder;
 use hlojit_ir::op::AsyncCollective;
-use hlojit_ir::{Computation, ComputationId, Diagnostic, ElementType, Instruction, Module, Op, Shape};
+use hlojit_ir::{Computation, ComputationId, Diagnostic, ElementType, Instruction, Module, Op, Routes, Shape};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 use tree::Tree;
@@ -49,6 +49,7 @@ fn import_static(module: &Module, settings: &Settings, regions: &Regions) -> Imp
         module,
         settings,
         regions,
+        routes: Routes::new(module, settings.replicas, settings.partitions),
         builder,
         functions: FxHashMap::default(),
         sites: FxHashMap::default(),
@@ -62,6 +63,7 @@ struct Importer<'a> {
     module: &'a Module,
     settings: &'a Settings,
     regions: &'a Regions,
+    routes: Routes<'a>,
     builder: GraphBuilder,
     functions: FxHashMap<ComputationId, Arc<ScalarFunction>>,
     /// The number by which devices recognise the instructions that meet each other.

@@ -10,9 +10,14 @@ use super::walk::{Axis, State, Walk};
 use super::wide;
 use crate::fusion::{Kernel, KernelStage, Target};
 use crate::graph::{Combiner, Op};
-use crate::loops::{Address, Arm, Builder, Callee, Function, Index, Lanes, Primitive, Signedness, Type, Value};
+use crate::loops::{Address, Arm, Builder, Callee, Cell, Function, Index, Lanes, Primitive, Signedness, Type, Value};
+use hlojit_ir::Array;
 use hlojit_ir::op::Direction;
 use hlojit_runtime::Symbol;
+use std::sync::Arc;
+
+/// With more segments, a tile finds its own in a table.
+const MAX_COMPARED_SEGMENTS: usize = 16;
 
 /// The parameters of a `KernelFn`.
 pub(super) struct KernelParameters {
@@ -51,6 +56,8 @@ pub(crate) fn lower_kernel(kernel: &Kernel, tiling: &Tiling, folds_constants: bo
     let parameters = KernelParameters::declare(&mut code);
     let lowering = Lowering { kernel, tiling, parameters: &parameters };
     let elements = &mut Elements::new(&kernel.nodes, &mut code, folds_constants);
+    let table = parameters.table;
+    elements.buffers = kernel.parameters().map(|(id, slot)| (id, Buffer::Listed { table, slot })).collect();
     if tiling.tiles == 1 {
         lowering.tile(elements, Index::ZERO, kernel.rows);
     } else {
@@ -81,11 +88,10 @@ impl Lowering<'_> {
         if let [segment] = &segments[..] {
             return in_segment(elements, segment, within);
         }
-        let (mut selector, mut arms, mut first_tile) = (elements.code.values.constant(Type::I32, 0), Vec::new(), 0);
+        let selector = segment_number(elements.code, segments, within);
+        let (mut arms, mut first_tile) = (Vec::new(), 0);
         for segment in segments {
             let (code, number) = (&mut *elements.code, within.plus(-first_tile));
-            let (is_reached, arm) = (code.is_not_negative(number), code.values.constant(Type::I32, arms.len() as u64));
-            selector = code.values.select(is_reached, arm, selector);
             // Binding the number inside the arm keeps its narrower interval from being assumed anywhere else.
             code.open_block();
             let number = code.indices.value(&mut code.values, number);
@@ -100,7 +106,6 @@ impl Lowering<'_> {
 
     fn tile(&self, elements: &mut Elements<'_>, first_row: Index, rows: usize) {
         let (kernel, table) = (self.kernel, self.parameters.table);
-        elements.buffers = kernel.parameters().map(|(id, slot)| (id, Buffer::Listed { table, slot })).collect();
         let requests = prefetch::requests(kernel, rows);
         for ((stage, nest), requests) in kernel.stages.iter().zip(&self.tiling.nests).zip(requests) {
             let width = nest.axes.iter().map(|axis| axis.extent).product::<usize>() / kernel.rows;
@@ -121,6 +126,9 @@ impl Lowering<'_> {
                 .buffers
                 .extend(stage.outputs.iter().zip(targets).filter_map(|(output, target)| Some((output.0, target?))));
         }
+        for (output, _) in kernel.stages.iter().flat_map(|stage| &stage.outputs) {
+            elements.buffers.remove(output);
+        }
     }
 
     fn prefetch(&self, elements: &mut Elements<'_>, first_row: Index, request: &Request) {
@@ -132,6 +140,27 @@ impl Lowering<'_> {
             vec![elements.code.pointer(address.plus(request.offset)), elements.code.values.word(request.bytes)];
         elements.code.call(Callee::Runtime(Symbol::Prefetch), arguments);
     }
+}
+
+/// The number of the segment that holds a tile of a band.
+fn segment_number(code: &mut Builder, segments: &[Segment], tile: Index) -> Value {
+    if segments.len() > MAX_COMPARED_SEGMENTS {
+        let numbers =
+            segments.iter().zip(0_u32..).flat_map(|(segment, number)| std::iter::repeat_n(number, segment.tiles));
+        let numbers = Vec::from_iter(numbers);
+        let table = Array::from_slice(&[numbers.len()], &numbers).expect("the length is that of the slice");
+        let (table, cell) = (code.constant_address(&Arc::new(table)), Cell::Whole(Type::I32));
+        let entry = code.element_address(table, tile, cell);
+        return code.load(entry, cell);
+    }
+    let (mut found, mut first_tile) = (code.values.constant(Type::I32, 0), 0);
+    for (segment, number) in segments.iter().zip(0..) {
+        let (is_reached, number) =
+            (code.is_not_negative(tile.plus(-first_tile)), code.values.constant(Type::I32, number));
+        found = code.values.select(is_reached, number, found);
+        first_tile += segment.tiles as i64;
+    }
+    found
 }
 
 /// Computes `count` elements of a stage from place `first` on.
@@ -205,7 +234,7 @@ fn accumulators(nest: &Nest, combiner: &Combiner, results: usize) -> usize {
 }
 
 /// The inner axes that the tile covers whole, inside one axis for the rest.
-fn axes_of_tile(elements: &Elements<'_>, axes: &[Axis], first: Index, count: usize) -> Vec<Axis> {
+fn axes_of_tile(elements: &mut Elements<'_>, axes: &[Axis], first: Index, count: usize) -> Vec<Axis> {
     let (mut covered, mut inner) = (1, axes.len());
     while let Some(larger) = inner.checked_sub(1).map(|axis| covered * axes[axis].extent)
         && count.is_multiple_of(larger)
@@ -213,5 +242,13 @@ fn axes_of_tile(elements: &Elements<'_>, axes: &[Axis], first: Index, count: usi
     {
         (covered, inner) = (larger, inner - 1);
     }
-    (count > covered).then(|| Axis::whole(count / covered)).into_iter().chain(axes[inner..].iter().cloned()).collect()
+    let mut partial = Axis::whole(count / covered);
+    if let Some(axis) = axes[..inner].last().filter(|axis| !axis.cuts.is_empty()) {
+        let indices = &mut elements.code.indices;
+        let step = indices.divide(first, covered as i64);
+        if let Some(start) = indices.divide_with_remainder(step, axis.extent as i64).1.as_constant() {
+            partial.cuts = axis.cuts_within(start as usize, partial.extent);
+        }
+    }
+    (count > covered).then_some(partial).into_iter().chain(axes[inner..].iter().cloned()).collect()
 }

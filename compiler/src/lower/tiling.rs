@@ -105,7 +105,13 @@ fn cut_into_tiles(nests: &[Nest], widths: &[usize], rows: usize, wanted: usize) 
     }
 
     let (mut segments, mut first_row) = (Vec::new(), 0);
-    for end in cuts.into_iter().chain([band]) {
+    let has_many_cuts = cuts.len() > FEW_CUTS;
+    let mut ends = cuts.into_iter().chain([band]).peekable();
+    while let Some(mut end) = ends.next() {
+        // Short pieces share one tile, which has a loop for each.
+        while let Some(further) = ends.next_if(|&further| has_many_cuts && further - first_row <= wanted) {
+            end = further;
+        }
         let units = (end - first_row) / unit;
         let size = tile_size(units, (wanted / unit).max(1));
         segments.push(Segment { first_row, rows_per_tile: size * unit, tiles: units / size });

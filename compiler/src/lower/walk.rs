@@ -29,6 +29,12 @@ impl Axis {
         Self { extent, cuts: Vec::new() }
     }
 
+    /// The cuts of the part of this length from `start` on.
+    pub fn cuts_within(&self, start: usize, length: usize) -> Vec<usize> {
+        let later = &self.cuts[self.cuts.partition_point(|&cut| cut <= start)..];
+        later.iter().map(|cut| cut - start).take_while(|&cut| cut < length).collect()
+    }
+
     /// The start and length of each loop.
     fn pieces(&self) -> impl Iterator<Item = (usize, usize)> {
         let starts = std::iter::once(0).chain(self.cuts.iter().copied());

@@ -1,6 +1,7 @@
 //! Which devices meet in a collective, and the checks that depend on how many there are.
 
-use super::{HEADER, Route, blame, check_result};
+use super::route::check_order;
+use super::{HEADER, Routes, blame, check_result};
 use crate::infer::{self, require};
 use crate::limits::MAX_DEVICES;
 use crate::op::{Collective, CollectiveKind, TransferKind};
@@ -74,6 +75,7 @@ pub fn verify_devices(module: &Module, replicas: usize, partitions: usize) -> Re
         let operands = Vec::from_iter(call.operands.iter().map(|&operand| &entry[operand].shape));
         check_result(call, &operands, &module.computations).map_err(|error| blame(call, error))?;
     }
+    let routes = Routes::new(module, replicas, partitions);
     for computation in &module.computations {
         for instruction in &computation.instructions {
             if let Op::Collective(collective) | Op::CollectiveStart(collective) = &instruction.op {
@@ -84,9 +86,10 @@ pub fn verify_devices(module: &Module, replicas: usize, partitions: usize) -> Re
                     .map_err(|error| blame(instruction, error))?;
             }
             if matches!(instruction.op, Op::Transfer { kind, .. } if kind != TransferKind::SendDone) {
-                Route::of(module, computation, instruction, replicas, partitions)?;
+                routes.of(computation, instruction)?;
             }
         }
+        check_order(computation)?;
     }
     Ok(())
 }

@@ -4,7 +4,7 @@ mod devices;
 mod route;
 
 pub use devices::{device_groups, verify_devices};
-pub use route::Route;
+pub use route::{Route, Routes};
 
 use crate::infer::{self, check_shape, infer_within_limits, require};
 use crate::limits::MAX_CALL_DEPTH;

@@ -2,7 +2,8 @@
 
 use super::device_groups;
 use crate::op::{Collective, CollectiveKind, TransferKind};
-use crate::{Computation, Diagnostic, Instruction, Module, Op};
+use crate::{Computation, Diagnostic, ElementType, Instruction, Module, Op};
+use std::collections::{HashMap, HashSet};
 
 const PAIRS: &str = "_xla_send_recv_source_target_pairs";
 
@@ -21,8 +22,30 @@ pub struct Route {
     pub sources: Vec<Option<usize>>,
 }
 
-impl Route {
-    /// The route of a `send`, `recv` or `recv-done` in `computation` of a verified module.
+/// Finds the routes of a verified module's transfers, each in constant time.
+#[derive(Debug)]
+pub struct Routes<'a> {
+    replicas: usize,
+    partitions: usize,
+    /// For each channel, its `recv`s that differ in their shape or their pairs.
+    starts: HashMap<Option<u64>, Vec<&'a Instruction>>,
+}
+
+impl<'a> Routes<'a> {
+    /// The routes in a run on `replicas` times `partitions` devices.
+    pub fn new(module: &'a Module, replicas: usize, partitions: usize) -> Self {
+        let (mut starts, mut seen) = (HashMap::<_, Vec<_>>::new(), HashSet::new());
+        for start in module.computations.iter().flat_map(|computation| &computation.instructions) {
+            if let Op::Transfer { kind: TransferKind::Recv, channel_id, .. } = start.op
+                && seen.insert((channel_id, arrays(start), own_pairs(start).ok()))
+            {
+                starts.entry(channel_id).or_default().push(start);
+            }
+        }
+        Self { replicas, partitions, starts }
+    }
+
+    /// The route of a `send`, `recv` or `recv-done` in `computation`.
     ///
     /// The pairs name partitions if there are several and the channel is not 0, and replicas otherwise.
     ///
@@ -30,21 +53,15 @@ impl Route {
     ///
     /// If the transfer involves the host or skips some of its executions, or its pairs are missing, malformed or name a
     /// device that the run lacks.
-    pub fn of(
-        module: &Module,
-        computation: &Computation,
-        instruction: &Instruction,
-        replicas: usize,
-        partitions: usize,
-    ) -> Result<Self, Diagnostic> {
+    pub fn of(&self, computation: &Computation, instruction: &Instruction) -> Result<Route, Diagnostic> {
+        let Self { replicas, partitions, .. } = *self;
         let (channel, groups) = match instruction.op {
             Op::Transfer { kind: TransferKind::RecvDone, is_host_transfer: false, channel_id } => {
                 let operand = &computation[instruction.operands[0]];
                 if is_recv(operand) {
-                    check_order(computation, instruction)?;
-                    return Self::of(module, computation, operand, replicas, partitions);
+                    return self.of(computation, operand);
                 }
-                carried_pairs(module, instruction, operand, channel_id)?
+                carried_pairs(self.starts.get(&channel_id).into_iter().flatten().copied(), instruction, operand)?
             }
             _ => own_pairs(instruction)?,
         };
@@ -61,7 +78,7 @@ impl Route {
                 return Err(invalid(instruction, &format!("repeats a source or a target in {PAIRS}")));
             }
         }
-        Ok(Self { channel, targets, sources })
+        Ok(Route { channel, targets, sources })
     }
 }
 
@@ -72,22 +89,25 @@ fn is_recv(instruction: &Instruction) -> bool {
     matches!(instruction.op, Op::Transfer { kind: TransferKind::Recv, .. })
 }
 
+/// The types of an instruction's arrays, which tell its messages from the others on a channel.
+fn arrays(instruction: &Instruction) -> Vec<(ElementType, &[usize])> {
+    instruction.shape.leaves().into_iter().map(|array| (array.element, &array.dims[..])).collect()
+}
+
 /// Messages are taken at `recv-done`, so one that overtook an earlier `recv` on its channel would get the wrong data.
-fn check_order(computation: &Computation, done: &Instruction) -> Result<(), Diagnostic> {
-    let (start, mut later) = (done.operands[0], computation.instructions.iter().rev());
-    let is_overtaken = |other: &Instruction| {
-        other.op == done.op
-            && other.shape.matches(&done.shape)
-            && other.operands[0] < start
-            && is_recv(&computation[other.operands[0]])
-    };
-    match later.find(|other| std::ptr::eq(*other, done) || is_overtaken(other)) {
-        Some(other) if is_overtaken(other) => Err(unsupported(
-            done,
-            &format!("must come after `{}`, whose recv started first on the same channel", other.name),
-        )),
-        _ => Ok(()),
+pub(super) fn check_order(computation: &Computation) -> Result<(), Diagnostic> {
+    let mut latest = HashMap::<_, &Instruction>::new();
+    for done in &computation.instructions {
+        if let Op::Transfer { kind: TransferKind::RecvDone, channel_id, .. } = done.op
+            && is_recv(&computation[done.operands[0]])
+            && let Some(earlier) = latest.insert((channel_id, arrays(done)), done)
+            && earlier.operands[0] > done.operands[0]
+        {
+            let fault = format!("must come after `{}`, whose recv started first on the same channel", done.name);
+            return Err(unsupported(earlier, &fault));
+        }
     }
+    Ok(())
 }
 
 fn own_pairs(instruction: &Instruction) -> Result<Pairs, Diagnostic> {
@@ -110,15 +130,11 @@ fn own_pairs(instruction: &Instruction) -> Result<Pairs, Diagnostic> {
 }
 
 /// The pairs of a `recv-done` whose operand came through a loop or a call, on which its channel's `recv`s must agree.
-fn carried_pairs(
-    module: &Module,
+fn carried_pairs<'a>(
+    starts: impl Iterator<Item = &'a Instruction>,
     done: &Instruction,
     operand: &Instruction,
-    channel: Option<u64>,
 ) -> Result<Pairs, Diagnostic> {
-    let is_on_channel = |op: &Op| matches!(op, Op::Transfer { channel_id, .. } if *channel_id == channel);
-    let instructions = module.computations.iter().flat_map(|computation| &computation.instructions);
-    let starts = instructions.filter(|start| is_recv(start) && is_on_channel(&start.op));
     let candidates = starts.filter(|start| start.shape.matches(&operand.shape)).map(own_pairs);
     let mut candidates = candidates.collect::<Result<Vec<_>, _>>()?;
     candidates.dedup();
