@@ -7,8 +7,9 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, Par};
 use num_traits::{Float, Zero};
 
+use crate::matrix::{BLOCK, store, subtract_product};
 use crate::number::Number;
-use crate::vector::{BLOCK, inner_product, subtract_product, transpose};
+use crate::vector::inner_product;
 
 /// Returns 0, or the order of the first leading minor that is not positive definite.
 pub(crate) fn factor<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool) -> usize {
@@ -16,7 +17,7 @@ pub(crate) fn factor<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool)
     if lower {
         a.copy_from_slice(input);
     } else {
-        transpose(input, [n, n], a);
+        store(a, n, |i, j| input[j * n + i]);
     }
     let outcome = if n <= BLOCK { factor_block(a, n, 0..n) } else { factor_in_blocks(a, n) };
     if !lower || n > BLOCK {

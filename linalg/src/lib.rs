@@ -1,16 +1,40 @@
 //! Factorisations and solvers for dense row-major matrices, with LAPACK's conventions.
 //!
-//! Nothing public is generic, so the algorithms are compiled here and nowhere else.
+//! The algorithms are written once for all four element types, and leave their matrix products and large triangular
+//! solves to `faer`. Nothing public is generic, so they are compiled here and nowhere else.
+//!
+//! From the bottom up:
+//!
+//! - `number`, `vector`, `matrix`, `scaling` and `scratch` hold the arithmetic and the memory.
+//! - `rotation`, `reflector` and `deferred` are the transformations.
+//! - `cholesky`, `lu`, `qr`, `triangular` and `tridiagonal` are the direct methods.
+//! - `hermitian` and `svd` reduce a matrix to two real diagonals, on which `condensed` iterates.
+//! - `hessenberg` and `balance` prepare a general matrix for `schur`, from whose result `eig` takes eigenvectors.
+//!
+//! On small matrices the iterations take the steps that LAPACK's take, so that signs and orders agree with its own.
 
+#![forbid(unsafe_code)]
+
+mod balance;
 mod buffers;
 mod cholesky;
+mod condensed;
+mod deferred;
 mod eig;
+mod hermitian;
+mod hessenberg;
 mod lu;
+mod matrix;
 mod number;
 mod problem;
 mod qr;
+mod reflector;
+mod rotation;
+mod scaling;
+mod schur;
+mod scratch;
 mod solver;
-mod spectral;
+mod svd;
 mod triangular;
 mod tridiagonal;
 mod vector;
@@ -18,3 +42,12 @@ mod vector;
 pub use problem::{Element, Op, Problem};
 pub use solver::Solver;
 pub use triangular::Triangle;
+
+/// Why an iteration has no result.
+#[derive(Clone, Copy, Debug)]
+enum Failure {
+    NotFinite,
+    NoConvergence,
+}
+
+type Outcome<T = ()> = Result<T, Failure>;

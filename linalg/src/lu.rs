@@ -6,8 +6,9 @@ use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place_with_co
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{Conj, MatMut, Par};
 
+use crate::matrix::{BLOCK, subtract_product};
 use crate::number::Number;
-use crate::vector::{BLOCK, subtract_multiple, subtract_product};
+use crate::vector::subtract_multiple;
 
 /// The widest part of a large matrix that plain loops factor.
 const PANEL: usize = 8;

@@ -3,24 +3,26 @@
 use std::ops::Neg;
 
 use bytemuck::Pod;
-use faer::c64;
 use faer::traits::{ComplexField, RealField};
 use num_complex::Complex;
 use num_traits::{Float, NumAssign, Zero};
 
-use crate::eig::Wide;
-
 /// `f32` or `f64`.
-pub(crate) trait Real: Number<Part = Self, Wide = f64> + Float + RealField {
-    fn from_f64(value: f64) -> Self;
+pub(crate) trait Real: Number<Part = Self> + Float + RealField {
+    fn of(value: f64) -> Self;
+    fn wide(self) -> f64;
+
+    /// The least number whose rounding errors are not subnormal.
+    fn tiny() -> Self {
+        Self::min_positive_value() / Self::epsilon()
+    }
 }
 
 /// A real or complex number.
 pub(crate) trait Number: Pod + NumAssign + Neg<Output = Self> + ComplexField<Canonical = Self> {
     /// The type of the real and imaginary parts.
     type Part: Real;
-    /// The same kind of number in double precision.
-    type Wide: Wide;
+    const IS_COMPLEX: bool;
 
     /// A real type drops `im`.
     fn from_parts(re: Self::Part, im: Self::Part) -> Self;
@@ -30,37 +32,75 @@ pub(crate) trait Number: Pod + NumAssign + Neg<Output = Self> + ComplexField<Can
     fn over(self, divisor: Self) -> Self;
     /// The cheap norm by which LAPACK picks pivots.
     fn magnitude(self) -> Self::Part;
+    /// The absolute value.
+    fn modulus(self) -> Self::Part;
+    /// A product that spends nothing on the imaginary part of a real type.
+    fn times_complex(self, factor: Complex<Self::Part>) -> Complex<Self::Part>;
 
     fn real(re: Self::Part) -> Self {
         Self::from_parts(re, Zero::zero())
     }
 
+    fn not_a_number() -> Self {
+        Self::from_parts(Float::nan(), Float::nan())
+    }
+
+    fn complex(self) -> Complex<Self::Part> {
+        Complex::new(self.re(), self.im())
+    }
+
+    fn has_nan(self) -> bool {
+        self.re().is_nan() || self.im().is_nan()
+    }
+
+    #[inline(always)]
     fn conjugate(self) -> Self {
         Self::from_parts(self.re(), -self.im())
+    }
+
+    #[inline(always)]
+    fn times_real(self, factor: Self::Part) -> Self {
+        Self::from_parts(self.re() * factor, self.im() * factor)
     }
 
     fn over_real(self, divisor: Self::Part) -> Self {
         Self::from_parts(self.re() / divisor, self.im() / divisor)
     }
 
-    fn to_c64(self) -> c64;
-
-    fn from_c64(value: c64) -> Self {
-        Self::from_parts(Real::from_f64(value.re), Real::from_f64(value.im))
+    /// The number of modulus 1 in the same direction. `self` is not zero.
+    fn phase(self) -> Self {
+        // The modulus of a subnormal number has too few digits.
+        let scaled = self.over_real(self.magnitude());
+        scaled.over_real(scaled.modulus())
     }
+}
+
+/// The distance from 1 to the next number.
+pub(crate) fn epsilon<T: Number>() -> T::Part {
+    Float::epsilon()
+}
+
+/// `sqrt(x² + y²)`, over the whole range of the type.
+pub(crate) fn length<R: Real>(x: R, y: R) -> R {
+    let squares = x * x + y * y;
+    if squares > R::tiny() && squares.is_finite() { squares.sqrt() } else { x.hypot(y) }
 }
 
 macro_rules! real_number {
     ($type:ty) => {
         impl Real for $type {
-            fn from_f64(value: f64) -> Self {
+            fn of(value: f64) -> Self {
                 value as Self
+            }
+
+            fn wide(self) -> f64 {
+                self.into()
             }
         }
 
         impl Number for $type {
             type Part = Self;
-            type Wide = f64;
+            const IS_COMPLEX: bool = false;
 
             fn from_parts(re: Self, _: Self) -> Self {
                 re
@@ -82,8 +122,12 @@ macro_rules! real_number {
                 self.abs()
             }
 
-            fn to_c64(self) -> c64 {
-                c64::new(self.into(), 0.0)
+            fn modulus(self) -> Self {
+                self.abs()
+            }
+
+            fn times_complex(self, factor: Complex<Self>) -> Complex<Self> {
+                factor * self
             }
         }
     };
@@ -97,7 +141,7 @@ where
     Self: ComplexField<Canonical = Self>,
 {
     type Part = R;
-    type Wide = c64;
+    const IS_COMPLEX: bool = true;
 
     fn from_parts(re: R, im: R) -> Self {
         Self::new(re, im)
@@ -112,15 +156,19 @@ where
     }
 
     fn over(self, divisor: Self) -> Self {
-        let scale = Float::max(divisor.re.magnitude(), divisor.im.magnitude());
+        let scale = divisor.re.abs().max(divisor.im.abs());
         self.unscale(scale) / divisor.unscale(scale)
     }
 
     fn magnitude(self) -> R {
-        self.re.magnitude() + self.im.magnitude()
+        self.re.abs() + self.im.abs()
     }
 
-    fn to_c64(self) -> c64 {
-        c64::new(self.re.to_c64().re, self.im.to_c64().re)
+    fn modulus(self) -> R {
+        length(self.re, self.im)
+    }
+
+    fn times_complex(self, factor: Self) -> Self {
+        self * factor
     }
 }

@@ -22,6 +22,37 @@ pub enum Op {
         /// The number of reflectors.
         reflectors: usize,
     },
+    /// `ormqr`: `factors[order, columns], tau[reflectors], c -> product`. The `order` of `Q` is `m` or `n`, to fit its
+    /// side, and no less than `reflectors`.
+    HouseholderMultiply {
+        /// The number of reflectors.
+        reflectors: usize,
+        /// The columns of the factors, no fewer than `reflectors`.
+        columns: usize,
+        /// Whether `Q` is on the left.
+        left: bool,
+        /// Whether its adjoint is taken.
+        adjoint: bool,
+    },
+    /// `geqp3`: `a, fixed[n] -> factors, order[n], tau[k]`. `fixed` and `order` are `i32`.
+    PivotedQr,
+    /// `gehrd`: `a -> factors, tau[n - 1], info`, with `m = n`.
+    Hessenberg {
+        /// The first row of the block that is not triangular yet.
+        start: usize,
+        /// The row after its last one. It has at least one.
+        end: usize,
+    },
+    /// `sytrd` and `hetrd`: `a -> factors, diagonal[n], subdiagonal[n - 1], tau[n - 1], info`, with `m = n`.
+    Tridiagonalise {
+        /// Whether the lower triangle holds the matrix.
+        lower: bool,
+    },
+    /// `gees`: `a -> form, vectors, values[n], info`, with `m = n`. The values are complex.
+    Schur {
+        /// Whether the vectors are asked for.
+        vectors: bool,
+    },
     /// `gesdd`: `a -> s[k], u[m, left], vh[right, n], info`.
     Svd {
         /// The number of left singular vectors: 0, `k` or `m`.
@@ -45,6 +76,8 @@ pub enum Op {
     },
     /// `gtsv`: `below[m], diagonal[m], above[m], b[m, n] ->` the same four, overwritten, and `info`.
     TridiagonalSolve,
+    /// `below[m], diagonal[m], above[m], b[m, n] -> x[m, n]`, which is finite even if the matrix is singular.
+    PerturbedTridiagonalSolve,
 }
 
 /// The type of a matrix's elements. A complex number is a real part followed by an imaginary part.
@@ -58,6 +91,18 @@ pub enum Element {
     C64,
     /// LAPACK's `z`.
     C128,
+}
+
+impl Element {
+    /// The bytes of an element, and of its real part.
+    fn sizes(self) -> (usize, usize) {
+        match self {
+            Self::F32 => (4, 4),
+            Self::F64 => (8, 8),
+            Self::C64 => (8, 4),
+            Self::C128 => (16, 8),
+        }
+    }
 }
 
 /// An operation on matrices of one size and type.
@@ -80,22 +125,40 @@ impl Problem {
         let per_element = match op {
             Op::Cholesky { .. } | Op::Lu => m.min(n),
             Op::TriangularSolve(_) => m,
-            Op::TridiagonalSolve => 8,
-            Op::Qr | Op::HouseholderProduct { .. } => 2 * m.min(n),
-            Op::Svd { .. } | Op::Eigh { .. } | Op::Eig { .. } => 64 * m.min(n),
+            Op::TridiagonalSolve | Op::PerturbedTridiagonalSolve => 8,
+            Op::Qr | Op::PivotedQr | Op::HouseholderProduct { .. } => 2 * m.min(n),
+            Op::HouseholderMultiply { reflectors, .. } => 2 * reflectors,
+            Op::Hessenberg { .. } | Op::Tridiagonalise { .. } => 2 * n,
+            Op::Svd { .. } | Op::Eigh { .. } | Op::Eig { .. } | Op::Schur { .. } => 64 * m.min(n),
         };
         (m * n).saturating_mul(per_element)
+    }
+
+    /// A bound on the memory that `faer` fills with packed copies of a product's operands. It keeps that memory itself,
+    /// once for each thread, however many problems the thread solves.
+    pub fn packing_bytes(&self) -> usize {
+        /// Operands are packed to this depth at a time, and padded to a multiple of at most this many rows.
+        const MAX_DEPTH: usize = 512;
+        const MAX_PADDING: usize = 96;
+        /// With no more rows or columns than this, the loops are plain.
+        const SMALL: usize = 16;
+
+        let Self { op, element, m, n } = *self;
+        let (number, _) = element.sizes();
+        let (depth, bytes) = match op {
+            Op::TridiagonalSolve | Op::PerturbedTridiagonalSolve => (0, number),
+            Op::TriangularSolve(_) if n > 1 => (m, number),
+            // Their divide and conquer is in `f64`.
+            Op::Svd { .. } | Op::Eigh { .. } => (m.min(n), number.max(size_of::<f64>())),
+            _ => (m.min(n), number),
+        };
+        if depth <= SMALL { 0 } else { 2 * (m.max(n) + MAX_PADDING) * depth.min(MAX_DEPTH) * bytes }
     }
 
     /// The bytes that one matrix takes in each input, and in each output.
     pub(crate) fn buffer_bytes(&self) -> [Vec<usize>; 2] {
         let Self { op, element, m, n } = *self;
-        let (number, real) = match element {
-            Element::F32 => (4, 4),
-            Element::F64 => (8, 8),
-            Element::C64 => (8, 4),
-            Element::C128 => (16, 8),
-        };
+        let (number, real) = element.sizes();
         let (complex, integer) = (2 * real, size_of::<i32>());
         let k = m.min(n);
         let matrix = m * n * number;
@@ -107,6 +170,19 @@ impl Problem {
             Op::TriangularSolve(_) => [vec![m * m * number, matrix], vec![matrix]],
             Op::Qr => [vec![matrix], vec![matrix, k * number]],
             Op::HouseholderProduct { reflectors } => [vec![matrix, reflectors * number], vec![matrix]],
+            Op::HouseholderMultiply { reflectors, columns, left, .. } => {
+                let order = if left { m } else { n };
+                [vec![order * columns * number, reflectors * number, matrix], vec![matrix]]
+            }
+            Op::PivotedQr => [vec![matrix, n * integer], vec![matrix, n * integer, k * number]],
+            Op::Hessenberg { .. } => [vec![matrix], vec![matrix, (n - 1) * number, integer]],
+            Op::Tridiagonalise { .. } => {
+                [vec![matrix], vec![matrix, n * real, (n - 1) * real, (n - 1) * number, integer]]
+            }
+            Op::Schur { vectors: wanted } => {
+                [vec![matrix], vec![matrix, vectors(wanted, number), n * complex, integer]]
+            }
+            Op::PerturbedTridiagonalSolve => [tridiagonal_system(), vec![matrix]],
             Op::Svd { left, right } => [vec![matrix], vec![k * real, m * left * number, right * n * number, integer]],
             Op::Eigh { vectors: wanted, .. } => [vec![matrix], vec![vectors(wanted, number), n * real, integer]],
             Op::Eig { left, right } => {

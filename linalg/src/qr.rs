@@ -1,118 +1,169 @@
-//! The QR factorisation by Householder reflectors `1 - tau v vᴴ`, where `v` starts with an implied 1.
-//!
-//! The work is done on a column-major copy, where each reflector is a slice.
+//! The QR factorisation, with and without pivoting, and products with its `Q`.
 
-use faer::{Conj, MatMut, MatRef};
-use num_traits::{Float, Zero};
+use faer::MatMut;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use num_traits::{Float, One, Zero};
 
-use crate::number::Number;
-use crate::vector::{BLOCK, adjoint_product, inner_product, norm, subtract_multiple, subtract_product, transpose};
+use crate::deferred::{self, Deferred};
+use crate::matrix::{Parts, fill, load, store, unload};
+use crate::number::{Number, epsilon};
+use crate::reflector::{self, Reflectors, block_width, blocks};
+use crate::scratch::{Scratch, matrix_bytes, vector_bytes};
+use crate::vector::{norm, place_of_largest, scale};
 
-/// The elements of scratch memory for an `m` by `n` matrix.
-pub(crate) fn scratch(m: usize, n: usize) -> usize {
-    m * n + if n > BLOCK { BLOCK.min(m) * (m + n + BLOCK) } else { 0 }
+pub(crate) fn factor_bytes<T>(m: usize, n: usize) -> u128 {
+    matrix_bytes::<T>(m, n) + reflector::scratch_bytes::<T>(m, n)
 }
 
-pub(crate) fn factor<T: Number>(input: &[T], [m, n]: [usize; 2], output: &mut [T], tau: &mut [T], scratch: &mut [T]) {
-    let (a, scratch) = scratch.split_at_mut(m * n);
-    transpose(input, [m, n], a);
-    for (number, tau) in tau.chunks_mut(BLOCK).enumerate() {
-        let start = number * BLOCK;
-        let (panel, rest) = a[start * m..].split_at_mut(BLOCK.min(n - start) * m);
-        for (offset, tau) in tau.iter_mut().enumerate() {
-            let (column, later) = panel[offset * m..].split_at_mut(m);
-            let j = start + offset;
-            *tau = make_reflector(&mut column[j..]);
-            later.chunks_exact_mut(m).for_each(|x| reflect(&mut x[j..], &column[j + 1..], tau.conjugate()));
+pub(crate) fn factor<T: Number>(
+    input: &[T],
+    [m, n]: [usize; 2],
+    output: &mut [T],
+    tau: &mut [T],
+    mut scratch: Scratch<'_>,
+) {
+    let mut a = scratch.matrix(m, n);
+    load(a.rb_mut(), input);
+    factor_in_place(a.rb_mut(), tau, scratch);
+    unload(a.rb(), output);
+}
+
+/// Leaves `R` on and above the diagonal, and the reflectors below it.
+pub(crate) fn factor_in_place<T: Number>(mut a: MatMut<'_, T>, tau: &mut [T], mut scratch: Scratch<'_>) {
+    let (m, n) = a.shape();
+    for block in blocks(tau.len(), block_width(m, n)) {
+        let (mut panel, rest) = a.part(block.start..m, block.start..n).split_at_col_mut(block.len());
+        match &mut tau[block.clone()] {
+            [tau] => *tau = reflector::make(panel.column_mut(0)),
+            tau => factor_in_place(panel.rb_mut(), tau, scratch.lend()),
         }
-        Block { panel, m, start, tau }.apply(rest, true, scratch);
+        Reflectors { vectors: panel.rb(), tau: &tau[block] }.apply_at_once(rest, true, scratch.lend());
     }
-    transpose(a, [n, m], output);
 }
 
-/// The first `n` columns of the product of the reflectors.
-pub(crate) fn product<T: Number>(factors: &[T], [m, n]: [usize; 2], tau: &[T], output: &mut [T], scratch: &mut [T]) {
-    let (q, scratch) = scratch.split_at_mut(m * n);
-    transpose(factors, [m, n], q);
-    for (j, column) in q.chunks_exact_mut(m).enumerate().skip(tau.len()) {
-        column.fill(T::zero());
-        column[j] = T::one();
+pub(crate) fn expand_bytes<T>(m: usize, n: usize) -> u128 {
+    matrix_bytes::<T>(m, n) + factor_bytes::<T>(m, n)
+}
+
+/// Writes the first `n` columns of `Q`.
+pub(crate) fn expand<T: Number>(
+    factors: &[T],
+    [m, n]: [usize; 2],
+    tau: &[T],
+    output: &mut [T],
+    mut scratch: Scratch<'_>,
+) {
+    let [mut vectors, mut q] = [(); 2].map(|()| scratch.matrix(m, n));
+    load(vectors.rb_mut(), factors);
+    Reflectors { vectors: vectors.rb(), tau }.expand(q.rb_mut(), scratch);
+    unload(q.rb(), output);
+}
+
+pub(crate) fn multiply_bytes<T>([m, n]: [usize; 2], reflectors: usize, left: bool) -> u128 {
+    let (order, others) = if left { (m, n) } else { (n, m) };
+    matrix_bytes::<T>(order, reflectors) + factor_bytes::<T>(order, others)
+}
+
+/// Multiplies the `m` by `n` matrix `c` by `Q` or its adjoint, from the left or the right.
+pub(crate) fn multiply<T: Number>(
+    [factors, tau, c]: [&[T]; 3],
+    [m, n]: [usize; 2],
+    left: bool,
+    adjoint: bool,
+    output: &mut [T],
+    mut scratch: Scratch<'_>,
+) {
+    let (order, others) = if left { (m, n) } else { (n, m) };
+    let mut vectors = scratch.matrix(order, tau.len());
+    let columns = factors.len() / order;
+    fill(vectors.rb_mut(), |i, j| factors[i * columns + j]);
+    let reflectors = Reflectors { vectors: vectors.rb(), tau };
+    let mut product = scratch.matrix(order, others);
+    if left {
+        load(product.rb_mut(), c);
+        reflectors.apply(product.rb_mut(), adjoint, scratch);
+        unload(product.rb(), output);
+    } else {
+        // `c Q` is the adjoint of `Qᴴ cᴴ`.
+        fill(product.rb_mut(), |i, j| c[j * n + i].conjugate());
+        reflectors.apply(product.rb_mut(), !adjoint, scratch);
+        store(output, n, |i, j| product[(j, i)].conjugate());
     }
-    for (number, tau) in tau.chunks(BLOCK).enumerate().rev() {
-        let start = number * BLOCK;
-        let (panel, rest) = q[start * m..].split_at_mut(BLOCK.min(n - start) * m);
-        Block { panel, m, start, tau }.apply(rest, false, scratch);
-        for (offset, &tau) in tau.iter().enumerate().rev() {
-            let (column, later) = panel[offset * m..].split_at_mut(m);
-            let j = start + offset;
-            later.chunks_exact_mut(m).for_each(|x| reflect(&mut x[j..], &column[j + 1..], tau));
-            column[..j].fill(T::zero());
-            column[j] = T::one() - tau;
-            column[j + 1..].iter_mut().for_each(|v| *v *= -tau);
+}
+
+pub(crate) fn pivoted_bytes<T: Number>(m: usize, n: usize) -> u128 {
+    let vectors = vector_bytes::<T>(m) + vector_bytes::<T>(n) + 2 * vector_bytes::<T::Part>(n);
+    matrix_bytes::<T>(m, n) + deferred::scratch_bytes::<T>(m, n) + vectors
+}
+
+/// Each step takes the longest column that is left, except that the columns where `order` is not zero come first.
+/// `order` becomes the columns' old places, counted from 1.
+pub(crate) fn factor_pivoted<T: Number>(
+    input: &[T],
+    [m, n]: [usize; 2],
+    output: &mut [T],
+    order: &mut [i32],
+    tau: &mut [T],
+    mut scratch: Scratch<'_>,
+) {
+    let mut a = scratch.matrix(m, n);
+    load(a.rb_mut(), input);
+    let fixed = move_fixed_columns(&mut a, order);
+    // The norms of the columns below the rows that are done, and what they were when last computed in full.
+    let [norms, computed_norms] = [(); 2].map(|()| scratch.vector::<T::Part>(n));
+    norms.iter_mut().enumerate().for_each(|(j, value)| *value = norm(a.column(j)));
+    computed_norms.copy_from_slice(norms);
+
+    let [v, row] = [m, n].map(|length| scratch.vector::<T>(length));
+    let mut scratch = scratch.lend();
+    let mut rest = Deferred::new(a.rb_mut(), &mut scratch);
+    for (j, tau) in tau.iter_mut().enumerate() {
+        let pivot = if j < fixed { j } else { j + place_of_largest(norms[j..].iter().copied()) };
+        rest.swap_columns(j, pivot);
+        order.swap(j, pivot);
+        norms.swap(j, pivot);
+        computed_norms.swap(j, pivot);
+
+        let column = rest.column([j, j]);
+        *tau = reflector::make(column);
+        let row = &mut row[j + 1..];
+        if !tau.is_zero() {
+            let v = reflector::vector(column, v);
+            rest.adjoint_times([j, j + 1], v, row);
+            scale(row, *tau);
+            rest.subtract([j, j + 1], v, row);
+        }
+        rest.finish_row([j, j + 1], row);
+        for (&removed, k) in row.iter().zip(j + 1..) {
+            norms[k] = shortened(norms[k], removed, computed_norms[k]).unwrap_or_else(|| {
+                computed_norms[k] = norm(rest.column([j + 1, k]));
+                computed_norms[k]
+            });
+        }
+        rest.advance([j + 1, j + 1]);
+    }
+    unload(a.rb(), output);
+}
+
+/// Returns their number.
+fn move_fixed_columns<T>(a: &mut MatMut<'_, T>, order: &mut [i32]) -> usize {
+    let mut fixed = 0;
+    for j in 0..order.len() {
+        if std::mem::replace(&mut order[j], j as i32 + 1) != 0 {
+            a.swap_columns(fixed, j);
+            order.swap(fixed, j);
+            fixed += 1;
         }
     }
-    transpose(q, [n, m], output);
+    fixed
 }
 
-/// Overwrites `x` with the one real element that the reflector leaves of it, and then the reflector. Returns `tau`.
-fn make_reflector<T: Number>(x: &mut [T]) -> T {
-    let (head, tail_norm) = (x[0], norm(&x[1..]));
-    if tail_norm.is_zero() && head.im().is_zero() {
-        return T::zero();
+/// The norm of a vector without one of its elements, unless cancellation since it was `computed` has taken half of the
+/// digits.
+fn shortened<T: Number>(norm: T::Part, removed: T, computed: T::Part) -> Option<T::Part> {
+    if norm.is_zero() {
+        return Some(norm);
     }
-    let length = -Float::copysign(norm(&[head, T::real(tail_norm)]), head.re());
-    let divisor = head - T::real(length);
-    x[0] = T::real(length);
-    x[1..].iter_mut().for_each(|v| *v = v.over(divisor));
-    -divisor.over_real(length)
-}
-
-fn reflect<T: Number>(x: &mut [T], tail: &[T], tau: T) {
-    if !tau.is_zero() {
-        let weight = tau * (x[0] + inner_product(tail, &x[1..]));
-        x[0] -= weight;
-        subtract_multiple(&mut x[1..], weight, tail);
-    }
-}
-
-/// Consecutive reflectors, in columns of `m` elements. The first one begins in row `start`.
-struct Block<'a, T> {
-    panel: &'a [T],
-    m: usize,
-    start: usize,
-    tau: &'a [T],
-}
-
-impl<T: Number> Block<'_, T> {
-    /// Multiplies `columns` by the product of the reflectors, or by its adjoint.
-    fn apply(&self, columns: &mut [T], adjoint: bool, scratch: &mut [T]) {
-        if columns.is_empty() {
-            return;
-        }
-        let Self { panel, m, start, tau } = *self;
-        let (count, rows, n) = (tau.len(), m - start, columns.len() / m);
-        let (v, scratch) = scratch.split_at_mut(rows * count);
-        for (j, (v, column)) in v.chunks_exact_mut(rows).zip(panel.chunks_exact(m)).enumerate() {
-            v.copy_from_slice(&column[start..]);
-            v[..j].fill(T::zero());
-            v[j] = T::one();
-        }
-        let v = MatRef::from_column_major_slice(v, rows, count);
-        let target = MatMut::from_column_major_slice_mut(columns, m, n).subrows_mut(start, rows);
-        let (overlaps, weights) = scratch[..count * (count + n)].split_at_mut(count * count);
-        adjoint_product(MatMut::from_row_major_slice_mut(overlaps, count, count), v, v);
-        adjoint_product(MatMut::from_row_major_slice_mut(weights, count, n), v, target.as_ref());
-        // Each reflector's weights are corrected for what those before it have done to the columns.
-        for step in 0..count {
-            let i = if adjoint { step } else { count - 1 - step };
-            let (before, rest) = weights.split_at_mut(i * n);
-            let (row, after) = rest.split_at_mut(n);
-            let (applied, first, tau) = if adjoint { (before, 0, tau[i].conjugate()) } else { (after, i + 1, tau[i]) };
-            for (other, &overlap) in applied.chunks_exact(n).zip(&overlaps[i * count + first..]) {
-                subtract_multiple(row, overlap, other);
-            }
-            row.iter_mut().for_each(|weight| *weight *= tau);
-        }
-        subtract_product(target, v, MatRef::from_row_major_slice(weights, count, n), Conj::No);
-    }
+    let share = T::Part::one() - (removed.modulus() / norm).powi(2);
+    (share * (norm / computed).powi(2) > epsilon::<T>().sqrt()).then(|| norm * share.sqrt())
 }

@@ -5,8 +5,9 @@ use faer::linalg::triangular_solve::{
 };
 use faer::{Conj, MatMut, MatRef, Par};
 
+use crate::matrix::BLOCK;
 use crate::number::Number;
-use crate::vector::{BLOCK, subtract_multiple, sum_pairs};
+use crate::vector::{subtract_multiple, sum_pairs};
 
 /// How to read the matrix of a triangular system.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

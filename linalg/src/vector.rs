@@ -1,30 +1,48 @@
-//! The inner loops, and the product that the blocked algorithms spend their time in.
+//! The inner loops, on slices.
 
-use faer::linalg::matmul::matmul_with_conj;
-use faer::{Accum, Conj, MatMut, MatRef, Par};
 use num_traits::{Float, Zero};
 
-use crate::number::Number;
+use crate::number::{Number, Real};
 
-/// The columns that a blocked algorithm factors with plain loops before it updates the rest with a product.
-pub(crate) const BLOCK: usize = 32;
+/// Compiles a block for the widest vectors that the processor has. That changes no result, since the loops here fix the
+/// order of their sums and fuse nothing. Only what is inlined into the block gains.
+macro_rules! wide {
+    ($block:block) => {
+        pulp::Arch::new().dispatch(
+            #[inline(always)]
+            || $block,
+        )
+    };
+}
+pub(crate) use wide;
 
 /// Independent sums, which let a long dot product use vector instructions.
 const LANES: usize = 8;
 
+#[inline(always)]
+fn total<T: Number>([a, b, c, d, e, f, g, h]: [T; LANES]) -> T {
+    ((a + e) + (c + g)) + ((b + f) + (d + h))
+}
+
 /// The sum of `term` over the pairs of two slices of one length.
 #[inline(always)]
 pub(crate) fn sum_pairs<T: Number>(a: &[T], b: &[T], term: impl Fn(T, T) -> T) -> T {
-    let ((a_chunks, a_rest), (b_chunks, b_rest)) = (a.as_chunks::<LANES>(), b.as_chunks::<LANES>());
+    let (a_chunks, a_rest) = a.as_chunks::<LANES>();
+    let (b_chunks, b_rest) = b.as_chunks::<LANES>();
     let mut sum = T::zero();
     if !a_chunks.is_empty() {
         let mut lanes = [T::zero(); LANES];
         for (a, b) in a_chunks.iter().zip(b_chunks) {
-            (0..LANES).for_each(|lane| lanes[lane] += term(a[lane], b[lane]));
+            for lane in 0..LANES {
+                lanes[lane] += term(a[lane], b[lane]);
+            }
         }
-        sum = lanes.into_iter().fold(sum, T::add);
+        sum = total(lanes);
     }
-    a_rest.iter().zip(b_rest).fold(sum, |sum, (&a, &b)| sum + term(a, b))
+    for (&a, &b) in a_rest.iter().zip(b_rest) {
+        sum += term(a, b);
+    }
+    sum
 }
 
 /// `aᴴ b`.
@@ -36,34 +54,50 @@ pub(crate) fn inner_product<T: Number>(a: &[T], b: &[T]) -> T {
 /// `target -= factor * source`.
 #[inline(always)]
 pub(crate) fn subtract_multiple<T: Number>(target: &mut [T], factor: T, source: &[T]) {
-    target.iter_mut().zip(source).for_each(|(target, &source)| *target -= factor * source);
+    for (target, &source) in target.iter_mut().zip(source) {
+        *target -= factor * source;
+    }
+}
+
+/// `x *= factor`.
+#[inline(always)]
+pub(crate) fn scale<T: Number>(x: &mut [T], factor: T) {
+    for x in x {
+        *x *= factor;
+    }
+}
+
+/// `x *= factor`, which leaves the parts of a complex number apart.
+#[inline(always)]
+pub(crate) fn scale_by_real<T: Number>(x: &mut [T], factor: T::Part) {
+    for x in x {
+        *x = x.times_real(factor);
+    }
+}
+
+/// The largest absolute value of a real or imaginary part. NaN does not count.
+pub(crate) fn largest_part<T: Number>(x: &[T]) -> T::Part {
+    x.iter().fold(T::Part::zero(), |largest, x| largest.max(x.re().abs()).max(x.im().abs()))
+}
+
+/// The place of the first of the largest values.
+pub(crate) fn place_of_largest<R: Real>(values: impl Iterator<Item = R>) -> usize {
+    let best = values.enumerate().reduce(|best, next| if next.1 > best.1 { next } else { best });
+    best.map_or(0, |(place, _)| place)
 }
 
 /// The Euclidean norm, over the whole range of the type.
+#[inline]
 pub(crate) fn norm<T: Number>(x: &[T]) -> T::Part {
     let squares = inner_product(x, x).re();
-    let least_exact = <T::Part as Float>::min_positive_value() / <T::Part as Float>::epsilon();
-    if squares.is_nan() || (squares > least_exact && Float::is_finite(squares)) {
-        return Float::sqrt(squares);
+    if squares.is_nan() || (squares > T::Part::tiny() && squares.is_finite()) { squares.sqrt() } else { scaled_norm(x) }
+}
+
+#[cold]
+fn scaled_norm<T: Number>(x: &[T]) -> T::Part {
+    let largest = largest_part(x);
+    if largest.is_zero() || largest.is_infinite() {
+        return largest;
     }
-    x.iter().fold(Zero::zero(), |norm, x| Float::hypot(Float::hypot(x.re(), x.im()), norm))
-}
-
-/// Writes the transpose of a row-major matrix.
-pub(crate) fn transpose<T: Copy>(from: &[T], [rows, columns]: [usize; 2], to: &mut [T]) {
-    for first in (0..rows).step_by(BLOCK) {
-        for column in 0..columns {
-            (first..rows.min(first + BLOCK)).for_each(|row| to[column * rows + row] = from[row * columns + column]);
-        }
-    }
-}
-
-/// `target -= a b`, where `b` may be conjugated.
-pub(crate) fn subtract_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>, conjugate: Conj) {
-    matmul_with_conj(target, Accum::Add, a, Conj::No, b, conjugate, -T::one(), Par::Seq);
-}
-
-/// `target = aᴴ b`.
-pub(crate) fn adjoint_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
-    matmul_with_conj(target, Accum::Replace, a.transpose(), Conj::Yes, b, Conj::No, T::one(), Par::Seq);
+    largest * sum_pairs(x, x, |a, b| a.over_real(largest).conjugate() * b.over_real(largest)).re().sqrt()
 }

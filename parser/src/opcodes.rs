@@ -3,6 +3,7 @@
 use crate::attributes::Attributes;
 use crate::collectives;
 use crate::error::{Failure, Outcome, Quoted, invalid, unknown, unsupported};
+use crate::shape::shape;
 use crate::token::{boolean, integer, list, string};
 use crate::values::{choice, dim_labels, dims, float, padding, slice_ranges, window};
 use hlojit_ir::Op;
@@ -206,7 +207,7 @@ fn convolution<'a>(a: &mut Attributes<'a, '_>) -> Outcome<'a, Op> {
 }
 
 fn custom_call<'a>(a: &mut Attributes<'a, '_>) -> Outcome<'a, Op> {
-    a.allow(&["api_version", "operand_layout_constraints", "output_to_operand_aliasing", "literal", "schedule"]);
+    a.allow(&["api_version", "output_to_operand_aliasing", "literal", "schedule"]);
     a.allow(&["window", "dim_labels", "feature_group_count", "batch_group_count", "padding_type", "operand_precision"]);
     let computations = if a.has("to_apply") {
         vec![a.computation("to_apply")?]
@@ -218,6 +219,7 @@ fn custom_call<'a>(a: &mut Attributes<'a, '_>) -> Outcome<'a, Op> {
     Ok(Op::CustomCall(Box::new(CustomCall {
         target: a.required("custom_call_target", string)?.into(),
         config: a.text("backend_config").map(Box::from),
+        operand_layouts: a.optional("operand_layout_constraints", list("{", shape, "}"))?,
         has_side_effect: a.flag("custom_call_has_side_effect")?,
         computations,
     })))

@@ -24,6 +24,9 @@ pub struct Linalg {
     solver: Solver,
     batch: usize,
     worker_bytes: usize,
+    /// What each worker's products take outside the scratch memory. As much more of that is asked for, and never
+    /// touched, so that the memory limit counts it.
+    packing_bytes: usize,
     /// The most tasks that the work is worth.
     tasks: usize,
 }
@@ -34,7 +37,7 @@ impl Linalg {
         let solver = Solver::new(problem);
         let worker_bytes = solver.scratch_bytes().next_multiple_of(CACHE_LINE);
         let tasks = (batch.saturating_mul(problem.cost()) / TASK_MULTIPLICATIONS).clamp(1, batch);
-        Self { solver, batch, worker_bytes, tasks }
+        Self { solver, batch, worker_bytes, packing_bytes: problem.packing_bytes(), tasks }
     }
 
     /// # Safety
@@ -62,7 +65,7 @@ impl Linalg {
 
 impl Routine for Linalg {
     fn scratch_bytes(&self, threads: usize) -> usize {
-        self.worker_bytes.saturating_mul(if self.tasks == 1 { 1 } else { threads })
+        (self.worker_bytes + self.packing_bytes).saturating_mul(if self.tasks == 1 { 1 } else { threads })
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {

@@ -101,23 +101,31 @@ fn judge_sum(event: &Event<'_>, compiled: &[Array]) -> Result<Option<Difference>
 /// Vectors have no fixed sign or basis, work space no meaning, and the factors of a matrix that fails no value.
 fn judge_lapack(event: &Event<'_>, routine: Lapack, compiled: &[Array]) -> Result<Option<Difference>, Error> {
     let count = compiled.len();
-    let has_failed = |results: &[Array]| {
+    let has_failed = [compiled, &event.results].iter().any(|results| {
         let info = &results[count - 1];
         info.shape().element.is_integer() && info.bytes().iter().any(|&byte| byte != 0)
-    };
+    });
     if !event.operands()?.iter().flat_map(ElementRef::all).all(ElementRef::is_finite) {
         return Ok(None);
     }
     let judged = match routine {
-        _ if has_failed(compiled) || has_failed(&event.results) => count - 1..count,
+        _ if has_failed => count - 1..count,
         Lapack::Svd { .. } | Lapack::Eigh { .. } => 1..2,
         Lapack::Eig { .. } => 0..count - 3,
+        Lapack::Schur { .. } => 2..count - 2,
         Lapack::TridiagonalSolve => 3..4,
-        Lapack::Cholesky { .. } | Lapack::Lu | Lapack::TriangularSolve(_) | Lapack::Qr | Lapack::HouseholderProduct => {
+        Lapack::Cholesky { .. } | Lapack::Lu | Lapack::TriangularSolve(_) | Lapack::PerturbedTridiagonalSolve => {
             0..count
         }
+        Lapack::Qr | Lapack::PivotedQr | Lapack::HouseholderProduct | Lapack::HouseholderMultiply { .. } => 0..count,
+        Lapack::Hessenberg { .. } | Lapack::Tridiagonalise { .. } => 0..count,
     };
-    judge_conditioned(event, compiled, judged.clone(), matches!(routine, Lapack::Eig { .. }) && judged.start == 0)
+    judge_conditioned(
+        event,
+        compiled,
+        judged,
+        matches!(routine, Lapack::Eig { .. } | Lapack::Schur { .. }) && !has_failed,
+    )
 }
 
 /// Allows half of the digits, and more where the last digits of the operands move the interpreter's own result as far.

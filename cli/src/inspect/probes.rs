@@ -124,7 +124,13 @@ fn with_probes(computation: &Computation, flags: &mut impl Iterator<Item = (usiz
 
 fn probe(site: usize, operand: InstructionId, original: &Instruction) -> Instruction {
     let config = Some(format!("\"{site}\"").into());
-    let call = CustomCall { target: TARGET.into(), config, has_side_effect: true, computations: Vec::new() };
+    let call = CustomCall {
+        target: TARGET.into(),
+        config,
+        operand_layouts: None,
+        has_side_effect: true,
+        computations: Vec::new(),
+    };
     Instruction {
         name: format!("probe.{site}").into(),
         shape: Shape::Tuple(Vec::new()),

@@ -1,5 +1,6 @@
 //! `cholesky` and `triangular-solve`, over the last two axes.
 
+use super::lapack::divide;
 use super::wide::Wide;
 use crate::error::Result;
 use crate::scalar::Scalar;
@@ -60,12 +61,17 @@ fn cholesky_in<W: Wide + ComplexFloat<Real = f64> + From<f64>>(operand: &Tensor,
 pub fn triangular_solve(a: &Tensor, b: &Tensor, options: TriangularSolve) -> Result<Tensor> {
     match b.count() {
         0 => Ok(b.clone()),
-        _ if b.element.is_complex() => solve_in::<Complex64>(a, b, options),
-        _ => solve_in::<f64>(a, b, options),
+        _ if b.element.is_complex() => solve_in::<Complex64>(a, b, options, divide),
+        _ => solve_in::<f64>(a, b, options, |x, y| x / y),
     }
 }
 
-fn solve_in<W: Wide + ComplexFloat>(a: &Tensor, b: &Tensor, options: TriangularSolve) -> Result<Tensor> {
+fn solve_in<W: Wide + ComplexFloat>(
+    a: &Tensor,
+    b: &Tensor,
+    options: TriangularSolve,
+    divide: fn(W, W) -> W,
+) -> Result<Tensor> {
     let n = a.dims[a.rank() - 1];
     // `x a = b` is `aᵀ xᵀ = bᵀ`, so every case becomes a matrix times vectors that lie in rows.
     let transposed = (options.transpose != Transposition::None) == options.left_side;
@@ -82,7 +88,7 @@ fn solve_in<W: Wide + ComplexFloat>(a: &Tensor, b: &Tensor, options: TriangularS
         for x in batch.chunks_mut(n) {
             for (step, &i) in order.iter().enumerate() {
                 let rest = order[..step].iter().fold(x[i], |rest, &j| rest - matrix[i * n + j] * x[j]);
-                x[i] = if options.unit_diagonal { rest } else { rest / matrix[i * n + i] };
+                x[i] = if options.unit_diagonal { rest } else { divide(rest, matrix[i * n + i]) };
             }
         }
     }

@@ -146,6 +146,8 @@ pub struct CustomCall {
     pub target: Box<str>,
     /// `backend_config`, as written.
     pub config: Option<Box<str>>,
+    /// `operand_layout_constraints`: the shapes of the operands, with the layouts in which the function takes them.
+    pub operand_layouts: Option<Vec<crate::Shape>>,
     /// `custom_call_has_side_effect`.
     pub has_side_effect: bool,
     /// `called_computations` or `to_apply`.

@@ -196,6 +196,10 @@ impl Attributes<'_, '_> {
 
     fn custom_call(&mut self, call: &CustomCall) -> Result {
         self.value("custom_call_target", format_args!("\"{}\"", call.target))?;
+        if let Some(shapes) = &call.operand_layouts {
+            let shapes = shapes.iter().map(|shape| from_fn(move |f| write!(f, "{shape:#}")));
+            self.value("operand_layout_constraints", braced(shapes))?;
+        }
         self.flag("custom_call_has_side_effect", call.has_side_effect)?;
         if !call.computations.is_empty() {
             self.callees("called_computations", &call.computations)?;

@@ -1,7 +1,6 @@
-//! The methods that take a fixed number of steps. Each `info` is 0, or the step that failed, counted from 1.
+//! Methods of elimination. Each `info` is 0, or the step that failed, counted from 1.
 
-use super::matrix::{Matrix, divide, length};
-use crate::error::Result;
+use super::matrix::{Matrix, Precision, divide};
 use num_complex::Complex64;
 
 pub fn cholesky(a: &mut Matrix, lower: bool) -> usize {
@@ -40,46 +39,6 @@ pub fn lu(a: &mut Matrix) -> (Vec<usize>, usize) {
     (pivots, singular.unwrap_or(0))
 }
 
-/// Leaves R on and above the diagonal and the reflectors below it, and returns their factors `tau`.
-pub fn qr(a: &mut Matrix) -> Vec<Complex64> {
-    let steps = 0..a.rows.min(a.columns);
-    let step = |j| {
-        let head = a[(j, j)];
-        if head.im == 0.0 && length(a.column(j).skip(j + 1)) == 0.0 {
-            return Complex64::ZERO;
-        }
-        let beta = -length(a.column(j).skip(j)).copysign(head.re);
-        let tau = (beta - head) / beta;
-        a[(j, j)] = beta.into();
-        (j + 1..a.rows).for_each(|i| a[(i, j)] = divide(a[(i, j)], head - beta));
-        let vector = reflector(a, j);
-        (j + 1..a.columns).for_each(|column| reflect(a, column, &vector, tau.conj()));
-        tau
-    };
-    steps.map(step).collect()
-}
-
-/// The first `columns` columns of Q.
-pub fn householder_product(factors: &Matrix, tau: &[Complex64], columns: usize) -> Result<Matrix> {
-    let mut q = Matrix::identity(factors.rows, columns)?;
-    for (j, &tau) in tau.iter().enumerate().rev() {
-        let vector = reflector(factors, j);
-        (j..columns).for_each(|column| reflect(&mut q, column, &vector, tau));
-    }
-    Ok(q)
-}
-
-fn reflector(factors: &Matrix, j: usize) -> Vec<Complex64> {
-    std::iter::once(Complex64::ONE).chain(factors.column(j).skip(j + 1)).collect()
-}
-
-/// Multiplies the end of a column by `1 - tau v vᴴ`.
-fn reflect(a: &mut Matrix, column: usize, vector: &[Complex64], tau: Complex64) {
-    let rows = (a.rows - vector.len()..).zip(vector);
-    let weight = tau * rows.clone().map(|(i, v)| v.conj() * a[(i, column)]).sum::<Complex64>();
-    rows.for_each(|(i, v)| a[(i, column)] -= weight * v);
-}
-
 /// Gaussian elimination with partial pivoting. `below[i + 1]` ends up holding element `(i, i + 2)` of the upper factor.
 pub fn tridiagonal_solve([below, diagonal, above]: &mut [Vec<Complex64>; 3], b: &mut Matrix) -> usize {
     let (m, zero) = (b.rows, Complex64::ZERO);
@@ -111,4 +70,48 @@ pub fn tridiagonal_solve([below, diagonal, above]: &mut [Vec<Complex64>; 3], b: 
         }
     }
     0
+}
+
+/// As [`tridiagonal_solve`], but as jaxlib's own solver does it. A pivot is chosen by its size within its row, and is
+/// moved away from zero if the solution would overflow.
+pub fn perturbed_tridiagonal_solve(
+    [below, diagonal, above]: &[Vec<Complex64>; 3],
+    b: &mut Matrix,
+    precision: Precision,
+) {
+    let (m, zero) = (b.rows, Complex64::ZERO);
+    let above = |i: usize| if i + 1 < m { above[i] } else { zero };
+    let size = |row: [Complex64; 3]| row.iter().map(|x| x.norm()).sum::<f64>();
+    // The rows of the upper factor, from the diagonal on.
+    let mut rows = vec![[diagonal[0], above(0), zero]];
+    let mut scale = size(rows[0]);
+    let mut largest = diagonal[0].norm().max(above(0).norm());
+    for i in 0..m - 1 {
+        let given = [below[i + 1], diagonal[i + 1], above(i + 1)];
+        let swaps =
+            given[0] != zero && (rows[i][0] == zero || given[0].norm() / size(given) > rows[i][0].norm() / scale);
+        let lower = if swaps { std::mem::replace(&mut rows[i], given) } else { given };
+        if swaps {
+            b.swap_rows(i, i + 1);
+        }
+        let multiplier = if lower[0] == zero { zero } else { divide(lower[0], rows[i][0]) };
+        let [_, next, far] = [0, 1, 2].map(|k| lower[k] - precision.round(multiplier * rows[i][k]));
+        rows.push([precision.round(next), precision.round(far), zero]);
+        (0..b.columns).for_each(|j| b[(i + 1, j)] = b[(i + 1, j)] - multiplier * b[(i, j)]);
+        scale = size(if swaps { rows[i + 1] } else { given });
+        let counted = if i + 2 < m { &rows[i] } else { &rows[i + 1] };
+        largest = counted.iter().fold(largest, |largest, x| largest.max(x.norm()));
+    }
+    for i in (0..m).rev() {
+        let known = |j: usize| (i + 1..m.min(i + 3)).map(|k| rows[i][k - i] * b[(k, j)]).sum::<Complex64>();
+        let sides: Vec<_> = (0..b.columns).map(|j| b[(i, j)] - known(j)).collect();
+        let overflows = |pivot: Complex64| sides.iter().any(|side| side.norm() * precision.least > pivot.norm());
+        let mut pivot = rows[i][0];
+        let mut step = (precision.epsilon * largest).max(precision.least).copysign(pivot.re);
+        while pivot.norm() < 1.0 && (pivot == zero || overflows(pivot)) {
+            pivot += step;
+            step *= 2.0;
+        }
+        sides.iter().enumerate().for_each(|(j, &side)| b[(i, j)] = divide(side, pivot));
+    }
 }

@@ -11,6 +11,23 @@ pub struct Matrix {
     pub elements: Vec<Complex64>,
 }
 
+/// What the few results that depend on the element type need to know of it.
+#[derive(Clone, Copy)]
+pub struct Precision {
+    pub epsilon: f64,
+    /// The least normal number.
+    pub least: f64,
+}
+
+impl Precision {
+    pub const SINGLE: Self = Self { epsilon: f32::EPSILON as f64, least: f32::MIN_POSITIVE as f64 };
+    pub const DOUBLE: Self = Self { epsilon: f64::EPSILON, least: f64::MIN_POSITIVE };
+
+    pub fn round(self, x: Complex64) -> Complex64 {
+        if self.epsilon == f64::EPSILON { x } else { Complex64::new((x.re as f32).into(), (x.im as f32).into()) }
+    }
+}
+
 /// A 2 by 2 matrix, by rows.
 pub type Rotation = [[Complex64; 2]; 2];
 
@@ -36,15 +53,34 @@ impl Matrix {
         (0..self.rows).map(move |i| self[(i, j)])
     }
 
+    /// The Hermitian matrix that one triangle holds.
+    pub fn hermitian(&self, lower: bool) -> Result<Self> {
+        Self::new(self.rows, self.rows, |i, j| match i == j {
+            true => self[(i, i)].re.into(),
+            false if (i > j) == lower => self[(i, j)],
+            false => self[(j, i)].conj(),
+        })
+    }
+
     pub fn is_finite(&self) -> bool {
         self.elements.iter().all(|value| value.is_finite())
     }
 
-    /// Divides by the largest element's size, and returns it.
+    pub fn has_infinity(&self) -> bool {
+        self.elements.iter().any(|value| value.re.is_infinite() || value.im.is_infinite())
+    }
+
+    /// Divides by a power of two near the largest element's size, and returns it. No element is infinite.
     pub fn normalise(&mut self) -> f64 {
-        let largest = self.elements.iter().map(|value| value.norm()).fold(f64::MIN_POSITIVE, f64::max);
-        self.elements.iter_mut().for_each(|value| *value /= largest);
-        largest
+        let parts = self.elements.iter().flat_map(|value| [value.re.abs(), value.im.abs()]);
+        let exponent = parts.fold(f64::MIN_POSITIVE, f64::max).log2().floor().min(f64::from(f64::MAX_EXP - 1));
+        let scale = exponent.exp2();
+        self.elements.iter_mut().for_each(|value| *value /= scale);
+        scale
+    }
+
+    pub fn swap_columns(&mut self, a: usize, b: usize) {
+        self.elements.chunks_mut(self.columns).for_each(|row| row.swap(a, b));
     }
 
     pub fn swap_rows(&mut self, a: usize, b: usize) {
@@ -88,6 +124,6 @@ pub fn length(vector: impl Iterator<Item = Complex64>) -> f64 {
 
 /// A quotient whose intermediate values stay in range.
 pub fn divide(dividend: Complex64, divisor: Complex64) -> Complex64 {
-    let size = divisor.norm();
-    dividend / size * (divisor.conj() / size)
+    let size = divisor.re.abs().max(divisor.im.abs());
+    (dividend / size) / (divisor / size)
 }

@@ -1,0 +1,135 @@
+//! Copies and products of matrices. The algorithms work on column-major copies, whose columns are slices.
+
+use std::ops::Range;
+
+use faer::linalg::matmul::matmul_with_conj;
+use faer::reborrow::{Reborrow, ReborrowMut};
+use faer::{Accum, ColMut, Conj, MatMut, MatRef, Par};
+
+use crate::number::Number;
+
+/// The columns that a blocked algorithm factors with plain loops before it updates the rest with a product.
+pub(crate) const BLOCK: usize = 32;
+
+#[inline(always)]
+pub(crate) fn column<T>(a: MatRef<'_, T>, j: usize) -> &[T] {
+    a.col(j).try_as_col_major().expect("the matrix is column-major").as_slice()
+}
+
+#[inline(always)]
+pub(crate) fn as_slice<T>(column: ColMut<'_, T>) -> &mut [T] {
+    column.try_as_col_major_mut().expect("the matrix is column-major").as_slice_mut()
+}
+
+/// Access to a column-major matrix by ranges and slices.
+pub(crate) trait Parts<T> {
+    fn column(&self, j: usize) -> &[T];
+    fn column_mut(&mut self, j: usize) -> &mut [T];
+    fn part(&mut self, rows: Range<usize>, columns: Range<usize>) -> MatMut<'_, T>;
+    /// The block on the diagonal. A matrix without rows stands for vectors that nobody wants, and stays what it is.
+    fn square(&mut self, range: Range<usize>) -> MatMut<'_, T>;
+    /// Does nothing to a matrix without rows.
+    fn swap_columns(&mut self, p: usize, q: usize);
+    fn swap_rows(&mut self, p: usize, q: usize);
+}
+
+impl<T> Parts<T> for MatMut<'_, T> {
+    #[inline(always)]
+    fn column(&self, j: usize) -> &[T] {
+        column(self.rb(), j)
+    }
+
+    #[inline(always)]
+    fn column_mut(&mut self, j: usize) -> &mut [T] {
+        as_slice(self.rb_mut().col_mut(j))
+    }
+
+    #[inline(always)]
+    fn part(&mut self, rows: Range<usize>, columns: Range<usize>) -> MatMut<'_, T> {
+        self.rb_mut().submatrix_mut(rows.start, columns.start, rows.len(), columns.len())
+    }
+
+    fn square(&mut self, range: Range<usize>) -> MatMut<'_, T> {
+        if self.nrows() == 0 { self.rb_mut() } else { self.part(range.clone(), range) }
+    }
+
+    fn swap_columns(&mut self, p: usize, q: usize) {
+        if p != q && self.nrows() > 0 {
+            let (x, y) = self.rb_mut().two_cols_mut(p, q);
+            as_slice(x).swap_with_slice(as_slice(y));
+        }
+    }
+
+    fn swap_rows(&mut self, p: usize, q: usize) {
+        (0..self.ncols()).for_each(|j| self.column_mut(j).swap(p, q));
+    }
+}
+
+/// Sets each element of a column-major matrix, a few rows at a time, so that a transposed source stays in the cache.
+#[inline]
+pub(crate) fn fill<T>(mut a: MatMut<'_, T>, element: impl Fn(usize, usize) -> T) {
+    for first in (0..a.nrows()).step_by(BLOCK) {
+        for j in 0..a.ncols() {
+            for (offset, value) in a.column_mut(j)[first..].iter_mut().take(BLOCK).enumerate() {
+                *value = element(first + offset, j);
+            }
+        }
+    }
+}
+
+/// Sets each element of a row-major matrix, which may be empty.
+#[inline]
+pub(crate) fn store<T>(output: &mut [T], columns: usize, element: impl Fn(usize, usize) -> T) {
+    if !output.is_empty() {
+        let rows = output.len() / columns;
+        fill(MatMut::from_column_major_slice_mut(output, columns, rows), |j, i| element(i, j));
+    }
+}
+
+/// Copies a row-major matrix of the size of `a`.
+pub(crate) fn load<T: Copy>(a: MatMut<'_, T>, input: &[T]) {
+    let columns = a.ncols();
+    fill(a, |i, j| input[i * columns + j]);
+}
+
+/// Copies to a row-major matrix, unless that is empty.
+pub(crate) fn unload<T: Copy>(a: MatRef<'_, T>, output: &mut [T]) {
+    store(output, a.ncols(), |i, j| a[(i, j)]);
+}
+
+/// Copies one column-major matrix to another.
+pub(crate) fn copy<T: Copy>(mut target: MatMut<'_, T>, source: MatRef<'_, T>) {
+    (0..source.ncols()).for_each(|j| target.column_mut(j).copy_from_slice(column(source, j)));
+}
+
+pub(crate) fn set_identity<T: Number>(mut a: MatMut<'_, T>) {
+    for j in 0..a.ncols() {
+        let column = a.column_mut(j);
+        column.fill(T::zero());
+        if let Some(diagonal) = column.get_mut(j) {
+            *diagonal = T::one();
+        }
+    }
+}
+
+/// Zeroes all but the upper triangle and `kept` diagonals below it.
+pub(crate) fn clear_below<T: Number>(mut a: MatMut<'_, T>, kept: usize) {
+    for j in 0..a.ncols() {
+        a.column_mut(j).iter_mut().skip(j + kept + 1).for_each(|value| *value = T::zero());
+    }
+}
+
+/// `target = a b`.
+pub(crate) fn product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
+    matmul_with_conj(target, Accum::Replace, a, Conj::No, b, Conj::No, T::one(), Par::Seq);
+}
+
+/// `target = aᴴ b`.
+pub(crate) fn adjoint_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
+    matmul_with_conj(target, Accum::Replace, a.transpose(), Conj::Yes, b, Conj::No, T::one(), Par::Seq);
+}
+
+/// `target -= a b`, where `b` may be conjugated.
+pub(crate) fn subtract_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>, conjugate: Conj) {
+    matmul_with_conj(target, Accum::Add, a, Conj::No, b, conjugate, -T::one(), Par::Seq);
+}
