@@ -4,7 +4,7 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
-from jax.sharding import AxisType, Mesh, NamedSharding, SingleDeviceSharding
+from jax.sharding import AxisType, Mesh, NamedSharding, make_single_device_sharding
 from jax.sharding import PartitionSpec as P
 
 import hlojit
@@ -58,7 +58,7 @@ def test_the_default_device_is_that_of_the_call():
 @pytest.mark.parametrize("option", ["in_shardings", "out_shardings"])
 def test_options_choose_the_device(function, option):
     for device in DEVICES[1:3]:
-        options = {option: SingleDeviceSharding(device)}
+        options = {option: make_single_device_sharding(device)}
         assert where(hlojit.jit(function, **options)(X)) == where(jax.jit(function, **options)(X))
 
 

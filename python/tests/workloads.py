@@ -11,9 +11,11 @@ import equinox as eqx
 import flax.linen as nn
 import jax
 import jax.numpy as jnp
+import lineax
 import numpy as np
 import numpyro
 import optax
+import optimistix
 from flax.training.train_state import TrainState
 from numpyro import distributions, infer
 
@@ -146,6 +148,35 @@ def blackjax_nuts(size):
     return lambda key, x: jax.lax.scan(step, nuts.init(x), jax.random.split(key, 10 * size))[1], (KEY, normal(5))
 
 
+def lineax_qr(size):
+    def solve(a, b):
+        return lineax.linear_solve(lineax.MatrixLinearOperator(a), b, lineax.QR()).value
+
+    def tall_and_wide(a, b):
+        return solve(a, b), solve(a.T, b[: a.shape[1]])
+
+    return tall_and_wide, (normal(12 * size, 4 * size), normal(12 * size))
+
+
+def optimistix_least_squares(size):
+    times = np.linspace(0, 2, 16 * size, dtype=np.float32)
+
+    def residuals(parameters, observed):
+        height, rate, floor = parameters
+        return height * jnp.exp(-rate * times) + floor - observed
+
+    def fit(start, observed):
+        solvers = (
+            optimistix.GaussNewton,
+            optimistix.LevenbergMarquardt,
+            optimistix.IndirectLevenbergMarquardt,
+            optimistix.Dogleg,
+        )
+        return [optimistix.least_squares(residuals, solver(1e-3, 1e-3), start, observed).value for solver in solvers]
+
+    return fit, (np.float32([1.5, 1, 0]), 2 * np.exp(-1.3 * times) + 0.5 + 0.01 * normal(len(times)))
+
+
 WORKLOADS = [
     optax_lbfgs,
     flax_convolutions,
@@ -158,6 +189,8 @@ WORKLOADS = [
     numpyro_variational,
     numpyro_nuts,
     blackjax_nuts,
+    lineax_qr,
+    optimistix_least_squares,
 ]
 
 
