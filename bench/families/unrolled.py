@@ -13,47 +13,47 @@ from workloads.common import Program, f32, integers
 from .common import family
 
 
-@family(60)
+@family(50)
 def gradient_of_slices(n: int) -> Program:
     return jax.grad(lambda x: sum((x[i] * x[i]).sum() for i in range(n))), (f32(n, 3),)
 
 
-@family(30)
+@family(12)
 def gradient_of_long_slices(n: int) -> Program:
     return jax.grad(lambda x: sum(jnp.sin(x[i]).sum() for i in range(n))), (f32(n, 100),)
 
 
-@family(30)
+@family(12)
 def gradient_of_overlapping_slices(n: int) -> Program:
     return jax.grad(lambda x: sum(jnp.prod(x[i : i + 3]) for i in range(n))), (f32(n + 2),)
 
 
-@family(20)
+@family(10)
 def gradient_of_look_ups(n: int) -> Program:
     return jax.grad(lambda x, ids: sum(jnp.sin(x[i]).sum() for i in ids)), (f32(50 * n, 32), integers(50 * n, n, 4))
 
 
-@family(30)
+@family(12)
 def block_diagonal(n: int) -> Program:
     return lambda blocks: jax.scipy.linalg.block_diag(*blocks), ([f32(4, 4) for _ in range(n)],)
 
 
-@family(30)
+@family(12)
 def growing_concatenation(n: int) -> Program:
     return lambda x: functools.reduce(lambda all, i: jnp.append(all, x * i), range(n), x), (f32(200),)
 
 
-@family(30)
+@family(12)
 def stacked_rows(n: int) -> Program:
     return lambda x: jnp.stack([x[i] * (i + 2) for i in range(n)]), (f32(n, 100),)
 
 
-@family(30)
+@family(12)
 def written_rows(n: int) -> Program:
     return lambda x: functools.reduce(lambda x, i: x.at[i].add(x[i - 1] / 2), range(n), x), (f32(n, 100),)
 
 
-@family(30)
+@family(12)
 def masked_writes(n: int) -> Program:
     def run(x: Any, flags: Any) -> Any:
         return functools.reduce(lambda x, i: jnp.where(flags[i] > 0, x.at[i].set(1), x), range(n), x)
@@ -87,7 +87,7 @@ def many_carries(n: int) -> Program:
     return run, ([f32(4) for _ in range(n)],)
 
 
-@family(20)
+@family(10)
 def many_branches(n: int) -> Program:
     def run(x: Any) -> Any:
         return functools.reduce(lambda x, i: lax.cond(x[i] > 0, lambda: x.at[i + 1].add(1), lambda: x), range(n), x)

@@ -15,7 +15,7 @@ mod stages;
 pub(crate) use kernel::{Kernel, KernelStage, Target};
 pub(crate) use outline::Outlined;
 
-use crate::graph::{Graph, NodeId, RegionId, live_nodes};
+use crate::graph::{Graph, NodeId, Region, RegionId, live_nodes};
 use crate::loops::KernelId;
 use crate::passes::{Pass, Passes};
 use cranelift_entity::{EntityRef, EntitySet, SecondaryMap};
@@ -65,6 +65,17 @@ pub(crate) struct Plan {
     pub outlined: Vec<Outlined>,
     /// The outlined functions that hold all the steps of a region, or none if it stays whole.
     pub outlined_in: SecondaryMap<RegionId, Range<usize>>,
+}
+
+impl Plan {
+    /// The arrays that a region must leave: those of its results that something needs.
+    pub fn results(&self, graph: &Graph, region: RegionId) -> impl Iterator<Item = NodeId> {
+        let Region { owner, results, .. } = &graph.regions[region];
+        // The entry's results have no outputs, nor has a loop's last one, which says whether to repeat.
+        let outputs = owner.iter().flat_map(|&owner| graph.nodes.results(owner));
+        let is_needed = outputs.map(|output| self.live.contains(output)).chain(std::iter::repeat(true));
+        results.iter().zip(is_needed).filter(|(_, is_needed)| *is_needed).map(|(&id, _)| graph.nodes.backing(id))
+    }
 }
 
 pub(crate) fn plan(graph: &Graph, passes: Passes) -> Plan {

@@ -81,7 +81,7 @@ fn crossing_arrays(graph: &Graph, plan: &Plan) -> EntitySet<NodeId> {
     {
         let holder = holders[id];
         region.carries.iter().for_each(|&carry| definers[carry] = holder);
-        uses.extend(region.results.iter().map(|&result| (nodes.backing(result), holder)));
+        uses.extend(plan.results(graph, id).map(|result| (result, holder)));
 
         let mut functions = vec![holder; plan.steps[id].len()];
         for number in plan.outlined_in[id].clone() {
@@ -94,9 +94,7 @@ fn crossing_arrays(graph: &Graph, plan: &Plan) -> EntitySet<NodeId> {
         }
     }
     let mut crossing = EntitySet::new();
-    crossing.extend(
-        uses.into_iter().filter(|&(id, user)| plan.live.contains(id) && definers[id] != user).map(|(id, _)| id),
-    );
+    crossing.extend(uses.into_iter().filter(|&(id, user)| definers[id] != user).map(|(id, _)| id));
     crossing
 }
 

@@ -62,18 +62,14 @@ impl Planner<'_> {
     }
 
     fn region(&mut self, region: RegionId, deliveries: &[Delivery]) {
-        let (steps, results) = (&self.plan.steps[region], &self.graph.regions[region].results);
+        let steps = &self.plan.steps[region];
         let mut last_uses = LastUses::default();
         for (number, step) in steps.iter().enumerate() {
             last_uses.extend(
                 step.reads.iter().chain(step.updates.iter().map(|update| &update.input)).map(|&input| (input, number)),
             );
         }
-        let results: Vec<_> = results
-            .iter()
-            .filter(|&&result| self.plan.live.contains(result))
-            .map(|&result| self.graph.nodes.backing(result))
-            .collect();
+        let results: Vec<_> = self.plan.results(self.graph, region).collect();
         last_uses.extend(results.iter().map(|&result| (result, steps.len())));
         let destinations: FxHashMap<_, _> =
             deliveries.iter().map(|delivery| (delivery.result, delivery.destination)).collect();

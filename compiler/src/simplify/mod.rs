@@ -31,7 +31,9 @@ pub(crate) use bits::unsigned_like;
 pub(crate) use elementwise::working_type;
 pub(crate) use indexing::flat_indexing;
 
-use crate::graph::{Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId, element_bits};
+use crate::graph::{
+    Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId, Step, View, element_bits,
+};
 use crate::lower;
 use crate::passes::{Pass, Passes};
 use hlojit_ir::{Array, ArrayShape, Dims, ElementKind, ElementType};
@@ -161,12 +163,11 @@ impl GraphBuilder {
         self[id].region == self.current_region()
     }
 
-    /// Repeats a constant scalar, outside all loops and branches.
+    /// Repeats a constant scalar, outside all loops and branches. The node is not shared, since it is to be overwritten.
     pub fn splat_in_entry(&mut self, constant: NodeId, dims: &[usize]) -> NodeId {
-        self.floor.push(RegionId::ENTRY);
-        let filled = self.splat(constant, dims);
-        self.floor.pop();
-        filled
+        let op = Op::View(View::new(0, dims.iter().map(|_| Step::STAY)));
+        let (inputs, dims) = (Inputs::from_slice(&[constant]), Dims::from_slice(dims));
+        self.push(Node { op, inputs, element: self[constant].element, dims, region: RegionId::ENTRY })
     }
 
     pub fn device_id(&mut self, symbol: Symbol) -> NodeId {

@@ -23,6 +23,7 @@ mod placement;
 mod profile;
 mod promises;
 mod reductions;
+mod rewrites;
 mod shard_map;
 mod sort;
 mod sparse;

@@ -8,6 +8,7 @@ use crate::graph::{NodeId, Op, RegionId};
 use crate::rewrite::window::Window;
 use crate::simplify::GraphBuilder;
 use cranelift_entity::{PrimaryMap, entity_impl};
+use hlojit_ir::Dims;
 use std::collections::BTreeMap;
 
 /// Each canvas of a shape is looked at when one is needed. Only drawings that are never read hold this many.
@@ -35,7 +36,8 @@ pub(super) struct Scope {
 pub(super) struct Canvases {
     /// The fill of each canvas, in the entry region.
     fills: PrimaryMap<CanvasId, NodeId>,
-    of_fill: BTreeMap<NodeId, Vec<CanvasId>>,
+    /// The canvases by their scalar and sizes.
+    of_fill: BTreeMap<(NodeId, Dims), Vec<CanvasId>>,
     /// From the entry inwards.
     scopes: Vec<Scope>,
 }
@@ -75,14 +77,13 @@ impl Canvases {
         ended: &Scope,
     ) -> Option<CanvasId> {
         let Op::Constant(_) = builder[fill].op else { return None };
-        let filled = builder.splat_in_entry(fill, dims);
         let is_free = |canvas: &CanvasId| {
             !ended.blanks.contains_key(canvas) && self.scopes.iter().all(|scope| !scope.taken.contains_key(canvas))
         };
-        let alike = self.of_fill.entry(filled).or_default();
+        let alike = self.of_fill.entry((fill, Dims::from_slice(dims))).or_default();
         let canvas = match alike.iter().copied().find(is_free) {
             Some(canvas) => canvas,
-            None if alike.len() < MAX_CANVASES => *alike.push_mut(self.fills.push(filled)),
+            None if alike.len() < MAX_CANVASES => *alike.push_mut(self.fills.push(builder.splat_in_entry(fill, dims))),
             None => return None,
         };
         self.innermost().taken.insert(canvas, None);

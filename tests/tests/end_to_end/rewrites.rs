@@ -1,0 +1,270 @@
+//! Programs that cost less than their text suggests. Each gives the interpreter's bits, and moves few bytes.
+
+use crate::support::{combiner, module};
+use hlojit::{Array, ProfileStep};
+use hlojit_test::{Test, Values};
+
+/// The bytes of the large array in each program.
+const LARGE: u64 = 4 * 4000 * 8;
+const TRIPS: u64 = 12;
+
+/// The bytes that the steps of a run read and write, and whether a loop or a branch copies a large array.
+fn traffic(text: &str, settings: &str) -> (u64, bool) {
+    let folder = tempfile::tempdir().unwrap();
+    let settings = format!("dump={},{settings}", folder.path().display());
+    let steps = profile(Test::new(text).options(|options| options.debug(&settings)));
+    let plan = std::fs::read_to_string(folder.path().join("0/memory.txt")).unwrap();
+    let copies = plan.split_once("region1").is_some_and(|(_, inner)| inner.contains(&format!("copy {LARGE} bytes")));
+    (steps.iter().map(|step| step.bytes).sum(), copies)
+}
+
+/// Asserts that the program moves at most `bytes`, and more than twice as many without `pass`.
+#[track_caller]
+fn assert_cheap(text: &str, pass: &str, bytes: u64) {
+    let text = &text.replace("LARGE", "f32[8,4000]");
+    Test::new(text).values(Values::SmallIntegers).assert_matches_interpreter();
+    let (moved, copies) = traffic(text, "");
+    assert!(moved <= bytes && !copies, "{moved} bytes are moved, with copies: {copies}, by\n{text}");
+    assert!(traffic(text, &format!("disable={pass}")).0 > 2 * moved, "nothing is saved in\n{text}");
+}
+
+/// What the instructions of a step may use: the counter `i`, and small arrays that depend on it.
+const PRELUDE: &str = "
+    zero = f32[] constant(0)
+    zeros = LARGE broadcast(zero), dimensions={}
+    origin = s32[] constant(0)
+    one = s32[] constant(1)
+    lanes = s32[8] iota(), iota_dimension=0
+    all_i = s32[8] broadcast(i), dimensions={}
+    places = and(lanes, all_i)
+    numbers = f32[8] convert(places)
+    values = negate(numbers)
+    column = f32[8,1] reshape(values)
+    flags = compare(places, lanes), direction=EQ
+    mask = pred[8,4000] broadcast(flags), dimensions={0}";
+
+const SCATTER: &str = "update_window_dims={}, inserted_window_dims={1}, scatter_dims_to_operand_dims={1}, \
+    input_batching_dims={0}, scatter_indices_batching_dims={0}, index_vector_dim=1, to_apply=add";
+
+/// The computations of a loop `name` whose step computes `next` from `x`.
+fn steps(name: &str, step: &str) -> String {
+    format!(
+        "{name}_more {{
+           state = (s32[], LARGE) parameter(0)
+           i = get-tuple-element(state), index=0
+           limit = s32[] constant({TRIPS})
+           ROOT more = compare(i, limit), direction=LT
+         }}
+         {name} {{
+           state = (s32[], LARGE) parameter(0)
+           i = get-tuple-element(state), index=0
+           x = get-tuple-element(state), index=1
+           {PRELUDE}
+           {}
+           following = add(i, one)
+           ROOT result = tuple(following, next)
+         }}\n",
+        step.replace("SCATTER", SCATTER)
+    )
+}
+
+/// Instructions that give `result`, the array after the loop `name` from `start`.
+fn run(name: &str, start: &str, result: &str) -> String {
+    format!(
+        "first = tuple(origin, {start})
+         last = while(first), condition={name}_more, body={name}
+         {result} = get-tuple-element(last), index=1\n"
+    )
+}
+
+/// A module that repeats a step on an array that starts as a parameter.
+fn repeated(computations: &str, step: &str) -> String {
+    let entry = format!("x = LARGE parameter(0)\n origin = s32[] constant(0)\n {}", run("step", "x", "y"));
+    module(&[&combiner("add", "f32"), computations, &steps("step", step)].concat(), &entry)
+}
+
+#[test]
+fn a_patch_is_combined_in_its_windows() {
+    let block = "patch = dynamic-update-slice(zeros, column, origin, i)";
+    let scatter = "patch = scatter(zeros, places, values), SCATTER";
+    for step in [
+        format!("{block}\n next = add(x, patch)"),
+        format!("{scatter}\n next = subtract(x, patch)"),
+        format!(
+            "{block}\n other = scatter(zeros, places, values), SCATTER\n both = add(patch, other)\n next = add(both, x)"
+        ),
+        format!(
+            "{scatter}\n rate = f32[] convert(i)\n rates = LARGE broadcast(rate), dimensions={{}}
+                 scaled = multiply(rates, patch)\n next = subtract(x, scaled)"
+        ),
+        format!("{block}\n masked = select(mask, patch, zeros)\n next = add(x, masked)"),
+        "patch = pad(column, zero), padding=0_0x5_3994\n scaled = multiply(patch, patch)\n next = add(x, scaled)"
+            .into(),
+        "flat = f32[32000] reshape(zeros)\n patch = dynamic-update-slice(flat, values, i)
+         shaped = LARGE reshape(patch)\n next = add(x, shaped)"
+            .into(),
+        "counter = s32[8,4000] iota(), iota_dimension=1\n chosen = s32[8,4000] broadcast(places), dimensions={0}
+         hot = compare(counter, chosen), direction=EQ\n next = select(hot, zeros, x)"
+            .into(),
+    ] {
+        assert_cheap(&repeated("", &step), "sparse", 5 * LARGE);
+    }
+}
+
+#[test]
+fn a_choice_between_updates_is_made_in_their_windows() {
+    let block = "written = dynamic-update-slice(x, column, origin, i)";
+    for step in [
+        format!("{block}\n next = select(mask, written, x)"),
+        format!("{block}\n added = scatter(x, places, values), SCATTER\n next = select(mask, added, written)"),
+        format!(
+            "{block}\n read = dynamic-slice(written, origin, one), dynamic_slice_sizes={{8,1}}
+                 again = dynamic-update-slice(written, read, origin, origin)\n next = select(mask, x, again)"
+        ),
+    ] {
+        assert_cheap(&repeated("", &step), "sparse", LARGE);
+    }
+}
+
+#[test]
+fn patches_and_masks_pass_through_inner_loops() {
+    let inner = steps("inner", "patch = scatter(zeros, places, values), SCATTER\n next = add(x, patch)");
+    assert_cheap(
+        &repeated(&inner, &format!("{}next = add(x, total)", run("inner", "zeros", "total"))),
+        "sparse",
+        8 * LARGE,
+    );
+    let inner = steps("inner", "next = scatter(x, places, values), SCATTER");
+    let step = format!("{}next = select(mask, changed, x)", run("inner", "x", "changed"));
+    Test::new(repeated(&inner, &step).replace("LARGE", "f32[8,4000]")).assert_matches_interpreter();
+    assert_cheap(&repeated(&inner, &step), "sparse", LARGE);
+}
+
+#[test]
+fn patches_pass_out_of_branches() {
+    let arm = |name: &str, result: &str| {
+        format!("{name} {{\n i = s32[] parameter(0)\n {PRELUDE}\n ROOT patch = {result}\n}}\n")
+    };
+    let arms = [
+        arm("none", "copy(zeros)"),
+        arm("block", "dynamic-update-slice(zeros, column, origin, i)"),
+        arm("scattered", &format!("scatter(zeros, places, values), {SCATTER}")),
+    ];
+    let step = "patch = conditional(i, i, i, i), branch_computations={none, block, scattered}\n next = add(x, patch)";
+    assert_cheap(&repeated(&arms.concat(), step), "sparse", 5 * LARGE);
+}
+
+#[test]
+fn a_negative_zero_survives_only_negative_zeros() {
+    let text = repeated("", "patch = dynamic-update-slice(zeros, column, origin, origin)\n next = add(x, patch)");
+    let start = Array::from_slice(&[8, 4000], &[-0.0_f32; 32_000]).unwrap();
+    let results = Test::new(text.replace("LARGE", "f32[8,4000]")).arguments([start]).run();
+    let negative_zeros = results[0].as_slice::<f32>().unwrap().iter().map(|x| x.to_bits() == (-0.0_f32).to_bits());
+    // Only the first row's value is `-0` in every step.
+    assert_eq!(Vec::from_iter(negative_zeros.enumerate().filter(|found| found.1)), [(0, true)]);
+}
+
+#[test]
+fn only_the_parts_that_are_read_are_computed() {
+    for part in [
+        "slice(curved), slice={[2:3],[10:50:2]}",
+        "dynamic-slice(curved, i, i), dynamic_slice_sizes={2,30}",
+        "gather(curved, i), offset_dims={0}, collapsed_slice_dims={1}, start_index_map={1}, index_vector_dim=0, slice_sizes={8,1}",
+        "dynamic-slice(totals, i), dynamic_slice_sizes={20}",
+    ] {
+        let entry = format!(
+            "x = LARGE parameter(0)
+             i = s32[] parameter(1)
+             zero = f32[] constant(0)
+             raised = exponential(x)
+             curved = floor(raised)
+             totals = reduce(curved, zero), dimensions={{0}}, to_apply=add
+             part = {part}"
+        );
+        assert_cheap(&module(&combiner("add", "f32"), &entry), "parts", LARGE / 20);
+    }
+}
+
+#[test]
+fn work_sinks_to_where_it_is_needed() {
+    let step = "scale = LARGE broadcast(numbers), dimensions={0}\n count = f32[8,4000] iota(), iota_dimension=1
+                next = multiply(scale, count)";
+    assert_cheap(&repeated("", step), "sinking", 2 * LARGE);
+
+    let arms = "rare {\n x = LARGE parameter(0)\n ROOT y = slice(x), slice={[0:1],[0:1]}\n}
+                usual {\n x = f32[1,1] parameter(0)\n ROOT y = negate(x)\n}";
+    let entry = "x = LARGE parameter(0)\n y = f32[1,1] parameter(1)\n reversed = reverse(x), dimensions={1}
+                 costly = sort(reversed), dimensions={1}, to_apply=less\n never = compare(y, y), direction=NE
+                 flag = pred[] reshape(never)
+                 z = conditional(flag, costly, y), true_computation=rare, false_computation=usual";
+    let less = "less {\n a = f32[] parameter(0)\n b = f32[] parameter(1)\n ROOT c = compare(a, b), direction=LT\n}\n";
+    assert_cheap(&module(&[less, arms].concat(), entry), "sinking", LARGE / 20);
+}
+
+/// Asserts that a program gives the interpreter's results, and returns the steps of a run on moderate values.
+#[track_caller]
+fn checked_steps(entry: &str, values: Values) -> Vec<ProfileStep> {
+    let test = Test::new(module(&[combiner("add", "f32"), combiner("maximum", "f32")].concat(), entry));
+    test.clone().values(values).assert_matches_interpreter();
+    profile(test)
+}
+
+fn profile(test: Test) -> Vec<ProfileStep> {
+    let executable = test.options(|options| options.constant_folding(true).profiling(true)).compile().unwrap();
+    let parameters = executable.signature().parameters().iter();
+    let arguments: Vec<_> = parameters.map(|parameter| Values::Moderate.array(parameter.shape(), 1)).collect();
+    executable.run(&Vec::from_iter(arguments.iter().map(Array::view))).unwrap();
+    executable.last_profile().unwrap().steps
+}
+
+#[test]
+fn repeated_elements_are_reduced_and_multiplied_once() {
+    let repeated = "x = f32[30] parameter(0)\n start = f32[] parameter(1)\n w = f32[30,20] parameter(2)
+                    rows = f32[500,30] broadcast(x), dimensions={1}";
+    for op in ["add", "maximum"] {
+        for axes in ["0", "1", "0,1"] {
+            let entry = format!("{repeated}\n y = reduce(rows, start), dimensions={{{axes}}}, to_apply={op}");
+            assert!(checked_steps(&entry, Values::SmallIntegers).iter().all(|step| step.flops < 1000), "{entry}");
+        }
+    }
+    let product = "y = f32[500,20] dot(rows, w), lhs_contracting_dims={1}, rhs_contracting_dims={0}";
+    let steps = checked_steps(&format!("{repeated}\n {product}"), Values::SmallIntegers);
+    assert!(steps.iter().any(|step| step.name == "matmul" && step.bytes < 3000));
+}
+
+#[test]
+fn a_product_with_one_hot_rows_is_a_look_up_unless_the_table_is_not_finite() {
+    for (element, values) in [("s32", Values::Extreme), ("f32", Values::Moderate), ("f32", Values::Extreme)] {
+        let entry = format!(
+            "rows = s32[200] parameter(0)
+             table = {element}[300,10] parameter(1)
+             counter = s32[200,300] iota(), iota_dimension=1
+             chosen = s32[200,300] broadcast(rows), dimensions={{0}}
+             hot = compare(chosen, counter), direction=EQ
+             weights = {element}[200,300] convert(hot)
+             y = {element}[200,10] dot(weights, table), lhs_contracting_dims={{1}}, rhs_contracting_dims={{0}}"
+        );
+        assert!(checked_steps(&entry, values).iter().map(|step| step.bytes).sum::<u64>() < 60_000, "{entry}");
+    }
+}
+
+#[test]
+fn long_concatenations_match_the_interpreter() {
+    let mut growing = "c0 = s32[3,7] parameter(0)\n".to_owned();
+    let mut blocks = "x = s32[2,2] parameter(0)\n zero = s32[] constant(0)\n".to_owned();
+    for i in 0..60 {
+        growing += &format!(
+            "p{i} = s32[3,{}] parameter({})\n c{} = concatenate(c{i}, p{i}), dimensions={{1}}\n",
+            1 + i * i,
+            i + 1,
+            i + 1
+        );
+        blocks += &format!("p{i} = pad(x, zero), padding=0_0x{}_{}\n", 2 * i, 118 - 2 * i);
+    }
+    blocks += &format!("all = concatenate({}), dimensions={{0}}", crate::support::operands(60));
+    for entry in [growing, blocks] {
+        let test = Test::new(module("", &entry));
+        test.assert_matches_interpreter();
+        assert!(test.compile().unwrap().scratch_bytes() < 2000);
+    }
+}
