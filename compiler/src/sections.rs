@@ -71,21 +71,26 @@ impl Section {
         let is_control = !nodes[step.root].op.regions().is_empty();
         let updated = step.updates.iter().map(|update| update.input);
         let mut seen: FxHashSet<_> = step.reads.iter().copied().chain(updated).collect();
-        let mut pending = if is_control { vec![step.root] } else { [&step.writes[..], &[step.root]].concat() };
+        let roots = if is_control { vec![step.root] } else { [&step.writes[..], &[step.root]].concat() };
+        // With each node goes the most elements that are read of it.
+        let mut pending: Vec<_> = roots.into_iter().map(|root| (root, usize::MAX)).collect();
         let mut bytes_read: FxHashMap<_, usize> = step.reads.iter().map(|&array| (array, 0)).collect();
-        while let Some(id) = pending.pop() {
+        while let Some((id, most)) = pending.pop() {
             if !matches!(nodes[id].op, Op::Parameter(_) | Op::Constant(_) | Op::Carry(_)) && seen.insert(id) {
                 let (computation, instruction) = graph.origins[id];
                 let instruction = &module[computation][instruction];
                 self.instructions.push((instruction.position.line, instruction.name.clone()));
                 self.sources.extend(provenance.source(instruction));
-                self.flops = self.flops.saturating_add(flops(module, graph, id));
+                self.flops = self.flops.saturating_add(flops(module, graph, id).min(most));
+                let is_part = matches!(nodes[id].op, Op::View(_) | Op::DynamicSlice | Op::Gather(_));
+                let most = if is_part { most.min(nodes[id].count()) } else { most };
                 for &input in nodes[id].inputs.iter().filter(|_| !is_control) {
-                    let is_part = matches!(nodes[id].op, Op::View(_) | Op::DynamicSlice | Op::Gather(_));
-                    let (whole, part) = (nodes[input].bytes(), nodes[id].bytes());
-                    let bytes = bytes_read.entry(nodes.backing(input));
-                    bytes.and_modify(|bytes| *bytes = whole.min(*bytes + if is_part { part } else { whole }));
-                    pending.push(input);
+                    let (whole, part) = (nodes[input].bytes(), most.saturating_mul(nodes[input].element.size()));
+                    bytes_read
+                        .entry(nodes.backing(input))
+                        .and_modify(|bytes| *bytes = whole.min(bytes.saturating_add(part)));
+                    // A reduction or a routine reads all of its inputs for any part of its result.
+                    pending.push((input, if nodes[input].op.is_head() { usize::MAX } else { most }));
                 }
             }
         }

@@ -72,6 +72,21 @@ impl Window {
         }
     }
 
+    /// Like [`Self::read`], but with any values for the indices that are out of range, which no write uses.
+    pub fn read_for_writing(&self, builder: &mut GraphBuilder, x: NodeId) -> NodeId {
+        let is_own = Self::of_update(builder, x).is_some_and(|(_, own)| own == *self);
+        if is_own
+            && let Op::Scatter { combiner, .. } = &builder[builder[x].inputs[0]].op
+            && builder[x].op == Op::Output(0)
+            && matches!(combiner.results[..], [result] if combiner.nodes[result].op == Op::Parameter(1))
+            && let Some((_, updates)) = builder.nodes().update_parts(x)
+            && builder.nodes().fill_of(updates).is_some()
+        {
+            return updates;
+        }
+        self.read(builder, x)
+    }
+
     /// `x` with these values in the window. Where places repeat, so must the values.
     pub fn write(&self, builder: &mut GraphBuilder, x: NodeId, values: NodeId) -> NodeId {
         match self {

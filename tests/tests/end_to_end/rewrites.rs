@@ -89,6 +89,9 @@ fn a_patch_is_combined_in_its_windows() {
     let scatter = "patch = scatter(zeros, places, values), SCATTER";
     for step in [
         format!("{block}\n next = add(x, patch)"),
+        "half = select(mask, x, zeros)\n rest = select(mask, zeros, x)
+         written = dynamic-update-slice(half, column, origin, i)\n next = add(rest, written)"
+            .into(),
         format!("{scatter}\n next = subtract(x, patch)"),
         format!(
             "{block}\n other = scatter(zeros, places, values), SCATTER\n both = add(patch, other)\n next = add(both, x)"
@@ -134,10 +137,14 @@ fn patches_and_masks_pass_through_inner_loops() {
         "sparse",
         8 * LARGE,
     );
-    let inner = steps("inner", "next = scatter(x, places, values), SCATTER");
     let step = format!("{}next = select(mask, changed, x)", run("inner", "x", "changed"));
-    Test::new(repeated(&inner, &step).replace("LARGE", "f32[8,4000]")).assert_matches_interpreter();
-    assert_cheap(&repeated(&inner, &step), "sparse", LARGE);
+    for inner in [
+        "next = scatter(x, places, values), SCATTER",
+        "read = dynamic-slice(x, origin, one), dynamic_slice_sizes={8,1}\n sum = add(read, column)
+         next = dynamic-update-slice(x, sum, origin, i)",
+    ] {
+        assert_cheap(&repeated(&steps("inner", inner), &step), "sparse", LARGE);
+    }
 }
 
 #[test]

@@ -76,7 +76,7 @@ impl Sparse {
             let obeys = |arm: &Arm, mask| matches!(&arm.origins[number], Some((own, obeyed)) if *own == parent && obeyed.contains(mask));
             let masks: Masks = masks.iter().filter(|mask| arms.iter().all(|arm| obeys(arm, *mask))).copied().collect();
             if !masks.is_empty() {
-                self.passages.insert(outputs[number], Passage { parent, windows: None, masks });
+                self.passages.insert(outputs[number], Passage { parent, windows: None, masks, undo: None });
             }
         }
         outputs.truncate(count);

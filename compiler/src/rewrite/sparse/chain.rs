@@ -13,13 +13,21 @@ pub(super) struct Passage {
     pub windows: Option<Vec<Window>>,
     /// The masks under which it changes nothing.
     pub masks: Masks,
+    /// A write that turns it back into its parent, if there is one. Where places repeat, the last value is the parent's.
+    pub undo: Option<(Window, NodeId)>,
 }
 
 /// One update in a chain.
 struct Link {
     id: NodeId,
-    parent: NodeId,
     window: Window,
+    before: Before,
+}
+
+/// Where to find what a window held before an update.
+enum Before {
+    InArray(NodeId),
+    Logged(NodeId),
 }
 
 impl Sparse {
@@ -68,8 +76,12 @@ impl Sparse {
     ) -> Option<NodeId> {
         let [undone, redone] = self.diverge(builder, mask, [kept, other])?;
         let mut result = kept;
-        for Link { parent, window, .. } in undone {
-            let [after, before] = [result, parent].map(|array| window.read(builder, array));
+        for Link { window, before, .. } in undone {
+            let after = window.read(builder, result);
+            let before = match before {
+                Before::InArray(parent) => window.read(builder, parent),
+                Before::Logged(values) => values,
+            };
             let values = mask.choose(builder, &window, after, before);
             result = window.write(builder, result, values);
         }
@@ -99,7 +111,12 @@ impl Sparse {
             let side = usize::from(ends[1] > ends[0]);
             let id = ends[side];
             if let Some(passage) = self.passages.get(&id) {
-                ends[side] = (side == 0 && passage.masks.contains(&mask)).then_some(passage.parent)?;
+                if !passage.masks.contains(&mask) {
+                    let (window, values) = passage.undo.clone()?;
+                    links[side].push(Link { id, window, before: Before::Logged(values) });
+                }
+                // A loop cannot be done again on another array.
+                ends[side] = (side == 0).then_some(passage.parent)?;
                 continue;
             }
             let (parent, window) = Window::of_update(builder, id)?;
@@ -108,7 +125,7 @@ impl Sparse {
             if side == 1 && has_several_targets {
                 return None;
             }
-            links[side].push(Link { id, parent, window });
+            links[side].push(Link { id, window, before: Before::InArray(parent) });
             ends[side] = parent;
         }
         None

@@ -31,6 +31,8 @@ struct Log {
     number: usize,
     axes: IndexingAxes,
     dims: Dims,
+    /// The carry that collects what the window held, if it is the only one.
+    values: Option<usize>,
 }
 
 impl Sparse {
@@ -96,15 +98,21 @@ impl Sparse {
         }
 
         let (initial, next): (Vec<_>, Vec<_>) = closing.values.into_iter().flatten().map(<(_, _)>::from).unzip();
+        // A loop that does not start leaves its logs unwritten.
+        let is_entered = builder.nodes().uniform_bits(enter) == Some(1);
         let mut last = builder.close_loop(&initial, enter, &next, repeat);
         canvases.into_iter().for_each(|(canvas, number)| self.canvases.note_blank(canvas, last[number]));
         for (number, ((state, logs), drawing)) in state.into_iter().zip(logs).zip(drawings).enumerate() {
-            let window =
-                |Log { number, axes, dims }| Window::Indexed { indices: last[number], axes: Rc::new(axes), dims };
-            let windows: Option<Vec<_>> = logs.map(|logs| logs.into_iter().map(window).collect());
+            let window = |log: &Log| log.window(last[log.number]);
+            let windows: Option<Vec<_>> = logs.as_ref().map(|logs| logs.iter().map(window).collect());
+            let undo = logs.iter().flatten().filter(|_| is_entered).find_map(|log| {
+                let [indices, values] = [log.number, log.values?].map(|number| builder.reverse(last[number], &[0]));
+                Some((log.window(indices), values))
+            });
             self.finish_drawing(builder, drawing, last[number], windows.as_deref().unwrap_or_default());
             if windows.is_some() || !state.masks.is_empty() {
-                self.passages.insert(last[number], Passage { parent: state.initial, windows, masks: state.masks });
+                self.passages
+                    .insert(last[number], Passage { parent: state.initial, windows, masks: state.masks, undo });
             }
             if let Some(flag) = flags[number] {
                 self.negative_zeros.insert(last[number], NegativeZeros::anywhere_if(last[flag]));
@@ -137,19 +145,14 @@ impl Sparse {
 
         let log = |window: &Window| {
             let (indices, mut axes) = window.indexing(builder, &builder.dims(carry));
-            let with_leading = |size: usize, dims: &[usize]| Dims::from([&[size], dims].concat());
-            let origin = builder.scalar(builder[indices].element, 0);
-            let empty = builder.splat_in_entry(origin, &with_leading(trips, &builder[indices].dims));
-            let entries = builder.add_carry(closing.body, empty);
-            let entry = builder.reshape(indices, &with_leading(1, &builder[indices].dims));
-            let mut starts = vec![zero; builder[entry].dims.len()];
-            starts[0] = counter;
-            let extended = builder.dynamic_update(entries, entry, &starts);
-
             axes.window_axes.iter_mut().chain(&mut axes.index_batch_axes).for_each(|axis| *axis += 1);
             axes.index_vector_axis += 1;
+            // The writes of several windows would have to be undone in turns.
+            let values = (windows.len() == 1).then(|| window.read(builder, carry));
+            let mut collect = |entry: NodeId| closing.collect(builder, entry, counter, trips);
             Log {
-                number: closing.set(builder, entries, [empty, extended]),
+                number: collect(indices),
+                values: values.map(collect),
                 axes,
                 dims: with_leading(trips, window.dims()),
             }
@@ -158,7 +161,29 @@ impl Sparse {
     }
 }
 
+fn with_leading(size: usize, dims: &[usize]) -> Dims {
+    [&[size], dims].concat().into()
+}
+
+impl Log {
+    fn window(&self, indices: NodeId) -> Window {
+        Window::Indexed { indices, axes: Rc::new(self.axes.clone()), dims: self.dims.clone() }
+    }
+}
+
 impl Closing {
+    /// Adds a carry that stacks the values of `entry` in all iterations, and returns its number.
+    fn collect(&mut self, builder: &mut GraphBuilder, entry: NodeId, counter: NodeId, trips: usize) -> usize {
+        let (zero, dims) = (builder.scalar(builder[entry].element, 0), builder.dims(entry));
+        let empty = builder.splat_in_entry(zero, &with_leading(trips, &dims));
+        let entries = builder.add_carry(self.body, empty);
+        let entry = builder.reshape(entry, &with_leading(1, &dims));
+        let mut starts = vec![builder.scalar(ElementType::S64, 0); 1 + dims.len()];
+        starts[0] = counter;
+        let extended = builder.dynamic_update(entries, entry, &starts);
+        self.set(builder, entries, [empty, extended])
+    }
+
     /// Returns the number of the carry.
     fn set(&mut self, builder: &GraphBuilder, carry: NodeId, values: [NodeId; 2]) -> usize {
         let Op::Carry(number) = builder[carry].op else { unreachable!("only carries have a next value") };

@@ -20,11 +20,13 @@ mod branches;
 mod canvas;
 mod chain;
 mod elementwise;
+mod function;
 mod loops;
 mod masks;
 mod movement;
 mod negative_zero;
 mod patch;
+mod update;
 
 pub(super) use branches::Arm;
 pub(super) use loops::LoopState;

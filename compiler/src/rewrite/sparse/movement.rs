@@ -33,7 +33,11 @@ impl Sparse {
                 self.moved(builder, inputs[1], &node.dims, |builder, x, dims| builder.view(x, inverse.clone(), dims))
             }
             Op::View(view) if self.patches.contains_key(&inputs[0]) => {
-                self.viewed(builder, inputs[0], view, &node.dims)
+                let is_reshape = view.keeps_order(&builder[inputs[0]].dims, &node.dims);
+                let viewed = self.viewed(builder, inputs[0], view, &node.dims);
+                viewed.or_else(|| {
+                    is_reshape.then(|| self.moved(builder, inputs[0], &node.dims, GraphBuilder::reshape))?
+                })
             }
             Op::Reshape if self.patches.contains_key(&inputs[0]) => {
                 self.moved(builder, inputs[0], &node.dims, GraphBuilder::reshape)

@@ -120,6 +120,7 @@ impl Generator {
         let count = if is_batched { x.dims[0] } else { self.rng.usize(1..5) };
         let dims = [&[count], &sizes[usize::from(is_batched)..]].concat();
         let (indices, values) = (self.places(supply, &[count], x.dims[axis]), self.cut(supply, &supply.numbers, &dims));
+        let values = if self.one_in(5) { self.filled(&values, 0) } else { values };
         let replaces = self.one_in(3);
         let combiner = self.scalar_function(&[x.element; 2], |this, pair| {
             vec![if replaces { pair[1].clone() } else { this.apply("add", &pair[0], &pair[1]) }]
@@ -195,7 +196,7 @@ impl Generator {
     /// An array that is mostly `x`.
     fn changed(&mut self, supply: &Supply, x: &Value) -> Value {
         // Every choice below may branch out, so long programs must come to an end.
-        let choices = if self.names > 1500 { 2 } else { 13 };
+        let choices = if self.names > 1500 { 2 } else { 14 };
         match self.rng.u8(..choices) {
             0 => self.block_update(supply, x),
             1 => self.scattered(supply, x),
@@ -210,6 +211,13 @@ impl Generator {
                 let one = if self.one_in(3) { self.looped(supply, x) } else { self.changed(supply, x) };
                 let other = if self.one_in(3) { self.changed(supply, x) } else { x.clone() };
                 if self.one_in(2) { self.select(&mask, &one, &other) } else { self.select(&mask, &other, &one) }
+            }
+            13 => {
+                let (mask, zeros) = (self.mask(supply, &x.dims), self.filled(x, 0));
+                let (half, rest) = (self.select(&mask, x, &zeros), self.select(&mask, &zeros, x));
+                let half =
+                    if self.one_in(2) { self.block_update(supply, &half) } else { self.scattered(supply, &half) };
+                self.apply("add", &rest, &half)
             }
             10 => {
                 let (flags, value) = (self.one_hot(supply, x), self.cut(supply, &supply.numbers, &[]));
