@@ -93,9 +93,11 @@ fn eliminate_by_relative_size<T: Number>(
             std::mem::swap(&mut current, &mut next);
             row.swap_with_slice(next_row);
         }
-        if !next[0].is_zero() {
+        if !below[i + 1].is_zero() {
             let multiplier = next[0].over(current[0]);
-            subtract_multiple(&mut next, multiplier, &current);
+            next[1] -= multiplier * current[1];
+            // A zero keeps the sign that it has in jaxlib, since a perturbation takes its pivot's sign.
+            next[2] = if stays { next[2] } else { -multiplier * current[2] };
             subtract_multiple(next_row, multiplier, row);
         }
         upper[i] = current;

@@ -95,7 +95,8 @@ pub fn perturbed_tridiagonal_solve(
             b.swap_rows(i, i + 1);
         }
         let multiplier = if lower[0] == zero { zero } else { divide(lower[0], rows[i][0]) };
-        let [_, next, far] = [0, 1, 2].map(|k| lower[k] - precision.round(multiplier * rows[i][k]));
+        let next = lower[1] - precision.round(multiplier * rows[i][1]);
+        let far = if swaps { -multiplier * rows[i][2] } else { lower[2] };
         rows.push([precision.round(next), precision.round(far), zero]);
         (0..b.columns).for_each(|j| b[(i + 1, j)] = b[(i + 1, j)] - multiplier * b[(i, j)]);
         scale = size(if swaps { rows[i + 1] } else { given });
