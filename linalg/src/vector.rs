@@ -8,13 +8,19 @@ use crate::number::{Number, Real};
 /// order of their sums and fuse nothing. Only what is inlined into the block gains.
 macro_rules! wide {
     ($block:block) => {
-        pulp::Arch::new().dispatch(
+        $crate::vector::dispatch(
             #[inline(always)]
             || $block,
         )
     };
 }
 pub(crate) use wide;
+
+/// The bound makes the closure's own body its `FnOnce`. Otherwise that is a shim, which is compiled for narrow vectors.
+#[inline(always)]
+pub(crate) fn dispatch<R>(block: impl FnOnce() -> R) -> R {
+    pulp::Arch::new().dispatch(block)
+}
 
 /// Independent sums, which let a long dot product use vector instructions.
 const LANES: usize = 8;
