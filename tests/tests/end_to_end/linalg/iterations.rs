@@ -224,3 +224,37 @@ fn nan_that_needs_no_iteration_stays_in_its_place() {
         }
     }
 }
+
+/// The expected vectors are jaxlib's.
+#[test]
+fn small_real_matrices_get_the_signs_of_lapack() {
+    for lapack in Lapack::all().filter(|lapack| !lapack.interprets && !lapack.is_complex()) {
+        let check = |actual: &Matrix, expected: Matrix| {
+            assert!(actual.map(|i, j, x| x - expected.at(i, j)).norm() < 1e-3, "{lapack:?}: {actual:?}");
+        };
+        let symmetric = [lapack.case("symmetric", Matrix::of(&[[4.0, 1.0, -2.0], [1.0, 2.0, 3.0], [-2.0, 3.0, 5.0]]))];
+        check(
+            &syevd(&symmetric, 'V', 'L')[0][0],
+            Matrix::of(&[[0.3902, 0.8383, 0.3807], [-0.7494, 0.5294, -0.3976], [0.5349, 0.1302, -0.8348]]),
+        );
+        check(
+            &syevd(&symmetric, 'V', 'U')[0][0],
+            Matrix::of(&[[0.3902, 0.8383, 0.3807], [-0.7494, 0.5294, -0.3976], [0.5349, 0.1302, -0.8348]]),
+        );
+
+        let wide = Matrix::of(&[[1.0, 2.0, 3.0, -1.0], [4.0, -5.0, 6.0, 2.0], [-7.0, 8.0, 9.0, 3.0]]);
+        let square = [lapack.case("square", wide.corner(3, 3))];
+        check(
+            &gesdd(&square, 'S')[0][2],
+            Matrix::of(&[[0.1816, -0.2101, 0.9607], [-0.0922, -0.9762, -0.1961], [0.979, -0.053, -0.1967]]),
+        );
+        check(
+            &geev(&square, ['N', 'V'])[0][2],
+            Matrix::of(&[[0.052, -0.8069, 0.3694], [-0.8969, -0.5515, 0.428], [0.4391, -0.2115, 0.8248]]),
+        );
+        check(
+            &gesdd(&[lapack.case("wide", wide)], 'S')[0][2],
+            Matrix::of(&[[0.1651, 0.1574, 0.9736], [-0.0487, 0.9873, -0.1514], [0.9851, 0.0224, -0.1707]]),
+        );
+    }
+}
