@@ -3,7 +3,7 @@
 use crate::codegen::{Backend, CodegenError, Effort, MachineCode, NativeCode, Role, Workspace};
 use crate::fusion::{Kernel, Outlined, Plan, Step};
 use crate::graph::{Callback, Graph, Library, Op, RegionId};
-use crate::host::{Port, Regions, Target};
+use crate::host::{CustomCall, Port, Regions};
 use crate::loops::KernelId;
 use crate::lower::{Callees, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
 use crate::memory::{Budget, MemoryPlan};
@@ -12,7 +12,7 @@ use crate::sections::{Section, Sections};
 use crate::{fusion, import, memory, parallel, rewrite};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hlojit_ir::{Diagnostic, Module};
-use hlojit_runtime::Device;
+use hlojit_runtime::{Device, Target};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use std::collections::BTreeMap;
@@ -34,7 +34,9 @@ pub(crate) struct Settings {
     pub wants_listings: bool,
     /// For the arenas of the local devices, the results of all, and the routines' tables.
     pub memory_limit: Option<usize>,
-    pub targets: BTreeMap<String, Target>,
+    /// The registered functions, by their `custom_call_target`.
+    pub custom_calls: BTreeMap<String, CustomCall>,
+    pub target: Target,
 }
 
 impl Settings {
@@ -84,7 +86,7 @@ pub(crate) fn steps(
 ) -> Result<(Graph, Plan, Vec<Port>), CompileError> {
     let regions = Regions::compile(module, settings, listings)?;
     let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
-    let graph = rewrite::rewrite(graph, settings.passes);
+    let graph = rewrite::rewrite(graph, settings.passes, settings.target);
     let plan = fusion::plan(&graph, settings.passes);
     Ok((graph, plan, ports))
 }

@@ -4,7 +4,8 @@ use std::borrow::Cow;
 
 use crate::abi::{CFunction, Parameter, Signature};
 use crate::math::{self, Function, Precision};
-use crate::simd::{self, CACHE_LINE, InstructionSet};
+use crate::simd::{self, CACHE_LINE};
+use crate::target::Target;
 use crate::wide::{self, Extreme, ExtremeFn};
 use crate::{Call, Device, KernelFn, Routine, parallel};
 
@@ -48,7 +49,7 @@ pub enum Symbol {
 impl Symbol {
     /// A name that no other symbol has, for listings.
     pub fn name(self) -> Cow<'static, str> {
-        let Entry { name, .. } = self.entry();
+        let Entry { name, .. } = self.entry(Target::host());
         match self {
             Self::MathScalar(function, precision) | Self::MathSlice(function, precision) => {
                 format!("{name}_{}_{precision:?}", function.name()).to_lowercase().into()
@@ -61,17 +62,22 @@ impl Symbol {
         }
     }
 
-    /// Where the function is in this process.
+    /// Where the function that was compiled for `target` is in this process.
+    pub fn address_for(self, target: Target) -> usize {
+        self.entry(target).address
+    }
+
+    /// [`Self::address_for`] this machine.
     pub fn address(self) -> usize {
-        self.entry().address
+        self.address_for(Target::host())
     }
 
     /// The function's parameters and result.
     pub fn signature(self) -> Signature {
-        self.entry().signature
+        self.entry(Target::host()).signature
     }
 
-    fn entry(self) -> Entry {
+    fn entry(self, target: Target) -> Entry {
         match self {
             Self::CallRoutine => {
                 Entry::of("hlojit_call_routine", call_routine as unsafe extern "C" fn(_, _, _, _, _, _) -> _)
@@ -90,23 +96,21 @@ impl Symbol {
             },
             Self::Extreme(extreme, precision) => Entry {
                 name: "hlojit_find",
-                address: wide::extreme_address(InstructionSet::widest(), extreme, precision),
+                address: wide::extreme_address(target, extreme, precision),
                 signature: match precision {
                     Precision::F32 => ExtremeFn::<f32>::SIGNATURE,
                     Precision::F64 => ExtremeFn::<f64>::SIGNATURE,
                 },
             },
-            Self::Transpose(precision) => {
-                Entry::of("hlojit_transpose", wide::transpose_function(InstructionSet::widest(), precision))
-            }
+            Self::Transpose(precision) => Entry::of("hlojit_transpose", wide::transpose_function(target, precision)),
             Self::MathScalar(function, precision) => Entry {
                 name: "hlojit_scalar",
-                address: math::scalar_address(function, precision),
+                address: math::scalar_address(target, function, precision),
                 signature: math_signatures(function, precision).scalar,
             },
             Self::MathSlice(function, precision) => Entry {
                 name: "hlojit_slice",
-                address: math::slice_address(function, precision),
+                address: math::slice_address(target, function, precision),
                 signature: math_signatures(function, precision).slice,
             },
         }

@@ -5,10 +5,9 @@
 mod padded;
 mod signal;
 
-use std::num::NonZero;
 pub(crate) use std::sync::atomic::{AtomicBool, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Ordering, fence};
 pub(crate) use std::sync::{Arc, Mutex};
-use std::sync::{Condvar, MutexGuard, OnceLock, PoisonError};
+use std::sync::{Condvar, MutexGuard, PoisonError};
 pub(crate) use std::thread;
 use std::time::{Duration, Instant};
 
@@ -23,9 +22,7 @@ const YIELDS: usize = 100;
 
 /// The number of threads that this process can run at once.
 pub fn available_threads() -> usize {
-    // Asking reads several files under a control group, which would show in compile times.
-    static COUNT: OnceLock<usize> = OnceLock::new();
-    *COUNT.get_or_init(|| thread::available_parallelism().map_or(1, NonZero::get))
+    crate::target::Target::host().cores
 }
 
 /// Locks a mutex whose contents stay valid even if a holder panicked.

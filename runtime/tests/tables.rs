@@ -46,7 +46,7 @@ fn planning_stays_within_its_bounds() {
     for lengths in lengths.chain([vec![4_099, 3, 2_000]]) {
         for (precision, is_real) in [(Precision::F32, true), (Precision::F64, false)] {
             let shape = FftShape { precision, is_real, is_inverse: false, batch: 1, lengths: lengths.clone() };
-            let fft = Fft::new(&shape);
+            let fft = Fft::new(&shape, hlojit_runtime::Target::host());
             assert_within(fft.tables(), &shape, || fft.scratch_bytes(1));
             if !is_real {
                 // Processors without AVX get plans like these.

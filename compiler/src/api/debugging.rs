@@ -2,15 +2,18 @@
 
 use crate::passes::{Pass, Passes};
 use crate::pipeline::Listings;
+use hlojit_runtime::InstructionSet;
 use std::path::PathBuf;
 use std::{fs, io};
 
 #[derive(Debug, thiserror::Error)]
 pub(super) enum DebuggingError {
-    #[error("unknown debug setting `{0}`: expected `disable=PASS` or `dump=FOLDER`")]
+    #[error("unknown debug setting `{0}`: expected `disable=PASS`, `isa=NAME` or `dump=FOLDER`")]
     Setting(String),
     #[error("unknown pass `{0}` in the debug settings: expected one of {names}", names = Pass::NAMES.map(|pass| pass.0).join(", "))]
     Pass(String),
+    #[error("unknown instruction set `{0}` in the debug settings: expected one of {names}", names = InstructionSet::ALL.map(InstructionSet::name).join(", "))]
+    InstructionSet(String),
     #[error("cannot dump to {}: {cause}", folder.display())]
     Dump { folder: PathBuf, cause: io::Error },
 }
@@ -18,6 +21,8 @@ pub(super) enum DebuggingError {
 #[derive(Default)]
 pub(super) struct Debugging {
     pub passes: Passes,
+    /// The widest instruction set that may be used.
+    pub cap: Option<InstructionSet>,
     pub dump_folder: Option<PathBuf>,
 }
 
@@ -30,6 +35,10 @@ impl Debugging {
                     let pass = Pass::NAMES.iter().find(|pass| pass.0 == name);
                     debugging.passes =
                         debugging.passes.without(pass.ok_or_else(|| DebuggingError::Pass(name.into()))?.1);
+                }
+                Some(("isa", name)) => {
+                    let cap = InstructionSet::ALL.into_iter().find(|set| set.name() == name);
+                    debugging.cap = Some(cap.ok_or_else(|| DebuggingError::InstructionSet(name.into()))?);
                 }
                 Some(("dump", folder)) => debugging.dump_folder = Some(folder.into()),
                 _ => return Err(DebuggingError::Setting(setting.into())),

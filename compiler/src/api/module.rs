@@ -103,7 +103,7 @@ impl Module {
             return Err(Error::new(Cause::PlacedReplicas { replicas, partitions }));
         }
         let ir = hlojit_partition::outline_shard_maps(&self.ir).map_err(Error::refused)?;
-        hlojit_partition::place(&ir, devices, &Vec::from_iter(options.targets.keys().map(String::as_str)))
+        hlojit_partition::place(&ir, devices, &Vec::from_iter(options.custom_calls.keys().map(String::as_str)))
             .map_err(Error::placement)
     }
 }

@@ -3,12 +3,12 @@
 use super::debugging::Debugging;
 use super::error::Cause;
 use super::{CallContext, Collectives, Error, HostResult, Module};
-use crate::host::Target;
+use crate::host::CustomCall;
 use crate::passes::Pass;
 use crate::pipeline::Settings;
 use hlojit_ir::{ArrayMut, ArrayRef};
 use hlojit_partition::DeviceSet;
-use hlojit_runtime::{DeviceAssignment, available_threads};
+use hlojit_runtime::{DeviceAssignment, Target};
 use std::collections::BTreeMap;
 use std::sync::Arc;
 
@@ -36,7 +36,7 @@ pub struct Options {
     debug: String,
     profiling: bool,
     memory_limit: Option<usize>,
-    pub(super) targets: BTreeMap<String, Target>,
+    pub(super) custom_calls: BTreeMap<String, CustomCall>,
 }
 
 impl Options {
@@ -53,7 +53,7 @@ impl Options {
             debug: String::new(),
             profiling: false,
             memory_limit: None,
-            targets: BTreeMap::new(),
+            custom_calls: BTreeMap::new(),
         }
     }
 
@@ -120,7 +120,7 @@ impl Options {
         target: impl Into<String>,
         function: impl Fn(&CallContext<'_>, &[ArrayRef<'_>], &mut [ArrayMut<'_>]) -> HostResult + Send + Sync + 'static,
     ) -> Self {
-        self.targets.insert(target.into(), Target(Arc::new(function)));
+        self.custom_calls.insert(target.into(), CustomCall(Arc::new(function)));
         self
     }
 
@@ -130,8 +130,9 @@ impl Options {
         Self { profiling: enabled, ..self }
     }
 
-    /// Sets aids for debugging the compiler, separated by commas: `disable=PASS` turns an optimisation off, and
-    /// `dump=FOLDER` writes every form of the program there. Compiling fails if a setting is unknown.
+    /// Sets aids for debugging the compiler, separated by commas: `disable=PASS` turns an optimisation off,
+    /// `isa=baseline`, `isa=avx2` or `isa=avx512` caps the instruction set, and `dump=FOLDER` writes every form of the
+    /// program there. Compiling fails if a setting is unknown.
     ///
     /// The names of the passes and the contents of the dumps may change in any release.
     pub fn debug(self, settings: impl Into<String>) -> Self {
@@ -167,10 +168,11 @@ impl Options {
         local_devices: usize,
         debugging: &Debugging,
     ) -> Result<Settings, Error> {
+        let target = debugging.cap.map_or(Target::host(), |cap| Target::host().capped(cap));
         let threads = match self.threads {
             Some(0) => return Err(Error::new(Cause::NoThreads)),
             Some(cap) => cap.min(MAX_THREADS),
-            None => (available_threads() / local_devices).max(1),
+            None => (target.cores / local_devices).max(1),
         };
         Ok(Settings {
             replicas: assignment.replicas(),
@@ -181,7 +183,8 @@ impl Options {
             profiling: self.profiling,
             wants_listings: debugging.dump_folder.is_some(),
             memory_limit: self.memory_limit,
-            targets: self.targets.clone(),
+            custom_calls: self.custom_calls.clone(),
+            target,
         })
     }
 }

@@ -18,11 +18,11 @@ type Function = dyn Fn(&CallContext<'_>, &[ArrayRef<'_>], &mut [ArrayMut<'_>]) -
 
 /// The embedder's code for a custom-call target.
 #[derive(Clone)]
-pub(crate) struct Target(pub Arc<Function>);
+pub(crate) struct CustomCall(pub Arc<Function>);
 
-impl fmt::Debug for Target {
+impl fmt::Debug for CustomCall {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.debug_struct("Target").finish_non_exhaustive()
+        f.debug_struct("CustomCall").finish_non_exhaustive()
     }
 }
 
@@ -30,7 +30,7 @@ impl fmt::Debug for Target {
 pub(crate) enum Service {
     Function {
         target: Box<str>,
-        function: Target,
+        function: CustomCall,
         config: Vec<u8>,
     },
     Region(Arc<Region>),

@@ -14,7 +14,7 @@ impl Importer<'_> {
         call: &CustomCall,
         operands: &[Tree],
     ) -> Imported<Tree> {
-        if let Some(function) = self.settings.targets.get(&*call.target) {
+        if let Some(function) = self.settings.custom_calls.get(&*call.target) {
             let config = unescaped(call.config.as_deref().unwrap_or_default());
             let service = Service::Function { target: call.target.clone(), function: function.clone(), config };
             return Ok(self.host_step(instruction, service, operands, call.has_side_effect));

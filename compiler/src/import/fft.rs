@@ -34,7 +34,7 @@ impl Importer<'_> {
             batch: shape.dims[..shape.rank() - lengths.len()].iter().product(),
             lengths: lengths.to_vec(),
         };
-        let (call, input) = (LibraryCall::new("fft", Fft::new(&plan)), self.packed(operand));
+        let (call, input) = (LibraryCall::new("fft", Fft::new(&plan, self.settings.target)), self.packed(operand));
         let output = self.builder.library(call.into(), &[input], &[(element, dims)])[0];
         Ok(self.unpacked(output, shape))
     }

@@ -44,7 +44,7 @@ pub(crate) fn import(module: &Module, settings: &Settings, regions: &Regions) ->
 fn import_static(module: &Module, settings: &Settings, regions: &Regions) -> Imported<(Graph, Vec<Port>)> {
     size::check_inlined_size(module)?;
     let entry = module.entry_computation();
-    let builder = GraphBuilder::new(settings.passes, (module.entry, entry.root));
+    let builder = GraphBuilder::new(settings.passes, settings.target, (module.entry, entry.root));
     let mut importer = Importer {
         module,
         settings,

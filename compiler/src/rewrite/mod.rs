@@ -22,11 +22,12 @@ use crate::graph::{Graph, Inputs, NodeId, Op, RegionId};
 use crate::passes::{Pass, Passes};
 use crate::simplify::GraphBuilder;
 use cranelift_entity::{EntitySet, SecondaryMap};
+use hlojit_runtime::Target;
 use sinking::{Block, Blocks};
 use source::Source;
 use sparse::Sparse;
 
-pub(crate) fn rewrite(graph: Graph, passes: Passes) -> Graph {
+pub(crate) fn rewrite(graph: Graph, passes: Passes, target: Target) -> Graph {
     let old = Source::new(&graph);
     let partial = passes.has(Pass::Parts).then(|| parts::partial_nodes(&old)).flatten();
     let sparse = passes.has(Pass::Sparse).then(|| Sparse::new(&old)).flatten();
@@ -42,7 +43,7 @@ pub(crate) fn rewrite(graph: Graph, passes: Passes) -> Graph {
         partial: partial.unwrap_or_default(),
         parts: parts::Memo::default(),
         sparse: sparse.unwrap_or_default(),
-        builder: GraphBuilder::new(passes, origin),
+        builder: GraphBuilder::new(passes, target, origin),
         copies: SecondaryMap::with_capacity(graph.nodes.len()),
     };
     rewriter.block(Block::Region(RegionId::ENTRY));

@@ -167,7 +167,7 @@ impl GraphBuilder {
                 rhs_strides: [rhs[batch.len() + 1], rhs[batch.len()]],
             };
             let input_offsets = vec![lhs_offset * element.size(), rhs_offset * element.size()];
-            LibraryCall { input_offsets, ..LibraryCall::new("matmul", Matmul::new(shape)) }.into()
+            LibraryCall { input_offsets, ..LibraryCall::new("matmul", Matmul::new(shape, self.target)) }.into()
         });
         let call = call.clone();
         // A flat output lets dots that differ only in the split of their axes share one node.

@@ -19,7 +19,7 @@ impl ScalarFunction {
 impl GraphBuilder {
     /// A builder for a scalar function used by the current instruction.
     pub fn nested(&self) -> Self {
-        Self { is_function: true, ..Self::new(self.passes, self.origin) }
+        Self { is_function: true, ..Self::new(self.passes, self.target, self.origin) }
     }
 
     pub fn scalar_parameters(&mut self, types: impl IntoIterator<Item = ElementType>) -> Vec<NodeId> {

@@ -37,7 +37,7 @@ use crate::graph::{
 use crate::lower;
 use crate::passes::{Pass, Passes};
 use hlojit_ir::{Array, ArrayShape, Dims, ElementKind, ElementType};
-use hlojit_runtime::Symbol;
+use hlojit_runtime::{Symbol, Target};
 use rustc_hash::FxHashMap;
 use std::sync::Arc;
 
@@ -55,6 +55,7 @@ pub(crate) struct GraphBuilder {
     /// Each call, and the number of partial results that it leaves.
     convolutions: FxHashMap<convolution::ConvolutionKey, (Library, usize)>,
     passes: Passes,
+    target: Target,
     /// Whether this builds a scalar function, which can hold no heads.
     pub is_function: bool,
     /// The instruction that new nodes are blamed on.
@@ -62,7 +63,7 @@ pub(crate) struct GraphBuilder {
 }
 
 impl GraphBuilder {
-    pub fn new(passes: Passes, origin: Origin) -> Self {
+    pub fn new(passes: Passes, target: Target, origin: Origin) -> Self {
         let mut graph = Graph::default();
         let entry = graph.regions.push(Region::default());
         let (shared, matmuls, convolutions) = Default::default();
@@ -74,6 +75,7 @@ impl GraphBuilder {
             matmuls,
             convolutions,
             passes,
+            target,
             is_function: false,
             origin,
         }

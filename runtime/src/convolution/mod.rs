@@ -16,7 +16,8 @@ mod tiles;
 pub use shape::{ConvolutionShape, LaneAxis, SharedAxis, SpatialAxis, Strides};
 
 use crate::shared::Shared;
-use crate::simd::InstructionSet;
+use crate::simd::with_vector;
+use crate::target::Target;
 use crate::workers::share;
 use crate::{Call, Failure, Routine};
 use plan::{Plan, Planner, Tuning};
@@ -39,13 +40,13 @@ pub struct Convolution {
 }
 
 impl Convolution {
-    /// Plans the convolution for this CPU.
-    pub fn new(shape: ConvolutionShape) -> Self {
-        Self::with(shape, InstructionSet::widest(), Tuning::default())
+    /// Plans the convolution for `target`.
+    pub fn new(shape: ConvolutionShape, target: Target) -> Self {
+        Self::with(shape, target, Tuning::new(target.caches))
     }
 
-    fn with(shape: ConvolutionShape, instructions: InstructionSet, tuning: Tuning) -> Self {
-        Self { plan: instructions.with_vector(shape.precision, Planner { shape, tuning }) }
+    fn with(shape: ConvolutionShape, target: Target, tuning: Tuning) -> Self {
+        Self { plan: with_vector(target, shape.precision, Planner { shape, tuning }) }
     }
 
     /// The number of partial results.

@@ -1,11 +1,13 @@
-//! Chooses the order of the loops, the blocks and the packing. All of it follows from the shape and the instruction
-//! set alone, and it fixes the order of every sum.
+//! Chooses the order of the loops, the blocks and the packing. All of it follows from the shape and the target
+//! alone, and it fixes the order of every sum.
 
 use super::segments::{Segment, segments};
 use super::shape::{ConvolutionShape, LaneAxis, SharedAxis, Strides};
 use super::tiles::{ROW_UNIT, Tiles};
 use crate::matmul::Packer;
 use crate::simd::{CACHE_LINE, MAX_LANES, Vector, WithVector};
+use crate::target::Caches;
+use crate::thresholds::{MAX_CHAIN, TASK_CYCLES};
 
 /// The most slices of the features.
 const MAX_SLICES: usize = 8;
@@ -24,9 +26,10 @@ pub(super) struct Tuning {
     pub task_cycles: usize,
 }
 
-impl Default for Tuning {
-    fn default() -> Self {
-        Self { block_bytes: 320 << 10, depth: 256, task_cycles: 8_000 }
+impl Tuning {
+    pub(super) fn new(caches: Caches) -> Self {
+        // Under a third of the cache, since the rows of the input that the taps meet again must stay there too.
+        Self { block_bytes: caches.usable_l2_bytes() / 16 * 5, depth: MAX_CHAIN, task_cycles: TASK_CYCLES }
     }
 }
 

@@ -135,13 +135,13 @@ fn every_instruction_set_matches_the_definition_with_the_same_bits_on_any_thread
             Precision::F32 => (run::<f32>, 1e-5),
             Precision::F64 => (run::<f64>, 1e-13),
         };
-        for instructions in InstructionSet::available() {
-            let tuning = if rng.usize(..4) == 0 { Tuning::default() } else { TINY };
-            let routine = Convolution::with(shape.clone(), instructions, tuning);
+        for target in Target::each_instruction_set() {
+            let tuning = if rng.usize(..4) == 0 { Tuning::new(target.caches) } else { TINY };
+            let routine = Convolution::with(shape.clone(), target, tuning);
             let actual = run(&routine, &operands, outputs, &devices[0]);
-            assert!(actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() < tolerance), "{instructions:?} {shape:?}");
+            assert!(actual.iter().zip(&expected).all(|(a, b)| (a - b).abs() < tolerance), "{target:?} {shape:?}");
             let device = &devices[rng.usize(1..3)];
-            assert!(run(&routine, &operands, outputs, device) == actual, "{device:?} {instructions:?} {shape:?}");
+            assert!(run(&routine, &operands, outputs, device) == actual, "{device:?} {target:?} {shape:?}");
         }
     }
 }

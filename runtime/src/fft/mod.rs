@@ -3,20 +3,23 @@
 //! The lines of a pass are cut into groups by the shape alone, so results do not depend on the number of threads.
 
 mod pass;
+mod planner;
 mod tables;
 
 use std::fmt;
 use std::sync::OnceLock;
 
 use rustfft::num_complex::Complex;
-use rustfft::{FftDirection, FftNum, FftPlanner};
+use rustfft::{FftDirection, FftNum};
 
 use crate::math::Precision;
 use crate::parallel::for_each_range;
 use crate::shared::Shared;
 use crate::simd::CACHE_LINE;
+use crate::target::Target;
 use crate::{Call, Failure, Routine, Tables};
 use pass::{Columns, Pass, Rows};
+use planner::Planner;
 
 /// A transform of fewer elements ends before a second worker would have made a difference.
 const PARALLEL_ELEMENTS: usize = 1 << 14;
@@ -39,6 +42,7 @@ pub struct FftShape {
 /// A transform. Its buffers are the input and the output, both dense and row-major.
 pub struct Fft {
     shape: FftShape,
+    target: Target,
     /// Made on first use, so that the compiler can ask for the size of its tables first.
     plan: OnceLock<Plan>,
 }
@@ -56,15 +60,15 @@ impl Fft {
     /// # Panics
     ///
     /// If there are no lengths, or one is zero.
-    pub fn new(shape: &FftShape) -> Self {
+    pub fn new(shape: &FftShape, target: Target) -> Self {
         assert!(!shape.lengths.is_empty() && !shape.lengths.contains(&0), "an empty transform: {shape:?}");
-        Self { shape: shape.clone(), plan: OnceLock::new() }
+        Self { shape: shape.clone(), target, plan: OnceLock::new() }
     }
 
     fn plan(&self) -> &Plan {
         self.plan.get_or_init(|| match self.shape.precision {
-            Precision::F32 => Plan::new::<f32>(&self.shape),
-            Precision::F64 => Plan::new::<f64>(&self.shape),
+            Precision::F32 => Plan::new::<f32>(&self.shape, self.target),
+            Precision::F64 => Plan::new::<f64>(&self.shape, self.target),
         })
     }
 
@@ -74,9 +78,9 @@ impl Fft {
 }
 
 impl Plan {
-    fn new<T: FftNum>(shape: &FftShape) -> Self {
+    fn new<T: FftNum>(shape: &FftShape, target: Target) -> Self {
         let direction = if shape.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
-        let mut planner = FftPlanner::<T>::new();
+        let mut planner = Planner::<T>::new(target);
         let rows = Rows::new(shape, direction, &mut planner);
         let (elements, mut stride) = (rows.count * rows.spectrum_length, rows.spectrum_length);
         let mut passes: Vec<Box<dyn Pass>> = vec![Box::new(rows)];

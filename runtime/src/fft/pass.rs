@@ -6,9 +6,10 @@ use std::sync::Arc;
 
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex;
-use rustfft::{Fft, FftDirection, FftNum, FftPlanner};
+use rustfft::{Fft, FftDirection, FftNum};
 
 use super::FftShape;
+use super::planner::Planner;
 
 /// Short rows are grouped up to this many elements, which stay in the first-level cache.
 const GROUP_ELEMENTS: usize = 1024;
@@ -47,7 +48,7 @@ pub(super) struct Rows<T> {
 }
 
 impl<T: FftNum> Rows<T> {
-    pub fn new(shape: &FftShape, direction: FftDirection, planner: &mut FftPlanner<T>) -> Self {
+    pub fn new(shape: &FftShape, direction: FftDirection, planner: &mut Planner<T>) -> Self {
         let (length, points) = (shape.lengths[shape.lengths.len() - 1], shape.lengths.iter().product::<usize>());
         let transform = match (shape.is_real, direction) {
             (false, _) => RowTransform::Complex(planner.plan_fft(length, direction)),

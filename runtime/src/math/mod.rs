@@ -1,10 +1,10 @@
 //! Mathematical functions on scalars and slices.
 //!
-//! On one machine a function gives the same bits from its scalar entry, from `evaluate_f32` or `evaluate_f64`, and at
+//! For one target a function gives the same bits from its scalar entry, from `evaluate_f32` or `evaluate_f64`, and at
 //! every position of a slice of every length. Subnormal numbers are kept, and infinities, NaN and signed zeros follow
 //! C99. Each [`Function`] states its error in units in the last place (ulp), which holds in both precisions.
 //!
-//! An address is that of the code for this processor, so a call dispatches on nothing.
+//! An address is that of the code for one target, so a call dispatches on nothing.
 
 mod apply;
 mod entries;
@@ -19,11 +19,13 @@ mod variant;
 pub use function::{Function, Precision};
 use variant::Variant;
 
+use crate::target::Target;
+
 /// The address of an `extern "C" fn(T) -> T`, or `fn(T, T) -> T` for a function of two operands.
-pub(crate) fn scalar_address(function: Function, precision: Precision) -> usize {
+pub(crate) fn scalar_address(target: Target, function: Function, precision: Precision) -> usize {
     match precision {
-        Precision::F32 => (Variant::fastest().single)(function).scalar_address(),
-        Precision::F64 => (Variant::fastest().double)(function).scalar_address(),
+        Precision::F32 => (Variant::of(target).single)(function).scalar_address(),
+        Precision::F64 => (Variant::of(target).double)(function).scalar_address(),
     }
 }
 
@@ -32,21 +34,31 @@ pub(crate) fn scalar_address(function: Function, precision: Precision) -> usize 
 ///
 /// Each pointer must have `n` elements and need only be aligned for `T`. `out` may equal an input, but must not
 /// overlap one otherwise.
-pub(crate) fn slice_address(function: Function, precision: Precision) -> usize {
+pub(crate) fn slice_address(target: Target, function: Function, precision: Precision) -> usize {
     match precision {
-        Precision::F32 => (Variant::fastest().single)(function).slice_address(),
-        Precision::F64 => (Variant::fastest().double)(function).slice_address(),
+        Precision::F32 => (Variant::of(target).single)(function).slice_address(),
+        Precision::F64 => (Variant::of(target).double)(function).slice_address(),
     }
 }
 
 /// The bits that compiled code computes for `f32` operands. A function of one operand ignores `b`.
-pub fn evaluate_f32(function: Function, a: f32, b: f32) -> f32 {
+pub fn evaluate_f32_for(target: Target, function: Function, a: f32, b: f32) -> f32 {
     // SAFETY: this processor runs the variant.
-    unsafe { (Variant::fastest().single)(function).evaluate(a, b) }
+    unsafe { (Variant::of(target).single)(function).evaluate(a, b) }
 }
 
 /// The bits that compiled code computes for `f64` operands. A function of one operand ignores `b`.
-pub fn evaluate_f64(function: Function, a: f64, b: f64) -> f64 {
+pub fn evaluate_f64_for(target: Target, function: Function, a: f64, b: f64) -> f64 {
     // SAFETY: this processor runs the variant.
-    unsafe { (Variant::fastest().double)(function).evaluate(a, b) }
+    unsafe { (Variant::of(target).double)(function).evaluate(a, b) }
+}
+
+/// [`evaluate_f32_for`] this machine.
+pub fn evaluate_f32(function: Function, a: f32, b: f32) -> f32 {
+    evaluate_f32_for(Target::host(), function, a, b)
+}
+
+/// [`evaluate_f64_for`] this machine.
+pub fn evaluate_f64(function: Function, a: f64, b: f64) -> f64 {
+    evaluate_f64_for(Target::host(), function, a, b)
 }

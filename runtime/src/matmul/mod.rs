@@ -23,7 +23,8 @@ use std::ops::Range;
 
 use crate::math::Precision;
 use crate::shared::Shared;
-use crate::simd::{CACHE_LINE, InstructionSet};
+use crate::simd::{CACHE_LINE, with_vector};
+use crate::target::Target;
 use crate::{Call, Device, Failure, Routine};
 use blocks::{Block, Matrices};
 use plan::{Plan, Planner, Tuning};
@@ -54,19 +55,19 @@ pub struct Matmul {
 }
 
 impl Matmul {
-    /// Plans the products for this CPU.
+    /// Plans the products for `target`.
     ///
     /// # Panics
     ///
     /// If a size is 0.
-    pub fn new(shape: MatmulShape) -> Self {
-        Self::with(shape, InstructionSet::widest(), None)
+    pub fn new(shape: MatmulShape, target: Target) -> Self {
+        Self::with(shape, target, Tuning::new(target.caches))
     }
 
-    fn with(shape: MatmulShape, instructions: InstructionSet, tuning: Option<Tuning>) -> Self {
+    fn with(shape: MatmulShape, target: Target, tuning: Tuning) -> Self {
         assert!(shape.products() > 0 && shape.m > 0 && shape.n > 0 && shape.k > 0, "empty product: {shape:?}");
         let shape = shape.simplified();
-        let plan = instructions.with_vector(shape.precision, Planner { shape: &shape, tuning });
+        let plan = with_vector(target, shape.precision, Planner { shape: &shape, tuning });
         let products = shape.products();
         let in_kernel_order = |axis: &BatchAxis| {
             let (lhs, rhs) = (axis.lhs_stride * plan.element_bytes(), axis.rhs_stride * plan.element_bytes());
@@ -78,7 +79,7 @@ impl Matmul {
             let n = products * shape.m * shape.n;
             let (lhs_strides, rhs_strides) = ([0, 0], [n, 1]);
             let sum = MatmulShape { batch: Vec::new(), m: 1, n, k: slices, lhs_strides, rhs_strides, ..shape };
-            Box::new(Self::with(sum, instructions, None))
+            Box::new(Self::new(sum, target))
         });
         Self {
             plan,

@@ -1,12 +1,14 @@
 //! Chooses kernels, packing and block sizes for one product.
 //!
-//! The choice depends only on the shape and the instruction set, and it fixes the order of every sum.
+//! The choice depends only on the shape and the target, and it fixes the order of every sum.
 
 use super::grid::Tiles;
 use super::operand::Operand;
 use super::shape::MatmulShape;
 use super::{inner, outer};
 use crate::simd::{CACHE_LINE, Vector, WithVector};
+use crate::target::Caches;
+use crate::thresholds::{MAX_CHAIN, TASK_CYCLES};
 
 /// The most rows for which an operand is read so few times that packing it cannot pay.
 const FEW_ROWS: usize = 12;
@@ -34,10 +36,14 @@ pub(super) struct Tuning {
 }
 
 impl Tuning {
-    fn for_vector<V: Vector>() -> Self {
-        // CPUs with 512-bit vectors have second-level caches of about 1 MiB, and the others half that.
-        let block_bytes = if size_of::<V>() == 64 { 512 << 10 } else { 256 << 10 };
-        Self { near_bytes: 32 << 10, block_bytes, depth: 256, task_cycles: 8_000 }
+    pub(super) fn new(caches: Caches) -> Self {
+        Self {
+            near_bytes: caches.usable_l1_bytes(),
+            // The other half is for the left operand and the result, which stream through.
+            block_bytes: caches.usable_l2_bytes() / 2,
+            depth: MAX_CHAIN,
+            task_cycles: TASK_CYCLES,
+        }
     }
 }
 
@@ -71,10 +77,10 @@ impl Plan {
     }
 }
 
-/// Makes a [`Plan`], with the tuning of the instruction set unless another is given.
+/// Makes a [`Plan`].
 pub(super) struct Planner<'a> {
     pub shape: &'a MatmulShape,
-    pub tuning: Option<Tuning>,
+    pub tuning: Tuning,
 }
 
 /// An operand before any choice is made. Strides are in elements.
@@ -109,7 +115,7 @@ impl WithVector for Planner<'_> {
 
     fn apply<V: Vector>(self) -> Plan {
         let MatmulShape { m, n, k, lhs_strides, rhs_strides, .. } = *self.shape;
-        let tuning = self.tuning.unwrap_or_else(Tuning::for_vector::<V>);
+        let tuning = self.tuning;
         let element_bytes = size_of::<V::Element>();
         let mut lhs = Lines::new(m, lhs_strides[0], k, lhs_strides[1]);
         let mut rhs = Lines::new(n, rhs_strides[1], k, rhs_strides[0]);

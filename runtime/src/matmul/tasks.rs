@@ -143,7 +143,7 @@ mod tests {
     fn task_sizes(m: usize, n: usize, k: usize, threads: usize) -> Vec<usize> {
         let (lhs_strides, rhs_strides) = ([k, 1], [n, 1]);
         let shape = MatmulShape { precision: Precision::F32, batch: Vec::new(), m, n, k, lhs_strides, rhs_strides };
-        let matmul = Matmul::new(shape);
+        let matmul = Matmul::new(shape, crate::Target::host());
         let tasks = Tasks::new(&matmul.plan, 1, matmul.slices, threads);
         let size = |Task { part, .. }| part.rows.len() * part.columns.len() * part.depth.len();
         (0..tasks.count()).map(|index| size(tasks.get(index))).collect()

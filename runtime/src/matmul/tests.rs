@@ -118,13 +118,13 @@ impl Case {
                 Precision::F32 => 1e-6,
                 Precision::F64 => 1e-14,
             };
-        for instructions in InstructionSet::available() {
-            let matmul = Matmul::with(self.shape.clone(), instructions, tuning);
+        for target in Target::each_instruction_set() {
+            let matmul = Matmul::with(self.shape.clone(), target, tuning.unwrap_or(Tuning::new(target.caches)));
             let actual = self.run(&matmul, &devices[0], 0);
             let wrong = actual.iter().zip(&expected).position(|(a, b)| a.is_nan() || (a - b).abs() > tolerance);
-            assert_eq!(wrong, None, "{instructions:?} {:?}", self.shape);
+            assert_eq!(wrong, None, "{target:?} {:?}", self.shape);
             for (shift, device) in devices.iter().enumerate().skip(1) {
-                assert!(self.run(&matmul, device, shift) == actual, "{device:?} {instructions:?} {:?}", self.shape);
+                assert!(self.run(&matmul, device, shift) == actual, "{device:?} {target:?} {:?}", self.shape);
             }
         }
     }
@@ -232,7 +232,7 @@ fn long_sums_keep_their_small_terms() {
     let k = 300_000;
     let shape = MatmulShape { lhs_strides: [0, 0], rhs_strides: [0, 1], ..dense(1, 2, k) };
     let case = Case { shape: shape.clone(), lhs: vec![1.0], rhs: vec![0.1; 2] };
-    for sum in case.run(&Matmul::new(shape), &Device::standalone(1), 0) {
+    for sum in case.run(&Matmul::new(shape, Target::host()), &Device::standalone(1), 0) {
         // A plain loop is off by a thousandth.
         assert!((sum / 30_000.0 - 1.0).abs() < 1e-5, "{sum}");
     }
@@ -244,7 +244,7 @@ fn scratch_memory_does_not_grow_with_the_product() {
     for [m, n, k] in sizes.into_iter().flat_map(|m| sizes.into_iter().flat_map(move |n| sizes.map(|k| [m, n, k]))) {
         for (lhs_strides, rhs_strides) in [([k, 1], [n, 1]), ([1, m], [1, k]), ([2 * k, 2], [2 * n, 2])] {
             let shape = MatmulShape { lhs_strides, rhs_strides, ..dense(m, n, k) };
-            assert!(Matmul::new(shape.clone()).scratch_bytes(2) <= 4 << 20, "{shape:?}");
+            assert!(Matmul::new(shape.clone(), Target::host()).scratch_bytes(2) <= 4 << 20, "{shape:?}");
         }
     }
 }

@@ -1,13 +1,13 @@
 //! Vectors of floats, for kernels that are written once and compiled for every instruction set.
 //!
 //! A [`Kernel`] is generic over a [`Vector`]. [`Vector::enter`] compiles it with that vector's target
-//! features, and [`InstructionSet::with_vector`] picks the vector at run time. Everything between
+//! features, and [`with_vector`] picks the vector at run time. Everything between
 //! `enter` and an intrinsic must be `#[inline(always)]` and must not be a closure, or it is compiled
 //! without those features.
 //!
 //! These vectors serve products and transpositions, where the width decides the order of a sum and a CPU may lack a
 //! fused multiply-add. The mathematical functions need the same bits at every width, down to one lane, and so have
-//! vectors of their own in `math::lanes`. Both are chosen by [`InstructionSet`].
+//! vectors of their own in `math::lanes`.
 
 /// Implements the methods of [`Vector`] that are one intrinsic each.
 #[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
@@ -25,13 +25,13 @@ macro_rules! intrinsic_methods {
 mod avx2;
 #[cfg(target_arch = "x86_64")]
 mod avx512;
-mod instruction_set;
+mod dispatch;
 #[cfg(target_arch = "aarch64")]
 mod neon;
 mod portable;
 mod shuffle;
 
-pub(crate) use instruction_set::{InstructionSet, Name};
+pub(crate) use dispatch::with_vector;
 pub(crate) use shuffle::{sum_each, transpose};
 
 /// The most lanes that a vector has.

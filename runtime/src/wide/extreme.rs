@@ -1,7 +1,8 @@
 //! The least or the greatest of a run of floats.
 
 use crate::math::Precision;
-use crate::simd::{InstructionSet, Kernel, Vector, WithVector};
+use crate::simd::{Kernel, Vector, WithVector, with_vector};
+use crate::target::Target;
 
 /// Which end of a run of floats is wanted.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -15,7 +16,7 @@ pub enum Extreme {
 /// `(elements, count) -> T`, for at least one element.
 pub(crate) type ExtremeFn<T> = unsafe extern "C" fn(*const T, usize) -> T;
 
-pub(crate) fn extreme_address(instructions: InstructionSet, extreme: Extreme, precision: Precision) -> usize {
+pub(crate) fn extreme_address(target: Target, extreme: Extreme, precision: Precision) -> usize {
     struct Choose(Extreme);
     impl WithVector for Choose {
         type Output = usize;
@@ -27,7 +28,7 @@ pub(crate) fn extreme_address(instructions: InstructionSet, extreme: Extreme, pr
             }
         }
     }
-    instructions.with_vector(precision, Choose(extreme))
+    with_vector(target, precision, Choose(extreme))
 }
 
 unsafe extern "C" fn find_extreme<V: Vector, const MAXIMUM: bool>(
@@ -96,11 +97,11 @@ mod tests {
             (&[1.0, -f32::NAN, -1.0], f32::NAN, f32::NAN),
             (&[1.0, f32::NAN, -1.0], f32::NAN, f32::NAN),
         ];
-        for instructions in InstructionSet::available() {
+        for target in Target::each_instruction_set() {
             for (elements, least, greatest) in cases {
                 let elements = elements.repeat(37);
                 for (extreme, expected) in [(Extreme::Minimum, least), (Extreme::Maximum, greatest)] {
-                    let address = extreme_address(instructions, extreme, Precision::F32);
+                    let address = extreme_address(target, extreme, Precision::F32);
                     // SAFETY: the address is that of such a function, which gets a whole slice.
                     let found = unsafe {
                         std::mem::transmute::<usize, ExtremeFn<f32>>(address)(elements.as_ptr(), elements.len())

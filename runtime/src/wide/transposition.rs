@@ -1,12 +1,13 @@
 //! The transpose of a matrix, a square of vectors at a time.
 
 use crate::math::Precision;
-use crate::simd::{InstructionSet, Kernel, MAX_LANES, Vector, WithVector, transpose};
+use crate::simd::{Kernel, MAX_LANES, Vector, WithVector, transpose, with_vector};
+use crate::target::Target;
 
 /// `(out, out_stride, input, input_stride, rows, columns)` sets `out[r][c] = input[c][r]`; strides are in elements.
 pub(crate) type TransposeFn = unsafe extern "C" fn(*mut u8, usize, *const u8, usize, usize, usize);
 
-pub(crate) fn transpose_function(instructions: InstructionSet, precision: Precision) -> TransposeFn {
+pub(crate) fn transpose_function(target: Target, precision: Precision) -> TransposeFn {
     struct Choose;
     impl WithVector for Choose {
         type Output = TransposeFn;
@@ -15,7 +16,7 @@ pub(crate) fn transpose_function(instructions: InstructionSet, precision: Precis
             transpose_matrix::<V>
         }
     }
-    instructions.with_vector(precision, Choose)
+    with_vector(target, precision, Choose)
 }
 
 unsafe extern "C" fn transpose_matrix<V: Vector>(
@@ -95,11 +96,11 @@ mod tests {
 
     #[test]
     fn transposes_keep_bits_and_stay_within_their_matrices() {
-        for instructions in InstructionSet::available() {
+        for target in Target::each_instruction_set() {
             for (rows, columns) in [(1, 1), (16, 32), (19, 35), (300, 5)] {
                 let input: Vec<u32> = (0..columns * (rows + 2)).map(|at| 0x7f80_0001 + at as u32).collect();
                 let mut out = vec![0u32; rows * (columns + 1)];
-                let function = transpose_function(instructions, Precision::F32);
+                let function = transpose_function(target, Precision::F32);
                 // SAFETY: both vectors hold matrices of these sizes and strides.
                 unsafe {
                     function(out.as_mut_ptr().cast(), columns + 1, input.as_ptr().cast(), rows + 2, rows, columns)

@@ -93,7 +93,7 @@ impl GraphBuilder {
         };
         let key = (shape, [input.offset, kernel.offset]);
         let planned = self.convolutions.entry(key).or_insert_with_key(|(shape, offsets)| {
-            let routine = Convolution::new(shape.clone());
+            let routine = Convolution::new(shape.clone(), self.target);
             let (slices, input_offsets) = (routine.slices(), offsets.map(|offset| offset * element.size()).to_vec());
             (LibraryCall { input_offsets, ..LibraryCall::new("convolution", routine) }.into(), slices)
         });

@@ -7,7 +7,7 @@ use std::fmt::Debug;
 use super::entries::Entries;
 use super::lanes::Float;
 use super::{Function, Precision, Variant};
-use crate::simd::InstructionSet;
+use crate::target::Target;
 
 const SAMPLES: usize = 3000;
 
@@ -93,7 +93,7 @@ fn oracle(function: Function, a: f64, b: f64) -> f64 {
 }
 
 fn variants() -> impl Iterator<Item = Variant> {
-    InstructionSet::available().map(Variant::of)
+    Target::each_instruction_set().map(Variant::of)
 }
 
 /// Special numbers and the edges of the kernels' ranges, with both signs.
@@ -285,13 +285,16 @@ fn addresses_have_the_documented_signatures() {
     type Slice = unsafe extern "C" fn(*mut f32, *const f32, usize);
 
     // SAFETY: this is the signature of a scalar entry with two operands.
-    let atan2 = unsafe { std::mem::transmute::<usize, Scalar>(super::scalar_address(Function::Atan2, Precision::F64)) };
+    let atan2 = unsafe {
+        std::mem::transmute::<usize, Scalar>(super::scalar_address(Target::host(), Function::Atan2, Precision::F64))
+    };
     assert_eq!(atan2(0.3, -2.0), super::evaluate_f64(Function::Atan2, 0.3, -2.0));
 
     let (input, mut output) = ([0.25, f32::NEG_INFINITY, -100.0], [7.0; 3]);
     // SAFETY: this is the signature of a slice entry with one operand, and both arrays have three elements.
     unsafe {
-        let exp = std::mem::transmute::<usize, Slice>(super::slice_address(Function::Exp, Precision::F32));
+        let exp =
+            std::mem::transmute::<usize, Slice>(super::slice_address(Target::host(), Function::Exp, Precision::F32));
         exp(output.as_mut_ptr(), input.as_ptr(), 3);
     }
     assert_eq!(output, input.map(|x| super::evaluate_f32(Function::Exp, x, 0.0)));
