@@ -35,6 +35,7 @@
 mod api;
 mod codegen;
 mod drawing;
+mod elements;
 mod fusion;
 mod graph;
 mod host;

@@ -1,7 +1,6 @@
 //! What recomputing a node in each of its readers would cost.
 
-use crate::graph::{Elementwise, NodeId, Nodes, Op};
-use crate::simplify::working_type;
+use crate::graph::{Elementwise, NodeId, Nodes, Op, working_type};
 use cranelift_entity::PrimaryMap;
 use hlojit_ir::ElementType;
 use hlojit_ir::op::{BinaryOp, UnaryOp};

@@ -131,6 +131,16 @@ impl Nodes {
     }
 }
 
+/// The type in which arithmetic on `element` is done.
+pub(crate) fn working_type(element: ElementType) -> ElementType {
+    match element {
+        // A product would underflow `f32` to zero, which this type lacks, and so become NaN.
+        ElementType::F8E8M0Fnu => ElementType::F64,
+        _ if element.is_float() && element.bits() < 32 => ElementType::F32,
+        _ => element,
+    }
+}
+
 /// The runtime's precision for elements of this size.
 pub(crate) fn precision(element: ElementType) -> Precision {
     if element.size() == size_of::<f64>() { Precision::F64 } else { Precision::F32 }

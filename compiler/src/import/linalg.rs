@@ -2,8 +2,8 @@
 
 use super::complex::packed_type;
 use super::{Importer, Tree};
-use crate::graph::{LibraryCall, NodeId};
-use crate::simplify::{OutputType, working_type};
+use crate::graph::{LibraryCall, NodeId, working_type};
+use crate::simplify::OutputType;
 use hlojit_ir::op::{Direction, Transposition, TriangularSolve};
 use hlojit_ir::{ArrayShape, Dims, ElementType};
 use hlojit_linalg::{Element, Op, Problem, Triangle};

@@ -1,8 +1,8 @@
 //! The callback with which a collective combines the arrays of two devices.
 
-use super::arithmetic::value_type;
-use super::elements::{Buffer, Elements};
 use super::kernel::{KernelParameters, for_each_step};
+use crate::elements::arithmetic::value_type;
+use crate::elements::{Buffer, Elements};
 use crate::graph::ScalarFunction;
 use crate::loops::{Builder, Function, Lanes};
 use hlojit_ir::limits::MAX_ELEMENTS;

@@ -1,7 +1,7 @@
 //! The callback with which a sort compares two elements.
 
-use super::elements::{Buffer, Elements};
 use super::kernel::KernelParameters;
+use crate::elements::{Buffer, Elements};
 use crate::graph::{Op, ScalarFunction};
 use crate::loops::{Address, Builder, Function, Index, Lanes};
 use hlojit_ir::limits::MAX_ELEMENTS;

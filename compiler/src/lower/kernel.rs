@@ -1,6 +1,5 @@
 //! Lowers a kernel: a loop over tiles, in which each stage is a loop nest or a call to a wide routine.
 
-use super::elements::{Buffer, Elements};
 use super::nest::Nest;
 use super::prefetch::{self, Request};
 use super::reduce::{Sweep, reduce, scan};
@@ -8,6 +7,7 @@ use super::scatter;
 use super::tiling::{Segment, Tiling};
 use super::walk::{Axis, State, Walk};
 use super::wide;
+use crate::elements::{Buffer, Elements};
 use crate::fusion::{Kernel, KernelStage, Target};
 use crate::graph::{Combiner, Op};
 use crate::loops::{Address, Arm, Builder, Callee, Cell, Function, Index, Lanes, Primitive, Signedness, Type, Value};

@@ -3,11 +3,11 @@
 //! Axes are split to remove divisions, merged where every access runs straight through them, and cut where a guard
 //! changes. All of that is about speed: any nest gives the right result.
 
-use super::arithmetic::value_type;
-use super::elements::{Buffer, Elements, Trace};
 use super::reduce::place_of_total;
 use super::scatter;
 use super::walk::Axis;
+use crate::elements::arithmetic::value_type;
+use crate::elements::{Buffer, Elements, Trace};
 use crate::fusion::{Kernel, KernelStage};
 use crate::graph::{Combiner, Op};
 use crate::loops::{Atom, Builder, Index, Indices, Type, Value};

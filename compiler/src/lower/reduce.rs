@@ -1,9 +1,9 @@
 //! Reductions, with several accumulators where the combiner allows any order, and scans.
 
-use super::arithmetic;
-use super::elements::{Buffer, Elements};
-use super::movement::Reader;
 use super::walk::{Axis, State, Walk};
+use crate::elements::arithmetic;
+use crate::elements::movement::Reader;
+use crate::elements::{Buffer, Elements};
 use crate::graph::{Combiner, Elementwise, Node, NodeId};
 use crate::loops::{Builder, Index, Lanes, Primitive, Value};
 use hlojit_ir::ElementType;

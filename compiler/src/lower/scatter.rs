@@ -1,8 +1,9 @@
 //! Updates in place: `scatter`, and `dynamic-update-slice` of an array in memory.
 
-use super::elements::{Buffer, Elements};
-use super::movement::{Reader, shifted, window_element};
 use super::walk::{Axis, State, Walk};
+use crate::elements::arithmetic::value_type;
+use crate::elements::movement::{Reader, shifted, window_element};
+use crate::elements::{Buffer, Elements};
 use crate::graph::{NodeId, ScalarFunction};
 use crate::loops::{Coordinates, Index, Lanes};
 use hlojit_ir::op::IndexingAxes;
@@ -55,10 +56,7 @@ pub(super) fn scatter(
             let corner = with_place(elements, &origin, &outer, window[0]);
             let (_, fits) = window_element(elements, nodes, axes, indices, &node.dims, windows, &corner);
             elements.code.open_block();
-            let walk = Walk {
-                lanes: 4 * super::arithmetic::value_type(node.element).lanes_per_register(),
-                is_unrolled: false,
-            };
+            let walk = Walk { lanes: 4 * value_type(node.element).lanes_per_register(), is_unrolled: false };
             walk.visit(elements, &loops(&inner), Index::ZERO, State::new(), &mut |elements, places, state| {
                 let (mut destinations, mut arguments) = (Vec::new(), vec![Lanes::new(); 2 * targets.len()]);
                 for &place in places {

@@ -1,6 +1,6 @@
 //! Loop nests with static trip counts, whose bodies handle several elements at once.
 
-use super::elements::Elements;
+use crate::elements::Elements;
 use crate::loops::{Index, Lanes, Primitive, Type};
 use hlojit_ir::op::Direction;
 use smallvec::SmallVec;

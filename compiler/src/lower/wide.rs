@@ -1,9 +1,9 @@
 //! Stages that hand runs of an array in memory to a wide routine of the runtime.
 
-use super::arithmetic::{self, value_type};
-use super::elements::{Buffer, Elements};
-use super::movement::Reader;
 use super::walk::{Axis, State, Walk};
+use crate::elements::arithmetic::{self, value_type};
+use crate::elements::movement::Reader;
+use crate::elements::{Buffer, Elements};
 use crate::graph::{Combiner, NodeId, Op, precision};
 use crate::loops::{Callee, Index, Lanes, Type, Value};
 use hlojit_ir::op::BinaryOp;

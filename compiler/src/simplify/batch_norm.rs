@@ -1,7 +1,7 @@
 //! Batch normalisation, as sums over the samples and elementwise arithmetic.
 
-use super::{GraphBuilder, working_type};
-use crate::graph::{Combiner, NodeId};
+use super::GraphBuilder;
+use crate::graph::{Combiner, NodeId, working_type};
 use hlojit_ir::Dims;
 use hlojit_ir::op::BinaryOp::{self, Add, Divide, Multiply, Subtract};
 use hlojit_ir::op::{BatchNormKind, UnaryOp};

@@ -1,8 +1,8 @@
 //! Dots: a call to the runtime's matrix product, with views folded into its strides, or else a reduction.
 
+use super::GraphBuilder;
 use super::reduce::MIN_REPETITIONS;
-use super::{GraphBuilder, working_type};
-use crate::graph::{Combiner, LibraryCall, NodeId, Step, View, precision};
+use crate::graph::{Combiner, LibraryCall, NodeId, Step, View, precision, working_type};
 use hlojit_ir::op::{BinaryOp, DotAxes};
 use hlojit_ir::{Dims, ElementKind, ElementType};
 use hlojit_runtime::{BatchAxis, Matmul, MatmulShape};

@@ -1,20 +1,10 @@
 //! Elementwise nodes. Narrow floats are computed in a machine type and rounded after each operation.
 
 use super::GraphBuilder;
-use crate::graph::{Elementwise, Inputs, NodeId, Op, Step, View};
+use crate::graph::{Elementwise, Inputs, NodeId, Op, Step, View, working_type};
 use hlojit_ir::op::{BinaryOp, Comparison, Direction, UnaryOp};
 use hlojit_ir::{Dims, ElementKind, ElementType, Specials};
 use hlojit_runtime::math::Function;
-
-/// The type in which arithmetic on `element` is done.
-pub(crate) fn working_type(element: ElementType) -> ElementType {
-    match element {
-        // A product would underflow `f32` to zero, which this type lacks, and so become NaN.
-        ElementType::F8E8M0Fnu => ElementType::F64,
-        _ if element.is_float() && element.bits() < 32 => ElementType::F32,
-        _ => element,
-    }
-}
 
 fn unary_function(op: UnaryOp) -> Option<Function> {
     use UnaryOp::*;

@@ -1,8 +1,8 @@
 //! Nodes whose coordinates are computed at run time.
 
 use super::GraphBuilder;
+use crate::elements::movement::window_sizes;
 use crate::graph::{NodeId, Op, Placement, ScalarFunction, Step, View};
-use crate::lower::window_sizes;
 use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes};
 use hlojit_ir::{Dims, ElementKind, ElementType};
 use std::sync::Arc;

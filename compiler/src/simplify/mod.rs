@@ -28,13 +28,12 @@ mod stochastic;
 mod window;
 
 pub(crate) use bits::unsigned_like;
-pub(crate) use elementwise::working_type;
 pub(crate) use indexing::flat_indexing;
 
+use crate::elements::fold_scalar;
 use crate::graph::{
     Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId, Step, View, element_bits,
 };
-use crate::lower;
 use crate::passes::{Pass, Passes};
 use hlojit_ir::{Array, ArrayShape, Dims, ElementKind, ElementType};
 use hlojit_runtime::Symbol;
@@ -193,7 +192,7 @@ impl GraphBuilder {
         let reads_constants = inputs.iter().all(|input| matches!(self[source(input)].op, Op::Constant(_)));
         let is_splat = matches!(node.op, Op::View(_)) && self[inputs[0]].dims.is_empty();
         if self.passes.has(Pass::Folding) && node.count() == 1 && !inputs.is_empty() && reads_constants && !is_splat {
-            let scalar = self.scalar(element, lower::fold_scalar(self.nodes(), &node));
+            let scalar = self.scalar(element, fold_scalar(self.nodes(), &node));
             return self.splat(scalar, dims);
         }
         self.share(node)

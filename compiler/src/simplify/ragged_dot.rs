@@ -3,8 +3,8 @@
 //! A tile is as high as the average group, so the dots do at most about twice the necessary work. Rows of a tile
 //! outside its group are replaced rather than multiplied by zero, which keeps infinities within their group.
 
-use super::{GraphBuilder, working_type};
-use crate::graph::{Combiner, NodeId};
+use super::GraphBuilder;
+use crate::graph::{Combiner, NodeId, working_type};
 use hlojit_ir::ElementType::{self, S64, U64};
 use hlojit_ir::op::BinaryOp::{Add, And, Divide, Maximum, Minimum, Remainder};
 use hlojit_ir::op::{Direction, DotAxes, RaggedDotAxes};

@@ -1,9 +1,9 @@
 //! Reductions. Long ones are split into blocks, which keeps sums accurate and lets threads share the work, and very
 //! short ones become elementwise, which lets them fuse.
 
-use super::{GraphBuilder, working_type};
-use crate::graph::{Combiner, NodeId, Op, REGISTER_ELEMENTS};
-use crate::lower::identity_bits;
+use super::GraphBuilder;
+use crate::elements::arithmetic::identity_bits;
+use crate::graph::{Combiner, NodeId, Op, REGISTER_ELEMENTS, working_type};
 use hlojit_ir::op::BinaryOp;
 use hlojit_ir::{Dims, ElementType};
 

@@ -1,9 +1,9 @@
 //! The place of the greatest or least element, as two simple reductions: the extreme, and the first place that holds it.
 //! Unlike the one reduction that HLO writes, these vectorise along the axis and split among threads.
 
-use super::{GraphBuilder, unsigned_like, working_type};
-use crate::graph::{Combiner, NodeId, ScalarFunction};
-use crate::lower::identity_bits;
+use super::{GraphBuilder, unsigned_like};
+use crate::elements::arithmetic::identity_bits;
+use crate::graph::{Combiner, NodeId, ScalarFunction, working_type};
 use hlojit_ir::op::{BinaryOp, Direction, UnaryOp};
 use hlojit_ir::{Dims, ElementType};
 use std::sync::Arc;

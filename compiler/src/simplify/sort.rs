@@ -1,9 +1,9 @@
 //! `sort` and `topk`: the runtime finds positions, and the operands are gathered by them.
 
+use super::GraphBuilder;
 use super::bits::unsigned_like;
 use super::sort_keys::key_terms;
-use super::{GraphBuilder, working_type};
-use crate::graph::{Callback, LibraryCall, NodeId, ScalarFunction};
+use crate::graph::{Callback, LibraryCall, NodeId, ScalarFunction, working_type};
 use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes, UnaryOp};
 use hlojit_ir::{Dims, ElementKind, ElementType};
 use hlojit_runtime::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};

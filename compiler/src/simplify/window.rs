@@ -1,9 +1,9 @@
 //! Sliding windows: a padded array, a view with an axis for the windows and one within them, and a reduction.
 //! Padding and the holes of dilation add nothing to a window.
 
-use super::{GraphBuilder, flat_indexing, working_type};
-use crate::graph::{Combiner, NodeId, Op, ScalarFunction, Step, View};
-use crate::lower::identity_bits;
+use super::{GraphBuilder, flat_indexing};
+use crate::elements::arithmetic::identity_bits;
+use crate::graph::{Combiner, NodeId, Op, ScalarFunction, Step, View, working_type};
 use hlojit_ir::op::{BinaryOp, Direction, Padding, WindowAxis};
 use hlojit_ir::{Dims, ElementType};
 use std::sync::Arc;

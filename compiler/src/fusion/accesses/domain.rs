@@ -1,10 +1,10 @@
 //! The coordinates at which stages read nodes.
 
 use super::{Access, Finder};
+use crate::elements::movement::{Reader, rearrange};
 use crate::fusion::stages::{Read, StageId, domain};
 use crate::graph::{Node, NodeId, Op};
 use crate::loops::{Builder, Coordinates, Index, Type, Value};
-use crate::lower::{Reader, rearrange};
 use rustc_hash::FxHashMap;
 
 /// The most atoms in the coordinates of a fused node. Each reshape between two transpositions can double them.

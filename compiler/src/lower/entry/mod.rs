@@ -8,8 +8,8 @@ mod work_area;
 
 pub(crate) use work_area::WorkArea;
 
-use super::elements::{Buffer, Elements, all_places};
 use super::tiling::Tiling;
+use crate::elements::{Buffer, Elements, all_places};
 use crate::fusion::{Action, Outlined, Plan, Step};
 use crate::graph::{Callback, Graph, NodeId, Op, RegionId};
 use crate::loops::{Address, Builder, Callee, Cell, Function, KernelId, Lanes, Type, Value};

@@ -1,11 +1,11 @@
 //! Steps on small arrays, written out element by element.
 
 use super::Entry;
+use crate::elements::arithmetic::value_type;
+use crate::elements::{Buffer, all_places};
 use crate::fusion::Step;
 use crate::graph::{Combiner, NodeId, Op, REGISTER_ELEMENTS};
 use crate::loops::{Callee, Index, Lanes, Type};
-use crate::lower::arithmetic::value_type;
-use crate::lower::elements::{Buffer, all_places};
 use crate::lower::reduce::{Sweep, reduce};
 use crate::lower::scatter;
 use crate::lower::walk::Axis;

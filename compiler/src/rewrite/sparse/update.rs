@@ -3,8 +3,8 @@
 use super::function::Function;
 use super::negative_zero::{NegativeZeros, has_bits, sign_bit};
 use super::{Sparse, are_few};
+use crate::elements::arithmetic::identity_bits;
 use crate::graph::{Elementwise, Inputs, NodeId, Op};
-use crate::lower::identity_bits;
 use crate::rewrite::Source;
 use crate::rewrite::source::Use;
 use crate::rewrite::window::{Window, is_part};

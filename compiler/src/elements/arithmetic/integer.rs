@@ -21,7 +21,7 @@ fn sign_extended(values: &mut Values, element: ElementType, x: Value) -> Value {
 }
 
 /// The element with the low bits of `x`.
-pub(in crate::lower) fn wrap(values: &mut Values, element: ElementType, x: Value) -> Value {
+pub(crate) fn wrap(values: &mut Values, element: ElementType, x: Value) -> Value {
     match signedness(element) {
         Signedness::Signed => sign_extended(values, element, x),
         Signedness::Unsigned => own_bits(values, element, x),

@@ -120,7 +120,7 @@ fn ready_to_shorten(values: &mut Values, x: Value, dropped: i64) -> Value {
 }
 
 /// The `f32` that encoding an `f32` and decoding it gives, without making the code if that is shorter.
-pub(in crate::lower) fn round_single(values: &mut Values, format: FloatFormat, x: Value) -> Value {
+pub(crate) fn round_single(values: &mut Values, format: FloatFormat, x: Value) -> Value {
     if format.specials != Specials::Ieee || format.exponent_bits == 8 {
         let code = encode(values, format, x);
         return decode(values, format, code);

@@ -1,16 +1,23 @@
-//! The value of one element of a node.
+//! The value of one element of a node, as an expression of the loop IR.
+//!
+//! There is one lowering, `Elements::read`, from a node and coordinates to a value. Fusion only decides at which nodes
+//! it stops and loads. A kernel calls it with loop counters, the entry function with the constant coordinates of a
+//! small array, and the constant folder with those of a scalar.
 
-use super::arithmetic::{self, cell, value_type};
-use super::movement::{Reader, rearrange};
+pub(crate) mod arithmetic;
+pub(crate) mod movement;
+
 use crate::graph::{Elementwise, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, ScalarFunction, element_bits};
 use crate::loops::{Address, Builder, Coordinates, Index, Lanes, Primitive, Value};
+use arithmetic::{cell, value_type};
 use hlojit_ir::{ElementKind, ElementType, FloatFormat};
+use movement::{Reader, rearrange};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 /// Where an array lies in memory.
 #[derive(Clone, Copy)]
-pub(super) enum Buffer {
+pub(crate) enum Buffer {
     /// Behind an entry of a table of pointers.
     Listed {
         table: Value,
@@ -26,7 +33,7 @@ pub(super) enum Buffer {
 
 /// The indices that computing an element involved, from which its loops are planned.
 #[derive(Default)]
-pub(super) struct Trace {
+pub(crate) struct Trace {
     /// The places of loads and stores.
     pub accesses: Vec<Index>,
     /// Indices that are used as values.
@@ -35,7 +42,7 @@ pub(super) struct Trace {
     pub guards: Vec<(Index, bool)>,
 }
 
-pub(super) struct Elements<'a> {
+pub(crate) struct Elements<'a> {
     pub nodes: &'a Nodes,
     pub code: &'a mut Builder,
     pub buffers: FxHashMap<NodeId, Buffer>,
@@ -189,7 +196,7 @@ impl<'a> Elements<'a> {
     }
 }
 
-pub(super) fn all_places(node: &Node) -> SmallVec<[Index; 4]> {
+pub(crate) fn all_places(node: &Node) -> SmallVec<[Index; 4]> {
     (0..node.count() as i64).map(Index::constant).collect()
 }
 

@@ -114,7 +114,7 @@ fn laid_over<R: Reader>(
 }
 
 /// `at` plus `sign` times the starts of a window, clamped so that the window lies within `dims`.
-pub(super) fn shifted(
+pub(crate) fn shifted(
     reader: &mut impl Reader,
     nodes: &Nodes,
     starts: &[NodeId],
@@ -164,7 +164,7 @@ pub(crate) fn window_sizes(axes: &IndexingAxes, rank: usize, windows: &[usize]) 
 
 /// The operand's coordinates for element `at` of the windows of a gather or scatter, and whether that window fits the
 /// operand without clamping.
-pub(super) fn window_element(
+pub(crate) fn window_element(
     reader: &mut impl Reader,
     nodes: &Nodes,
     axes: &IndexingAxes,

@@ -14,14 +14,14 @@ use crate::loops::{Cell, Primitive, Signedness, Type, Value, Values, has_fma_ins
 use hlojit_ir::op::{BinaryOp, Comparison, UnaryOp};
 use hlojit_ir::{ElementKind, ElementType};
 
-pub(super) use integer::wrap;
-pub(super) use narrow_float::round_single;
+pub(crate) use integer::wrap;
+pub(crate) use narrow_float::round_single;
 
-pub(super) fn signedness(element: ElementType) -> Signedness {
+pub(crate) fn signedness(element: ElementType) -> Signedness {
     if element.kind() == ElementKind::Signed { Signedness::Signed } else { Signedness::Unsigned }
 }
 
-pub(super) fn cell(element: ElementType) -> Cell {
+pub(crate) fn cell(element: ElementType) -> Cell {
     match (element, element.size()) {
         (ElementType::Pred, _) => Cell::Whole(Type::Bool),
         (ElementType::F32, _) => Cell::Whole(Type::F32),
@@ -33,22 +33,22 @@ pub(super) fn cell(element: ElementType) -> Cell {
     }
 }
 
-pub(super) fn value_type(element: ElementType) -> Type {
+pub(crate) fn value_type(element: ElementType) -> Type {
     cell(element).value_type()
 }
 
 /// The value of an element, from its cell.
-pub(super) fn after_load(values: &mut Values, element: ElementType, stored: Value) -> Value {
+pub(crate) fn after_load(values: &mut Values, element: ElementType, stored: Value) -> Value {
     if element.is_integer() && element.bits() < 8 { wrap(values, element, stored) } else { stored }
 }
 
 /// The cell of an element, from its value.
-pub(super) fn before_store(values: &mut Values, element: ElementType, value: Value) -> Value {
+pub(crate) fn before_store(values: &mut Values, element: ElementType, value: Value) -> Value {
     if element.is_integer() && element.bits() < 8 { integer::own_bits(values, element, value) } else { value }
 }
 
 /// The value of the element whose bytes are `bits`.
-pub(super) fn constant(values: &mut Values, element: ElementType, bits: u64) -> Value {
+pub(crate) fn constant(values: &mut Values, element: ElementType, bits: u64) -> Value {
     let value = values.constant(value_type(element), bits);
     if element.is_integer() { wrap(values, element, value) } else { value }
 }
@@ -70,7 +70,7 @@ pub(crate) fn identity_bits(op: BinaryOp, element: ElementType) -> u64 {
 }
 
 /// `from` is the type of the last operand.
-pub(super) fn apply(
+pub(crate) fn apply(
     values: &mut Values,
     op: Elementwise,
     from: ElementType,
@@ -103,7 +103,7 @@ pub(super) fn apply(
     }
 }
 
-pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a: Value, b: Value) -> Value {
+pub(crate) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a: Value, b: Value) -> Value {
     use BinaryOp::*;
     match (element.kind(), op) {
         (ElementKind::Float(_), _) => float::binary(values, op, a, b),
@@ -116,7 +116,7 @@ pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
 }
 
 /// Rounds once if the CPU can do that in one instruction.
-pub(super) fn multiply_add(values: &mut Values, a: Value, b: Value, addend: Value) -> Value {
+pub(crate) fn multiply_add(values: &mut Values, a: Value, b: Value, addend: Value) -> Value {
     if !has_fma_instruction() {
         let product = values.binary(Primitive::Multiply, a, b);
         return values.binary(Primitive::Add, product, addend);
