@@ -40,6 +40,7 @@ mod fusion;
 mod graph;
 mod host;
 mod import;
+mod legalize;
 mod loops;
 mod lower;
 mod memory;
@@ -49,6 +50,8 @@ mod pipeline;
 mod rewrite;
 mod sections;
 mod simplify;
+mod vector;
+mod vectorize;
 
 pub use api::{
     CallContext, Collectives, Error, ErrorKind, Executable, HostResult, Module, Options, Parameter, Placement, Profile,

@@ -4,18 +4,21 @@ use crate::codegen::{Backend, CodegenError, Effort, MachineCode, NativeCode, Rol
 use crate::fusion::{Kernel, Outlined, Plan, Step};
 use crate::graph::{Callback, Graph, Library, Op, RegionId};
 use crate::host::{CustomCall, Port, Regions};
-use crate::loops::KernelId;
-use crate::lower::{Callees, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
+use crate::legalize::legalize;
+use crate::loops::{self, KernelId};
+use crate::lower::{Callees, LoweringOptions, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
 use crate::memory::{Budget, MemoryPlan};
 use crate::passes::{Pass, Passes};
 use crate::sections::{Section, Sections};
+use crate::vectorize::vectorize;
 use crate::{fusion, import, memory, parallel, rewrite};
 use cranelift_entity::{EntityRef, PrimaryMap};
-use hlojit_ir::{Diagnostic, Module};
+use hlojit_ir::{Array, Diagnostic, Module};
 use hlojit_runtime::{Device, Target};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Leaves a quarter of the stack of the runtime's threads to its routines and to callbacks.
 const MAX_STACK_BYTES: usize = hlojit_runtime::STACK_BYTES / 4 * 3;
@@ -76,7 +79,19 @@ pub(crate) struct Program {
     pub sections: Option<Vec<Section>>,
     /// The code holds the addresses of these calls' routines.
     _routines: Vec<Library>,
+    /// And those of these arrays.
+    _constants: Vec<Arc<Array>>,
 }
+
+/// A function that is not linked yet.
+struct Compiled {
+    code: MachineCode,
+    constants: Vec<Arc<Array>>,
+    /// Its text for each of [`FUNCTION_LISTINGS`], if they were asked for.
+    listings: Vec<String>,
+}
+
+const FUNCTION_LISTINGS: [&str; 5] = ["loops.txt", "vectors.txt", "legal.txt", "cranelift.txt", "assembly.txt"];
 
 /// The first half of [`compile`], which ends with fusion. It adds the listings of the regions that it compiles.
 pub(crate) fn steps(
@@ -97,7 +112,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     let memory = memory::plan(&graph, &plan, settings.passes);
     let budget = Budget::new(module, &graph, &plan, &memory, &ports, settings);
     budget.check_before_lowering().map_err(CompileError::Refused)?;
-    let (backend, routines) = (Backend::new()?, routines(&graph, &plan));
+    let (backend, routines) = (Backend::new(settings.target)?, routines(&graph, &plan));
     let sections = settings.profiling.then(|| Sections::of(module, &graph, &plan));
     let (functions, arena_bytes) = generate(&graph, &plan, &memory, &routines, sections.as_ref(), &backend, settings)?;
     budget.check_after_lowering(arena_bytes).map_err(CompileError::Refused)?;
@@ -113,13 +128,14 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     }
     Ok((
         Program {
-            code: backend.link(functions)?,
+            code: backend.link(&Vec::from_iter(functions.iter().map(|function| &function.code)))?,
             arena_bytes,
             table_bytes: budget.table_bytes(),
             stack_bytes,
             ports,
             sections: sections.map(|sections| sections.list),
             _routines: routines,
+            _constants: functions.into_iter().flat_map(|function| function.constants).collect(),
         },
         listings,
     ))
@@ -135,16 +151,17 @@ fn generate(
     sections: Option<&Sections>,
     backend: &Backend,
     settings: &Settings,
-) -> Result<(Vec<MachineCode>, usize), CodegenError> {
-    let tilings: PrimaryMap<KernelId, _> = plan.kernels.iter().map(Tiling::plan).collect();
+) -> Result<(Vec<Compiled>, usize), CodegenError> {
+    let tilings: PrimaryMap<KernelId, _> =
+        plan.kernels.iter().map(|kernel| Tiling::plan(kernel, settings.target)).collect();
     let callbacks: IndexSet<Callback, FxBuildHasher> =
         routines.iter().filter_map(|call| call.callback.clone()).collect();
     let ids = callbacks.iter().cloned().zip((tilings.len()..).map(KernelId::new)).collect();
     let first_outlined = KernelId::new(tilings.len() + callbacks.len());
     let callees = Callees { tilings: &tilings, callbacks: &ids, first_outlined, sections, threads: settings.threads };
     let work_area = WorkArea::new(graph, plan, memory, &tilings, settings.threads);
-    let folds = settings.passes.has(Pass::Folding);
-    let lower_steps = |outlined| lower_entry(graph, plan, memory, &callees, &work_area, outlined, folds);
+    let lowering = LoweringOptions { target: settings.target, folds_constants: settings.passes.has(Pass::Folding) };
+    let lower_steps = |outlined| lower_entry(graph, plan, memory, &callees, &work_area, outlined, lowering);
 
     // The entry function is usually the largest, so it is started first.
     let mut jobs = vec![Job::Entry];
@@ -155,14 +172,34 @@ fn generate(
     let mut functions = parallel::map(jobs.len(), threads, |number, workspace: &mut Workspace| {
         let (function, role, effort) = match jobs[number] {
             Job::Entry => (lower_steps(None), Role::Entry, Effort::High),
-            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, folds), Role::Kernel, Effort::High),
-            Job::Callback(callback) => (lower_callback(callback, folds), Role::Kernel, Effort::High),
+            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, lowering), Role::Kernel, Effort::High),
+            Job::Callback(callback) => (lower_callback(callback, lowering), Role::Kernel, Effort::High),
             Job::Outlined(outlined) => (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, plan, outlined)),
         };
-        backend.compile(function, role, effort, settings.wants_listings, workspace)
+        compile_function(function, role, effort, backend, settings.wants_listings, workspace)
     });
     functions.rotate_left(1);
     Ok((functions.into_iter().collect::<Result<_, _>>()?, work_area.end))
+}
+
+fn compile_function(
+    function: loops::Function,
+    role: Role,
+    effort: Effort,
+    backend: &Backend,
+    wants_listings: bool,
+    workspace: &mut Workspace,
+) -> Result<Compiled, CodegenError> {
+    let vectors = vectorize(&function, backend.capabilities());
+    let legal = legalize(&vectors, backend.capabilities());
+    let mut code = backend.compile(&legal, role, effort, wants_listings, workspace)?;
+    let listings = match code.listings.take() {
+        Some([cranelift, assembly]) => {
+            vec![function.to_string(), vectors.to_string(), legal.to_string(), cranelift, assembly]
+        }
+        None => Vec::new(),
+    };
+    Ok(Compiled { code, constants: function.constants, listings })
 }
 
 /// One function to lower and compile.
@@ -183,18 +220,19 @@ fn effort_for(graph: &Graph, plan: &Plan, Outlined { region, steps }: &Outlined)
 
 /// The most stack that a run's frames take at once: the entry function's, that of an outlined function for each
 /// region that has any, and a kernel's.
-fn stack_bytes(plan: &Plan, functions: &[MachineCode]) -> usize {
-    let largest = |functions: &[MachineCode]| functions.iter().map(|code| code.frame_bytes).max().unwrap_or(0);
+fn stack_bytes(plan: &Plan, functions: &[Compiled]) -> usize {
+    let largest =
+        |functions: &[Compiled]| functions.iter().map(|function| function.code.frame_bytes).max().unwrap_or(0);
     let (entry, others) = functions.split_last().expect("there is an entry function");
     let (kernels, outlined) = others.split_at(others.len() - plan.outlined.len());
     let nested: usize = plan.outlined_in.values().map(|numbers| largest(&outlined[numbers.clone()])).sum();
-    entry.frame_bytes + nested + largest(kernels)
+    entry.code.frame_bytes + nested + largest(kernels)
 }
 
-fn function_listings(functions: &[MachineCode]) -> impl Iterator<Item = (&'static str, String)> {
+fn function_listings(functions: &[Compiled]) -> impl Iterator<Item = (&'static str, String)> {
     let name = |number| if number + 1 == functions.len() { "entry".into() } else { KernelId::new(number).to_string() };
-    ["loops.txt", "cranelift.txt", "assembly.txt"].into_iter().enumerate().map(move |(form, file)| {
-        let listings = functions.iter().filter_map(|function| function.listings.as_ref()).enumerate();
+    FUNCTION_LISTINGS.into_iter().enumerate().map(move |(form, file)| {
+        let listings = functions.iter().map(|function| &function.listings).enumerate();
         (file, listings.map(|(number, listings)| format!("; {}\n{}\n", name(number), listings[form])).collect())
     })
 }

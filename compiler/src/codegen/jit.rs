@@ -1,8 +1,8 @@
 //! Compiles functions for this machine, and links them into executable memory.
 
-use super::emitter::Role;
-use super::statements::translate;
-use crate::loops::Function;
+use super::control::translate;
+use super::signature::Role;
+use crate::vector::{Capabilities, Function};
 use cranelift_codegen::control::ControlPlane;
 use cranelift_codegen::ir;
 use cranelift_codegen::isa::OwnedTargetIsa;
@@ -10,11 +10,13 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_jit::{ArenaMemoryProvider, JITBuilder, JITModule};
 use cranelift_module::{FuncId, Module, ModuleError, ModuleReloc, default_libcall_names};
-use hlojit_ir::Array;
-use std::sync::Arc;
+use hlojit_runtime::{InstructionSet, Target};
 
 /// Above this many instructions, the time of the backtracking register allocator grows faster than the function.
 const MAX_BACKTRACKING_INSTRUCTIONS: usize = 30_000;
+
+/// Cranelift has no wider vectors.
+const REGISTER_BYTES: usize = 16;
 
 /// Room for rounding the code up to whole pages of any size.
 const PAGE_SLACK: usize = 1 << 17;
@@ -40,6 +42,7 @@ pub(crate) enum Effort {
 
 /// The code generators for this machine.
 pub(crate) struct Backend {
+    target: Target,
     thorough: OwnedTargetIsa,
     linear_time: OwnedTargetIsa,
 }
@@ -51,9 +54,8 @@ pub(crate) struct MachineCode {
     pub frame_bytes: usize,
     bytes: Vec<u8>,
     relocations: Vec<ModuleReloc>,
-    constants: Vec<Arc<Array>>,
-    /// The loop IR, the Cranelift IR and the assembly, if they were asked for.
-    pub listings: Option<[String; 3]>,
+    /// The Cranelift IR and the assembly, if they were asked for.
+    pub listings: Option<[String; 2]>,
 }
 
 /// What one thread keeps from function to function.
@@ -68,7 +70,16 @@ impl Default for Workspace {
     }
 }
 
-fn host_isa(register_allocator: &str) -> Result<OwnedTargetIsa, CodegenError> {
+/// The features of x86 that Cranelift may use only from each instruction set on.
+const X86_FEATURES: [(InstructionSet, &[&str]); 2] = [
+    (InstructionSet::Avx2, &["has_avx", "has_avx2", "has_fma", "has_avx_vnni"]),
+    (
+        InstructionSet::Avx512,
+        &["has_avx512f", "has_avx512dq", "has_avx512vl", "has_avx512vbmi", "has_avx512bitalg", "has_avx512vnni"],
+    ),
+];
+
+fn isa(target: Target, register_allocator: &str) -> Result<OwnedTargetIsa, CodegenError> {
     let mut flags = settings::builder();
     for (name, value) in [
         ("opt_level", "none"),
@@ -80,12 +91,26 @@ fn host_isa(register_allocator: &str) -> Result<OwnedTargetIsa, CodegenError> {
     ] {
         flags.set(name, value).expect("Cranelift has these settings");
     }
-    Ok(cranelift_native::builder().map_err(CodegenError::Target)?.finish(settings::Flags::new(flags))?)
+    let mut isa = cranelift_native::builder().map_err(CodegenError::Target)?;
+    let beyond = X86_FEATURES.iter().filter(|(set, _)| cfg!(target_arch = "x86_64") && *set > target.instruction_set());
+    for feature in beyond.flat_map(|(_, features)| *features) {
+        isa.set(feature, "false").expect("Cranelift knows these features");
+    }
+    Ok(isa.finish(settings::Flags::new(flags))?)
 }
 
 impl Backend {
-    pub fn new() -> Result<Self, CodegenError> {
-        Ok(Self { thorough: host_isa("backtracking")?, linear_time: host_isa("single_pass")? })
+    pub fn new(target: Target) -> Result<Self, CodegenError> {
+        Ok(Self { target, thorough: isa(target, "backtracking")?, linear_time: isa(target, "single_pass")? })
+    }
+
+    /// What the functions that this compiles must be legal for.
+    pub fn capabilities(&self) -> Capabilities {
+        Capabilities {
+            register_bytes: REGISTER_BYTES,
+            has_fma: self.target.has_fma(),
+            has_float_extremes: !cfg!(target_arch = "x86_64"),
+        }
     }
 
     fn signature(&self, role: Role) -> ir::Signature {
@@ -94,7 +119,7 @@ impl Backend {
 
     pub fn compile(
         &self,
-        function: Function,
+        function: &Function,
         role: Role,
         effort: Effort,
         wants_listing: bool,
@@ -103,7 +128,7 @@ impl Backend {
         context.clear();
         context.set_disasm(wants_listing);
         context.func.signature = self.signature(role);
-        translate(&function, FunctionBuilder::new(&mut context.func, builder))
+        translate(function, self.target, FunctionBuilder::new(&mut context.func, builder))
             .finalize(self.thorough.frontend_config());
         let is_huge = context.func.dfg.num_insts() > MAX_BACKTRACKING_INSTRUCTIONS;
         let isa = if is_huge || effort == Effort::Low { &self.linear_time } else { &self.thorough };
@@ -116,20 +141,19 @@ impl Backend {
             frame_bytes: code.buffer.frame_layout().map_or(0, |layout| layout.frame_to_fp_offset as usize),
             bytes: code.code_buffer().to_vec(),
             relocations: code.buffer.relocs().iter().map(relocation).collect(),
-            listings: code.vcode.clone().map(|assembly| [function.to_string(), context.func.to_string(), assembly]),
-            constants: function.constants,
+            listings: code.vcode.clone().map(|assembly| [context.func.to_string(), assembly]),
         })
     }
 
     /// Links the kernels, in the order of their ids, and the entry function, which comes last.
-    pub fn link(&self, functions: Vec<MachineCode>) -> Result<NativeCode, CodegenError> {
+    pub fn link(&self, functions: &[&MachineCode]) -> Result<NativeCode, CodegenError> {
         const ALIGNMENT: usize = 64;
         let size: usize = functions.iter().map(|function| function.bytes.len() + 2 * ALIGNMENT).sum();
         // One reservation keeps every call within reach of a relative jump.
         let memory = ArenaMemoryProvider::new_with_size(2 * size + PAGE_SLACK).map_err(std::io::Error::other)?;
         let mut builder = JITBuilder::with_isa(self.thorough.clone(), default_libcall_names());
         builder.memory_provider(Box::new(memory));
-        let mut code = NativeCode { module: Some(JITModule::new(builder)), entry: 0, constants: Vec::new() };
+        let mut code = NativeCode { module: Some(JITModule::new(builder)), entry: 0 };
         let module = code.module.as_mut().expect("just stored");
         let mut last = FuncId::from_u32(0);
         for function in functions {
@@ -137,7 +161,6 @@ impl Backend {
             module
                 .define_function_bytes(last, ALIGNMENT as u64, &function.bytes, &function.relocations)
                 .map_err(Box::new)?;
-            code.constants.extend(function.constants);
         }
         module.finalize_definitions().map_err(Box::new)?;
         code.entry = module.get_finalized_function(last).expose_provenance();
@@ -145,11 +168,10 @@ impl Backend {
     }
 }
 
-/// Linked code with the constants that it points to. Dropping it frees both.
+/// Linked code. Dropping it frees it.
 pub(crate) struct NativeCode {
     module: Option<JITModule>,
     entry: usize,
-    constants: Vec<Arc<Array>>,
 }
 
 // SAFETY: after linking, the module is touched only by `drop`, which has exclusive access.

@@ -1,13 +1,10 @@
-//! Turns the loop IR into native code with Cranelift.
+//! Turns the legal vector IR into native code with Cranelift, whose own optimiser stays off.
 
-mod emitter;
-mod gather;
+mod control;
 mod jit;
-mod memory;
-mod scalar;
-mod statements;
-mod vector;
-mod vectorize;
+mod ops;
+mod primitive;
+mod signature;
 
-pub(crate) use emitter::Role;
 pub(crate) use jit::{Backend, CodegenError, Effort, MachineCode, NativeCode, Workspace};
+pub(crate) use signature::Role;

@@ -11,6 +11,7 @@ use crate::graph::{Elementwise, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, Scal
 use crate::loops::{Address, Builder, Coordinates, Index, Lanes, Primitive, Value};
 use arithmetic::{cell, value_type};
 use hlojit_ir::{ElementKind, ElementType, FloatFormat};
+use hlojit_runtime::Target;
 use movement::{Reader, rearrange};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -53,8 +54,8 @@ pub(crate) struct Elements<'a> {
 }
 
 /// The bytes of the one element of a node whose inputs are constants or views of constants.
-pub(crate) fn fold_scalar(nodes: &Nodes, node: &Node) -> u64 {
-    let mut code = Builder::default();
+pub(crate) fn fold_scalar(nodes: &Nodes, node: &Node, target: Target) -> u64 {
+    let mut code = Builder::new(target);
     let value =
         Elements::new(nodes, &mut code, true).compute(node, &Coordinates::from_elem(Index::ZERO, node.dims.len()));
     code.values.bits_of(value).expect("operations on constants fold")

@@ -134,8 +134,8 @@ pub(crate) fn shifted(
 /// The nearest index from zero to `max`, and whether the value is that already.
 fn clamped(code: &mut Builder, value: Value, element: ElementType, max: usize) -> (Index, Value) {
     let (sign, values) = (signedness(element), &mut code.values);
-    // Vectors can clamp narrow integers.
-    let ty = if max <= i32::MAX as usize { values.ty(value) } else { Type::I64 };
+    // Vectors can clamp 32-bit integers.
+    let ty = if max <= i32::MAX as usize && element.bits() <= 32 { Type::I32 } else { Type::I64 };
     let (value, limit) = (values.convert(value, sign, ty), values.constant(ty, max as u64));
     let fits = values.compare(Direction::Le, Signedness::Unsigned, value, limit);
     let raised =

@@ -2,11 +2,11 @@
 
 use super::*;
 use hlojit_ir::op::Direction;
+use hlojit_runtime::Target;
 
 /// Below this many lanes, packing and unpacking cost more than vector instructions save.
 const MIN_PACKED_LANES: usize = 4;
 
-#[derive(Default)]
 pub(crate) struct Builder {
     pub values: Values,
     pub indices: Indices,
@@ -24,6 +24,11 @@ pub(crate) struct OpenLoop {
 }
 
 impl Builder {
+    pub fn new(target: Target) -> Self {
+        let (indices, parameters, block, enclosing, constants) = Default::default();
+        Self { values: Values::new(target), indices, parameters, block, enclosing, constants, epoch: 0 }
+    }
+
     pub fn finish(mut self) -> Function {
         prune::remove_unused_bindings(&self.values, &mut self.block);
         Function { values: self.values, parameters: self.parameters, body: self.block, constants: self.constants }
@@ -211,7 +216,7 @@ impl Builder {
     }
 
     fn chunk_size(&self, lanes: &[Value]) -> usize {
-        if lanes.len() < MIN_PACKED_LANES { 1 } else { self.values.ty(lanes[0]).lanes_per_register() }
+        if lanes.len() < MIN_PACKED_LANES { 1 } else { self.values.ty(lanes[0]).lanes_in(1) }
     }
 
     fn carry_size(&self, lanes: &[Value]) -> usize {

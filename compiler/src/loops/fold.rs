@@ -2,11 +2,11 @@
 
 use super::{Primitive, Signedness, Type};
 use hlojit_ir::op::Direction;
-use hlojit_runtime::math;
+use hlojit_runtime::{Target, math};
 use std::cmp::Ordering;
 
 /// `from` is the type of the first operand and `to` that of the result, whose unused high bits are unspecified.
-pub(super) fn evaluate(primitive: Primitive, operands: &[u64], from: Type, to: Type) -> u64 {
+pub(super) fn evaluate(primitive: Primitive, operands: &[u64], from: Type, to: Type, target: Target) -> u64 {
     let operand = |i: usize| operands.get(i).copied().unwrap_or(0);
     let [a, b, c] = [operand(0), operand(1), operand(2)];
     match primitive {
@@ -14,12 +14,12 @@ pub(super) fn evaluate(primitive: Primitive, operands: &[u64], from: Type, to: T
         Primitive::Bitcast => a,
         Primitive::Convert(signedness) => convert(a, signedness, from, to),
         Primitive::Compare(direction, _) if from.is_float() => {
-            holds(direction, float(a, from).partial_cmp(&float(b, from))).into()
+            holds(direction, from.float_value(a).partial_cmp(&from.float_value(b))).into()
         }
         Primitive::Compare(direction, signedness) => {
             holds(direction, Some(integer(a, signedness, from).cmp(&integer(b, signedness, from)))).into()
         }
-        _ if from.is_float() => float_operation(primitive, [a, b, c], from),
+        _ if from.is_float() => float_operation(primitive, [a, b, c], from, target),
         _ => integer_operation(primitive, a, b, from),
     }
 }
@@ -43,21 +43,17 @@ fn integer(bits: u64, signedness: Signedness, ty: Type) -> i128 {
     }
 }
 
-fn float(bits: u64, ty: Type) -> f64 {
-    if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
-}
-
 fn float_bits(number: f64, ty: Type) -> u64 {
     if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() }
 }
 
 fn convert(a: u64, signedness: Signedness, from: Type, to: Type) -> u64 {
     match (from.is_float(), to, signedness) {
-        (true, Type::F32 | Type::F64, _) => float_bits(float(a, from), to),
-        (true, Type::I64, Signedness::Signed) => float(a, from) as i64 as u64,
-        (true, Type::I64, Signedness::Unsigned) => float(a, from) as u64,
-        (true, _, Signedness::Signed) => float(a, from) as i32 as u64,
-        (true, _, Signedness::Unsigned) => (float(a, from) as u32).into(),
+        (true, Type::F32 | Type::F64, _) => float_bits(from.float_value(a), to),
+        (true, Type::I64, Signedness::Signed) => from.float_value(a) as i64 as u64,
+        (true, Type::I64, Signedness::Unsigned) => from.float_value(a) as u64,
+        (true, _, Signedness::Signed) => from.float_value(a) as i32 as u64,
+        (true, _, Signedness::Unsigned) => (from.float_value(a) as u32).into(),
         (false, Type::F32, _) => (integer(a, signedness, from) as f32).to_bits().into(),
         (false, Type::F64, _) => (integer(a, signedness, from) as f64).to_bits(),
         (false, _, _) => integer(a, signedness, from) as u64,
@@ -91,9 +87,9 @@ fn integer_operation(primitive: Primitive, a: u64, b: u64, ty: Type) -> u64 {
 }
 
 /// Works in `f64`, which has enough digits that rounding a basic operation again to `f32` is harmless.
-fn float_operation(primitive: Primitive, bits: [u64; 3], ty: Type) -> u64 {
+fn float_operation(primitive: Primitive, bits: [u64; 3], ty: Type, target: Target) -> u64 {
     let sign = 1 << (ty.bits() - 1);
-    let [a, b, c] = bits.map(|bits| float(bits, ty));
+    let [a, b, c] = bits.map(|bits| ty.float_value(bits));
     let result = match primitive {
         Primitive::Negate => return bits[0] ^ sign,
         Primitive::Abs => return bits[0] & !sign,
@@ -111,8 +107,10 @@ fn float_operation(primitive: Primitive, bits: [u64; 3], ty: Type) -> u64 {
         Primitive::Ceil => a.ceil(),
         Primitive::Truncate => a.trunc(),
         Primitive::RoundToEven => a.round_ties_even(),
-        Primitive::Math(function) if ty == Type::F32 => math::evaluate_f32(function, a as f32, b as f32).into(),
-        Primitive::Math(function) => math::evaluate_f64(function, a, b),
+        Primitive::Math(function) if ty == Type::F32 => {
+            math::evaluate_f32_for(target, function, a as f32, b as f32).into()
+        }
+        Primitive::Math(function) => math::evaluate_f64_for(target, function, a, b),
         _ => unreachable!("{primitive:?} does not apply to {ty:?}"),
     };
     float_bits(result, ty)

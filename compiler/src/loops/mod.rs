@@ -1,7 +1,7 @@
 //! The loop IR: structured statements over a graph of interned scalar values.
 //!
 //! It knows machine types and addresses, and nothing of HLO or of Cranelift. A vector is a list of scalar values, its
-//! lanes, that a statement binds or stores together; the code generator finds the vector instructions.
+//! lanes, that a statement binds or stores together; `vectorize` finds the vector instructions.
 
 mod builder;
 mod fold;
@@ -13,7 +13,7 @@ mod value;
 
 pub(crate) use builder::Builder;
 pub(crate) use index::{Atom, Coordinates, Index, Indices, gcd};
-pub(crate) use primitive::{Cell, Primitive, Signedness, Type, has_fma_instruction};
+pub(crate) use primitive::{Cell, Primitive, Signedness, Type};
 pub(crate) use value::{Address, Expr, Value, Values, Var};
 
 use cranelift_entity::entity_impl;

@@ -3,10 +3,19 @@
 use hlojit_ir::op::Direction;
 use hlojit_runtime::math;
 
-/// The type of a value. Narrower elements are computed in 32 bits, so that vectors have two or four lanes.
+/// The register that loops are unrolled for. It is the same on every target, since the number of a reduction's
+/// accumulators fixes the order of its sum.
+const UNROLLED_REGISTER_BYTES: usize = 16;
+
+/// Each lane of a loop's body is lowered alone, so more would cost more compile time than they save.
+const MAX_UNROLLED_LANES: usize = 32;
+
+/// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
     Bool,
+    I8,
+    I16,
     I32,
     I64,
     F32,
@@ -18,12 +27,28 @@ impl Type {
         matches!(self, Self::F32 | Self::F64)
     }
 
+    pub fn is_integer(self) -> bool {
+        !self.is_float() && self != Self::Bool
+    }
+
     pub fn bits(self) -> u32 {
         match self {
             Self::Bool => 1,
+            Self::I8 => 8,
+            Self::I16 => 16,
             Self::I32 | Self::F32 => 32,
             Self::I64 | Self::F64 => 64,
         }
+    }
+
+    /// In memory.
+    pub fn bytes(self) -> usize {
+        self.bits().div_ceil(8) as usize
+    }
+
+    /// In a vector. A mask can have lanes of any size; most come from comparing 32-bit numbers.
+    pub fn lane_bytes(self) -> usize {
+        if self == Self::Bool { Self::I32.bytes() } else { self.bytes() }
     }
 
     /// The constant with every bit set.
@@ -33,12 +58,36 @@ impl Type {
 
     /// The integer type of the same width.
     pub fn integer(self) -> Self {
-        if self.bits() == 64 { Self::I64 } else { Self::I32 }
+        Self::integer_of(self.bytes())
     }
 
-    /// How many values fill a 128-bit register.
-    pub fn lanes_per_register(self) -> usize {
-        if self.bits() == 64 { 2 } else { 4 }
+    pub fn integer_of(bytes: usize) -> Self {
+        match bytes {
+            1 => Self::I8,
+            2 => Self::I16,
+            4 => Self::I32,
+            8 => Self::I64,
+            _ => unreachable!("no integer has {bytes} bytes"),
+        }
+    }
+
+    /// How many values a body handles that works on this many registers of them.
+    pub fn lanes_in(self, registers: usize) -> usize {
+        (registers * UNROLLED_REGISTER_BYTES / self.lane_bytes()).min(MAX_UNROLLED_LANES)
+    }
+
+    /// The number that the bits of a floating-point type stand for.
+    pub fn float_value(self, bits: u64) -> f64 {
+        if self == Self::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) }
+    }
+
+    /// The text of a constant.
+    pub fn format(self, bits: u64) -> String {
+        match self {
+            Self::F32 => format!("{:?}", f32::from_bits(bits as u32)),
+            Self::F64 => format!("{:?}", f64::from_bits(bits)),
+            _ => (bits as i64).to_string(),
+        }
     }
 
     /// The precision of a floating-point type.
@@ -59,7 +108,7 @@ pub(crate) enum Signedness {
 pub(crate) enum Cell {
     /// The value's own bytes; one byte for a `Bool`.
     Whole(Type),
-    /// The low byte of an `I32`.
+    /// The low byte of a larger integer.
     Byte(Signedness),
     /// The low half of an `I32`.
     Half(Signedness),
@@ -68,6 +117,7 @@ pub(crate) enum Cell {
 }
 
 impl Cell {
+    /// The type of the values that are stored so.
     pub fn value_type(self) -> Type {
         match self {
             Self::Whole(ty) => ty,
@@ -77,7 +127,7 @@ impl Cell {
 
     pub fn size(self) -> usize {
         match self {
-            Self::Whole(ty) => ty.bits().div_ceil(8) as usize,
+            Self::Whole(ty) => ty.bytes(),
             Self::Byte(_) => 1,
             Self::Half(_) | Self::HighHalf => 2,
         }
@@ -125,10 +175,8 @@ pub(crate) enum Primitive {
     Bitcast,
 }
 
-/// Whether [`Primitive::MultiplyAdd`] is one instruction on this processor. Otherwise it is a call.
-pub(crate) fn has_fma_instruction() -> bool {
-    #[cfg(target_arch = "x86_64")]
-    return std::arch::is_x86_feature_detected!("fma");
-    #[cfg(not(target_arch = "x86_64"))]
-    true
+impl Primitive {
+    pub fn is_shift(self) -> bool {
+        matches!(self, Self::ShiftLeft | Self::ShiftRight(_))
+    }
 }

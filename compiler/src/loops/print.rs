@@ -1,6 +1,6 @@
 //! The text form of a function. Each value is listed before the first statement that needs it.
 
-use super::{Address, Callee, Expr, Function, Statement, Type, Value, Values};
+use super::{Address, Callee, Expr, Function, Statement, Value, Values};
 use cranelift_entity::EntitySet;
 use std::fmt::{self, Display, Formatter};
 
@@ -9,6 +9,15 @@ impl Display for Function {
         let parameters: Vec<_> = self.parameters.iter().map(ToString::to_string).collect();
         writeln!(f, "function({})", parameters.join(", "))?;
         Printer { f, values: &self.values, listed: EntitySet::new(), indent: 0 }.block(&self.body, &[], "")
+    }
+}
+
+impl Display for Callee {
+    fn fmt(&self, f: &mut Formatter<'_>) -> fmt::Result {
+        match self {
+            Self::Kernel(kernel) | Self::Outlined(kernel) => kernel.fmt(f),
+            Self::Runtime(symbol) => symbol.name().fmt(f),
+        }
     }
 }
 
@@ -26,9 +35,7 @@ impl Printer<'_, '_> {
 
     fn name(&self, value: Value) -> String {
         match (self.values.expr(value), self.values.ty(value)) {
-            (&Expr::Constant(bits), Type::F32) => format!("{:?}", f32::from_bits(bits as u32)),
-            (&Expr::Constant(bits), Type::F64) => format!("{:?}", f64::from_bits(bits)),
-            (&Expr::Constant(bits), _) => (bits as i64).to_string(),
+            (&Expr::Constant(bits), ty) => ty.format(bits),
             (&Expr::Lane(var, _), _) if self.values.lanes(var).len() == 1 => var.to_string(),
             (Expr::Lane(var, lane), _) => format!("{var}.{lane}"),
             (Expr::KernelAddress(kernel), _) => kernel.to_string(),
@@ -112,12 +119,7 @@ impl Printer<'_, '_> {
             Statement::Call { callee, arguments, result } => {
                 let arguments = self.names(arguments)?;
                 let result = result.map(|var| format!("let {var} = ")).unwrap_or_default();
-                match callee {
-                    Callee::Kernel(kernel) | Callee::Outlined(kernel) => {
-                        self.line(format_args!("{result}{kernel}({arguments})"))
-                    }
-                    Callee::Runtime(symbol) => self.line(format_args!("{result}{}({arguments})", symbol.name())),
-                }
+                self.line(format_args!("{result}{callee}({arguments})"))
             }
             Statement::FailIf(condition) => {
                 let condition = self.names(&[*condition])?;

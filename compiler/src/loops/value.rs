@@ -3,6 +3,7 @@
 use super::{Cell, KernelId, Primitive, Signedness, Type, fold};
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, entity_impl};
 use hlojit_ir::op::Direction;
+use hlojit_runtime::Target;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -44,8 +45,9 @@ pub(crate) enum Expr {
     KernelAddress(KernelId),
 }
 
-#[derive(Default)]
 pub(crate) struct Values {
+    /// Constants fold to the bits that its code would give.
+    pub target: Target,
     exprs: IndexSet<(Expr, Type), FxBuildHasher>,
     /// For each value, the latest variable that it depends on.
     latest: Vec<Option<Var>>,
@@ -54,6 +56,10 @@ pub(crate) struct Values {
 }
 
 impl Values {
+    pub fn new(target: Target) -> Self {
+        Self { target, exprs: IndexSet::default(), latest: Vec::new(), vars: PrimaryMap::new() }
+    }
+
     pub fn len(&self) -> usize {
         self.exprs.len()
     }
@@ -82,18 +88,18 @@ impl Values {
         }
     }
 
-    /// How many loads and operations the values take, not counting addresses.
-    pub fn operations(&self, roots: &[Value]) -> usize {
-        let (mut seen, mut pending, mut count) = (EntitySet::new(), roots.to_vec(), 0);
+    /// The loads and operations that the values take, not counting addresses.
+    pub fn operations(&self, roots: &[Value]) -> Vec<Value> {
+        let (mut seen, mut pending, mut found) = (EntitySet::new(), roots.to_vec(), Vec::new());
         while let Some(value) = pending.pop() {
             match self.expr(value) {
                 Expr::Apply(_, operands) if seen.insert(value) => pending.extend(operands),
                 Expr::Load { .. } if seen.insert(value) => {}
                 _ => continue,
             }
-            count += 1;
+            found.push(value);
         }
-        count
+        found
     }
 
     /// The most operations in a row, each waiting for the one before, that the values take.
@@ -201,7 +207,23 @@ impl Values {
     }
 
     pub fn convert(&mut self, a: Value, signedness: Signedness, ty: Type) -> Value {
-        if self.ty(a) == ty { a } else { self.apply(Primitive::Convert(signedness), &[a], ty) }
+        if self.ty(a) == ty {
+            return a;
+        }
+        self.extending_load(a, signedness, ty).unwrap_or_else(|| self.apply(Primitive::Convert(signedness), &[a], ty))
+    }
+
+    /// A load that gives a small integer at the size that it is being converted to.
+    fn extending_load(&mut self, a: Value, signedness: Signedness, ty: Type) -> Option<Value> {
+        let &Expr::Load { address, cell, epoch } = self.expr(a) else { return None };
+        let cell = match cell {
+            _ if !matches!(ty, Type::I16 | Type::I32) || ty.bits() < self.ty(a).bits() => return None,
+            Cell::Whole(Type::I8) => Cell::Byte(signedness),
+            Cell::Whole(Type::I16) => Cell::Half(signedness),
+            Cell::Byte(own) if own == Signedness::Unsigned || own == signedness => cell,
+            _ => return None,
+        };
+        Some(self.intern(Expr::Load { address, cell, epoch }, ty))
     }
 
     pub fn bitcast(&mut self, a: Value, ty: Type) -> Value {
@@ -211,7 +233,7 @@ impl Values {
     pub fn apply(&mut self, primitive: Primitive, operands: &[Value], ty: Type) -> Value {
         let constants: Option<SmallVec<[u64; 3]>> = operands.iter().map(|&operand| self.bits_of(operand)).collect();
         if let Some(constants) = constants {
-            let bits = fold::evaluate(primitive, &constants, self.ty(operands[0]), ty);
+            let bits = fold::evaluate(primitive, &constants, self.ty(operands[0]), ty, self.target);
             return self.constant(ty, bits);
         }
         self.simplified(primitive, operands, ty)

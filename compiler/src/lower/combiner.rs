@@ -1,5 +1,6 @@
 //! The callback with which a collective combines the arrays of two devices.
 
+use super::LoweringOptions;
 use super::kernel::{KernelParameters, for_each_step};
 use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, Elements};
@@ -9,13 +10,13 @@ use hlojit_ir::limits::MAX_ELEMENTS;
 
 /// A kernel with the buffers `[out, lhs, rhs]` that computes the elements from `begin` to `end`. If the function has
 /// several results, an element of each buffer holds that many values of one type.
-pub(super) fn lower_combiner(function: &ScalarFunction, folds_constants: bool) -> Function {
-    let mut code = Builder::default();
+pub(super) fn lower_combiner(function: &ScalarFunction, options: LoweringOptions) -> Function {
+    let mut code = Builder::new(options.target);
     let KernelParameters { table, mut begin, end, .. } = KernelParameters::declare(&mut code);
-    let elements = &mut Elements::new(&function.nodes, &mut code, folds_constants);
+    let elements = &mut Elements::new(&function.nodes, &mut code, options.folds_constants);
     let (node, parts) = (&function.nodes[function.results[0]], function.results.len());
     let [out, lhs, rhs] = [0, 1, 2].map(|slot| Buffer::Listed { table, slot });
-    for lanes in [4 * value_type(node.element).lanes_per_register(), 1] {
+    for lanes in [value_type(node.element).lanes_in(4), 1] {
         elements.fence();
         begin = for_each_step(elements, begin, end, lanes, |elements, first| {
             let first = elements.code.indices.variable(first, MAX_ELEMENTS);

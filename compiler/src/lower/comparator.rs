@@ -1,5 +1,6 @@
 //! The callback with which a sort compares two elements.
 
+use super::LoweringOptions;
 use super::kernel::KernelParameters;
 use crate::elements::{Buffer, Elements};
 use crate::graph::{Op, ScalarFunction};
@@ -8,11 +9,11 @@ use hlojit_ir::limits::MAX_ELEMENTS;
 
 /// A kernel whose buffers are the operands. It compares their elements at `begin` with those at `end`, and stores the
 /// answer in its scratch memory.
-pub(super) fn lower_comparator(function: &ScalarFunction, folds_constants: bool) -> Function {
-    let mut code = Builder::default();
+pub(super) fn lower_comparator(function: &ScalarFunction, options: LoweringOptions) -> Function {
+    let mut code = Builder::new(options.target);
     let KernelParameters { table, scratch, begin, end } = KernelParameters::declare(&mut code);
     let places = [begin, end].map(|offset| code.indices.variable(offset, MAX_ELEMENTS));
-    let elements = &mut Elements::new(&function.nodes, &mut code, folds_constants);
+    let elements = &mut Elements::new(&function.nodes, &mut code, options.folds_constants);
     let mut arguments = Vec::new();
     for (_, node) in function.nodes.iter() {
         if let Op::Parameter(number) = node.op {

@@ -1,5 +1,6 @@
 //! Lowers a kernel: a loop over tiles, in which each stage is a loop nest or a call to a wide routine.
 
+use super::LoweringOptions;
 use super::nest::Nest;
 use super::prefetch::{self, Request};
 use super::reduce::{Sweep, reduce, scan};
@@ -51,11 +52,11 @@ pub(super) fn for_each_step<'a>(
     elements.code.close_loop(open, &[Lanes::from_slice(&[next])], enter, repeat)[0][0]
 }
 
-pub(crate) fn lower_kernel(kernel: &Kernel, tiling: &Tiling, folds_constants: bool) -> Function {
-    let mut code = Builder::default();
+pub(crate) fn lower_kernel(kernel: &Kernel, tiling: &Tiling, options: LoweringOptions) -> Function {
+    let mut code = Builder::new(options.target);
     let parameters = KernelParameters::declare(&mut code);
     let lowering = Lowering { kernel, tiling, parameters: &parameters };
-    let elements = &mut Elements::new(&kernel.nodes, &mut code, folds_constants);
+    let elements = &mut Elements::new(&kernel.nodes, &mut code, options.folds_constants);
     let table = parameters.table;
     elements.buffers = kernel.parameters().map(|(id, slot)| (id, Buffer::Listed { table, slot })).collect();
     if tiling.tiles == 1 {

@@ -18,10 +18,18 @@ pub(crate) use tiling::Tiling;
 
 use crate::graph::Callback;
 use crate::loops::Function;
+use hlojit_runtime::Target;
 
-pub(crate) fn lower_callback(callback: &Callback, folds_constants: bool) -> Function {
+/// What holds for all the functions of a program.
+#[derive(Clone, Copy)]
+pub(crate) struct LoweringOptions {
+    pub target: Target,
+    pub folds_constants: bool,
+}
+
+pub(crate) fn lower_callback(callback: &Callback, options: LoweringOptions) -> Function {
     match callback {
-        Callback::Combiner(function) => combiner::lower_combiner(function, folds_constants),
-        Callback::Comparator(function) => comparator::lower_comparator(function, folds_constants),
+        Callback::Combiner(function) => combiner::lower_combiner(function, options),
+        Callback::Comparator(function) => comparator::lower_comparator(function, options),
     }
 }

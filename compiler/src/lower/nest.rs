@@ -11,6 +11,7 @@ use crate::elements::{Buffer, Elements, Trace};
 use crate::fusion::{Kernel, KernelStage};
 use crate::graph::{Combiner, Op};
 use crate::loops::{Atom, Builder, Index, Indices, Type, Value};
+use hlojit_runtime::Target;
 
 /// Splitting an axis can reveal another division; this bounds the rounds.
 const MAX_SPLITS: usize = 6;
@@ -55,10 +56,12 @@ struct Probe {
     trace: Trace,
     operations: usize,
     longest_chain: usize,
+    /// The size of the largest number that is loaded or computed.
+    widest_bytes: usize,
 }
 
 impl Nest {
-    pub fn plan(kernel: &Kernel, stage: &KernelStage) -> Self {
+    pub fn plan(kernel: &Kernel, stage: &KernelStage, target: Target) -> Self {
         let (dims, outer) = stage.domain(&kernel.nodes);
         let mut kept = dims[..outer].iter().filter(|&&size| size > 1).count();
         let mut extents: Vec<_> = dims.iter().copied().filter(|&size| size > 1).collect();
@@ -75,13 +78,13 @@ impl Nest {
                 cost: UNPROBED_COST,
             };
         }
-        let mut probe = Probe::new(kernel, stage, &extents);
+        let mut probe = Probe::new(kernel, stage, &extents, target);
         for _ in 0..MAX_SPLITS {
             let Some((axis, inner)) = probe.useful_split(&extents) else { break };
             extents[axis] /= inner;
             extents.insert(axis + 1, inner);
             kept += usize::from(axis < kept);
-            probe = Probe::new(kernel, stage, &extents);
+            probe = Probe::new(kernel, stage, &extents, target);
         }
 
         let is_reorderable = matches!(root.op, Op::Reduce(Combiner::Simple(_) | Combiner::Products));
@@ -89,13 +92,11 @@ impl Nest {
         let vector_axis = if is_horizontal { extents.len().checked_sub(1) } else { kept.checked_sub(1) };
         let mut all = probe.cut_axes(&extents, vector_axis);
         let reduced = probe.merged(all.split_off(kept), kept);
-        let per_register =
-            stage.outputs.iter().map(|&(output, _)| value_type(kernel.nodes[output].element).lanes_per_register());
         let is_hoisted = |&&access: &&Index| vector_axis.is_some_and(|axis| probe.stride(access, axis) == Some(0));
         let repeated = probe.operations.saturating_sub(probe.trace.accesses.iter().filter(is_hoisted).count());
         let is_one_chain = probe.operations <= LONG_BODY && 3 * probe.longest_chain >= 2 * repeated;
         let registers = if probe.operations <= SHORT_BODY || is_one_chain { 4 } else { 2 };
-        let lanes = registers * per_register.min().unwrap_or(2);
+        let lanes = probe.lane_type(kernel, stage).lanes_in(registers);
         let transposed = kernel
             .nodes
             .transposed_stride(stage.root)
@@ -124,8 +125,8 @@ impl Nest {
 }
 
 impl Probe {
-    fn new(kernel: &Kernel, stage: &KernelStage, extents: &[usize]) -> Self {
-        let (nodes, mut code) = (&kernel.nodes, Builder::default());
+    fn new(kernel: &Kernel, stage: &KernelStage, extents: &[usize], target: Target) -> Self {
+        let (nodes, mut code) = (&kernel.nodes, Builder::new(target));
         let buffer = Buffer::Listed { table: code.parameter(), slot: 0 };
         let variables: Vec<_> = extents.iter().map(|_| code.values.opaque(Type::I64)).collect();
         let at: Vec<_> =
@@ -159,9 +160,23 @@ impl Probe {
         }
         let trace = elements.trace.take().expect("set above");
         let combiner = if let Op::Reduce(Combiner::Custom(function)) = &root.op { function.nodes.len() } else { 1 };
-        let (operations, longest_chain) =
-            (code.values.operations(&roots) + combiner, code.values.longest_chain(&roots));
-        Self { operations, longest_chain, indices: code.indices, variables, trace }
+        let operations = code.values.operations(&roots);
+        Self {
+            operations: operations.len() + combiner,
+            longest_chain: code.values.longest_chain(&roots),
+            widest_bytes: operations.iter().map(|&value| code.values.ty(value).bytes()).max().unwrap_or(1),
+            indices: code.indices,
+            variables,
+            trace,
+        }
+    }
+
+    /// The type whose registers a body should fill: its largest output's. Outputs of one or two bytes that come from
+    /// larger numbers go by those, whose registers would otherwise not all fit the processor.
+    fn lane_type(&self, kernel: &Kernel, stage: &KernelStage) -> Type {
+        let outputs = stage.outputs.iter().map(|&(output, _)| value_type(kernel.nodes[output].element).bytes());
+        let largest_output = outputs.max().unwrap_or(Type::I64.bytes());
+        Type::integer_of(largest_output.max(self.widest_bytes.min(Type::I32.bytes())))
     }
 
     fn all_indices(&self) -> impl Iterator<Item = Index> {

@@ -40,8 +40,8 @@ pub(crate) struct Tiling {
 }
 
 impl Tiling {
-    pub fn plan(kernel: &Kernel) -> Self {
-        let nests: Vec<_> = kernel.stages.iter().map(|stage| Nest::plan(kernel, stage)).collect();
+    pub fn plan(kernel: &Kernel, target: hlojit_runtime::Target) -> Self {
+        let nests: Vec<_> = kernel.stages.iter().map(|stage| Nest::plan(kernel, stage, target)).collect();
         let count = |nest: &Nest| nest.axes.iter().map(|axis| axis.extent).product::<usize>();
         let work = nests
             .iter()

@@ -194,7 +194,7 @@ impl GraphBuilder {
         let reads_constants = inputs.iter().all(|input| matches!(self[source(input)].op, Op::Constant(_)));
         let is_splat = matches!(node.op, Op::View(_)) && self[inputs[0]].dims.is_empty();
         if self.passes.has(Pass::Folding) && node.count() == 1 && !inputs.is_empty() && reads_constants && !is_splat {
-            let scalar = self.scalar(element, fold_scalar(self.nodes(), &node));
+            let scalar = self.scalar(element, fold_scalar(self.nodes(), &node, self.target));
             return self.splat(scalar, dims);
         }
         self.share(node)

@@ -1,5 +1,6 @@
 //! Conversions between element types, each rounding once.
 
+use super::integer::in_a_word;
 use super::{narrow_float, signedness, value_type, wrap};
 use crate::loops::{Primitive, Signedness, Type, Value, Values};
 use hlojit_ir::op::Direction;
@@ -29,12 +30,15 @@ pub(super) fn convert(values: &mut Values, from: ElementType, to: ElementType, x
         (ElementKind::Float(_), ElementKind::Float(_)) => values.convert(x, Signedness::Signed, value_type(to)),
         (ElementKind::Float(_), _) => saturate(values, to, x),
         (_, ElementKind::Float(format)) if to.bits() < 32 => {
-            let x = if from.bits() == 64 { shorten_to_odd(values, from, x) } else { x };
+            let x = if from.bits() == 64 { shorten_to_odd(values, from, x) } else { in_a_word(values, from, x) };
             let exact =
                 values.convert(x, operand_signedness(from), if from.bits() < 32 { Type::F32 } else { Type::F64 });
             narrow_float::encode(values, format, exact)
         }
-        (_, ElementKind::Float(_)) => values.convert(x, operand_signedness(from), value_type(to)),
+        (_, ElementKind::Float(_)) => {
+            let word = in_a_word(values, from, x);
+            values.convert(word, operand_signedness(from), value_type(to))
+        }
         _ => {
             let resized = values.convert(x, signedness(from), value_type(to));
             let is_same_sign = signedness(from) == signedness(to);
@@ -50,13 +54,14 @@ fn operand_signedness(element: ElementType) -> Signedness {
 }
 
 fn saturate(values: &mut Values, to: ElementType, x: Value) -> Value {
-    let whole = values.convert(x, operand_signedness(to), value_type(to));
     if to.bits() >= 32 {
-        return whole;
+        return values.convert(x, signedness(to), value_type(to));
     }
+    let whole = values.convert(x, Signedness::Signed, Type::I32);
     let low = if signedness(to) == Signedness::Signed { -1 << (to.bits() - 1) } else { 0 };
     let raised = values.binary_with(Primitive::Maximum(Signedness::Signed), whole, low);
-    values.binary_with(Primitive::Minimum(Signedness::Signed), raised, low + (1 << to.bits()) - 1)
+    let limited = values.binary_with(Primitive::Minimum(Signedness::Signed), raised, low + (1 << to.bits()) - 1);
+    values.convert(limited, Signedness::Signed, value_type(to))
 }
 
 /// A 64-bit integer that `f64` holds exactly and that rounds to a narrow float as `x` does: the low bits of a large

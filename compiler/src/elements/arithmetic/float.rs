@@ -37,7 +37,7 @@ pub(super) fn unary(values: &mut Values, op: UnaryOp, x: Value) -> Value {
 }
 
 pub(super) fn binary(values: &mut Values, op: BinaryOp, a: Value, b: Value) -> Value {
-    // The code generator has shorter forms of these when the second operand is the constant.
+    // The legaliser has shorter forms of these when the second operand is the constant.
     let constant_last = if values.bits_of(a).is_some() { (b, a) } else { (a, b) };
     let (primitive, (a, b)) = match op {
         BinaryOp::Add => (Primitive::Add, (a, b)),
@@ -74,7 +74,7 @@ fn with_sign_of(values: &mut Values, size: f64, x: Value) -> Value {
 /// The reciprocal of a constant power of two, where multiplying by it gives the same bits as dividing.
 fn exact_reciprocal(values: &mut Values, divisor: Value) -> Option<Value> {
     let (ty, bits) = (values.ty(divisor), values.bits_of(divisor)?);
-    let number = if ty == Type::F32 { f32::from_bits(bits as u32).into() } else { f64::from_bits(bits) };
+    let number = ty.float_value(bits);
     let is_moderate_power_of_two = number.to_bits() << 12 == 0 && (1e-30..1e30).contains(&number.abs());
     is_moderate_power_of_two.then(|| values.float(ty, number.recip()))
 }

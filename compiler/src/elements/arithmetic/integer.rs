@@ -1,7 +1,7 @@
 //! Integer arithmetic, which never traps.
 
 use super::{division, signedness};
-use crate::loops::{Primitive, Signedness, Value, Values};
+use crate::loops::{Primitive, Signedness, Type, Value, Values};
 use hlojit_ir::ElementType;
 use hlojit_ir::op::{BinaryOp, Direction, UnaryOp};
 
@@ -18,6 +18,11 @@ fn sign_extended(values: &mut Values, element: ElementType, x: Value) -> Value {
     let spare = spare_bits(values, element, x);
     let raised = values.binary_with(Primitive::ShiftLeft, x, spare);
     values.binary_with(Primitive::ShiftRight(Signedness::Signed), raised, spare)
+}
+
+/// The same number in at least 32 bits, which division and conversion to floats need.
+pub(super) fn in_a_word(values: &mut Values, element: ElementType, x: Value) -> Value {
+    if values.ty(x).bits() < 32 { values.convert(x, signedness(element), Type::I32) } else { x }
 }
 
 /// The element with the low bits of `x`.
@@ -59,6 +64,7 @@ pub(super) fn unary(values: &mut Values, op: UnaryOp, element: ElementType, x: V
 
 pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a: Value, b: Value) -> Value {
     let sign = signedness(element);
+    let is_by_power_of_two = values.bits_of(b).is_some_and(u64::is_power_of_two);
     let result = match op {
         BinaryOp::And => return values.binary(Primitive::And, a, b),
         BinaryOp::Or => return values.binary(Primitive::Or, a, b),
@@ -69,12 +75,12 @@ pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
         BinaryOp::Subtract => values.binary(Primitive::Subtract, a, b),
         BinaryOp::Multiply => values.binary(Primitive::Multiply, a, b),
         BinaryOp::MulHi if element.bits() >= 32 => values.binary(Primitive::MultiplyHigh(sign), a, b),
-        BinaryOp::MulHi => {
-            let product = values.binary(Primitive::Multiply, a, b);
-            values.binary_with(Primitive::ShiftRight(sign), product, element.bits().into())
-        }
-        BinaryOp::Divide => division::quotient(values, element, a, b),
-        BinaryOp::Remainder => division::remainder(values, element, a, b),
+        BinaryOp::MulHi => through_words(values, element, [a, b], high_half),
+        // These are shifts and masks, at any size.
+        BinaryOp::Divide if is_by_power_of_two => division::quotient(values, element, a, b),
+        BinaryOp::Remainder if is_by_power_of_two => division::remainder(values, element, a, b),
+        BinaryOp::Divide => through_words(values, element, [a, b], division::quotient),
+        BinaryOp::Remainder => through_words(values, element, [a, b], division::remainder),
         BinaryOp::Power => power(values, element, a, b),
         BinaryOp::ShiftLeft | BinaryOp::ShiftRightLogical | BinaryOp::ShiftRightArithmetic => {
             shift(values, op, element, a, b)
@@ -82,6 +88,23 @@ pub(super) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
         BinaryOp::Atan2 | BinaryOp::Complex => unreachable!("the verifier refuses {} on {element}", op.name()),
     };
     wrap(values, element, result)
+}
+
+fn through_words(
+    values: &mut Values,
+    element: ElementType,
+    operands: [Value; 2],
+    apply: fn(&mut Values, ElementType, Value, Value) -> Value,
+) -> Value {
+    let [a, b] = operands.map(|operand| in_a_word(values, element, operand));
+    let result = apply(values, element, a, b);
+    values.convert(result, signedness(element), values.ty(operands[0]))
+}
+
+/// Of a product that fits its operands' type.
+fn high_half(values: &mut Values, element: ElementType, a: Value, b: Value) -> Value {
+    let product = values.binary(Primitive::Multiply, a, b);
+    values.binary_with(Primitive::ShiftRight(signedness(element)), product, element.bits().into())
 }
 
 /// A count that is too large shifts everything out.

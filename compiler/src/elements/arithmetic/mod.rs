@@ -1,6 +1,6 @@
 //! What each elementwise operation means, in machine primitives.
 //!
-//! A `pred` is a `Bool`. An integer narrower than 32 bits is an `I32`, extended as its sign demands. A float narrower
+//! A `pred` is a `Bool`. An integer narrower than a byte is an `I32`, extended as its sign demands. A float narrower
 //! than 32 bits is an `I32` that holds its bits.
 
 mod convert;
@@ -10,7 +10,7 @@ mod integer;
 mod narrow_float;
 
 use crate::graph::Elementwise;
-use crate::loops::{Cell, Primitive, Signedness, Type, Value, Values, has_fma_instruction};
+use crate::loops::{Cell, Primitive, Signedness, Type, Value, Values};
 use hlojit_ir::op::{BinaryOp, Comparison, UnaryOp};
 use hlojit_ir::{ElementKind, ElementType};
 
@@ -26,10 +26,10 @@ pub(crate) fn cell(element: ElementType) -> Cell {
         (ElementType::Pred, _) => Cell::Whole(Type::Bool),
         (ElementType::F32, _) => Cell::Whole(Type::F32),
         (ElementType::F64, _) => Cell::Whole(Type::F64),
+        (_, size) if element.is_integer() && element.bits() >= 8 => Cell::Whole(Type::integer_of(size)),
         (_, 1) => Cell::Byte(signedness(element)),
         (_, 2) => Cell::Half(signedness(element)),
-        (_, 4) => Cell::Whole(Type::I32),
-        _ => Cell::Whole(Type::I64),
+        (_, size) => Cell::Whole(Type::integer_of(size)),
     }
 }
 
@@ -93,7 +93,10 @@ pub(crate) fn apply(
         Elementwise::Convert => convert::convert(values, from, to, a),
         Elementwise::Bitcast => {
             let bits = if from.is_integer() { integer::own_bits(values, from, a) } else { a };
-            let bits = values.bitcast(bits, value_type(to));
+            let bits = match (values.ty(bits), value_type(to)) {
+                (own, wanted) if own.bits() == wanted.bits() => values.bitcast(bits, wanted),
+                (_, wanted) => values.convert(bits, Signedness::Unsigned, wanted),
+            };
             if to.is_integer() { wrap(values, to, bits) } else { bits }
         }
         Elementwise::ReducePrecision { exponent_bits, mantissa_bits } => {
@@ -117,7 +120,7 @@ pub(crate) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
 
 /// Rounds once if the CPU can do that in one instruction.
 pub(crate) fn multiply_add(values: &mut Values, a: Value, b: Value, addend: Value) -> Value {
-    if !has_fma_instruction() {
+    if !values.target.has_fma() {
         let product = values.binary(Primitive::Multiply, a, b);
         return values.binary(Primitive::Add, product, addend);
     }
@@ -129,10 +132,10 @@ fn compare(values: &mut Values, comparison: Comparison, element: ElementType, a:
         ElementKind::Float(_) if comparison.total_order => ([a, b].map(|x| float::rank(values, x)), Signedness::Signed),
         ElementKind::Float(_) => ([a, b], Signedness::Signed),
         ElementKind::Pred => {
-            ([a, b].map(|x| convert::convert(values, element, ElementType::U8, x)), Signedness::Signed)
+            ([a, b].map(|x| convert::convert(values, element, ElementType::S32, x)), Signedness::Signed)
         }
-        // A narrow unsigned value is never negative, and signed vector comparisons are cheaper.
-        _ if element.bits() < 32 => ([a, b], Signedness::Signed),
+        // An unsigned value with bits to spare is never negative, and signed vector comparisons are cheaper.
+        _ if element.bits() < values.ty(a).bits() => ([a, b], Signedness::Signed),
         _ => ([a, b], signedness(element)),
     };
     values.compare(comparison.direction, signedness, a, b)

@@ -5,18 +5,25 @@ use crate::elements::movement::{Reader, rearrange};
 use crate::fusion::stages::{Read, StageId, domain};
 use crate::graph::{Node, NodeId, Op};
 use crate::loops::{Builder, Coordinates, Index, Type, Value};
+use hlojit_runtime::Target;
 use rustc_hash::FxHashMap;
 
 /// The most atoms in the coordinates of a fused node. Each reshape between two transpositions can double them.
 const MAX_ATOMS: usize = 128;
 
 /// Symbolic coordinates. Stages of the same shape have the same ones, so that their accesses can be compared.
-#[derive(Default)]
 pub(super) struct Domains {
     code: Builder,
     axes: FxHashMap<(usize, usize), Index>,
     /// The axis that each loop variable counts along. Other variables are run-time values.
     axis_numbers: FxHashMap<Value, usize>,
+}
+
+impl Default for Domains {
+    fn default() -> Self {
+        // Only indices are computed here, and those are the same on every target.
+        Self { code: Builder::new(Target::host()), axes: FxHashMap::default(), axis_numbers: FxHashMap::default() }
+    }
 }
 
 impl Domains {

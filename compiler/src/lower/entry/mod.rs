@@ -8,6 +8,7 @@ mod work_area;
 
 pub(crate) use work_area::WorkArea;
 
+use super::LoweringOptions;
 use super::tiling::Tiling;
 use crate::elements::{Buffer, Elements, all_places};
 use crate::fusion::{Action, Outlined, Plan, Step};
@@ -54,9 +55,9 @@ pub(crate) fn lower_entry(
     callees: &Callees<'_>,
     work_area: &WorkArea,
     outlined: Option<&Outlined>,
-    folds_constants: bool,
+    options: LoweringOptions,
 ) -> Function {
-    let mut code = Builder::default();
+    let mut code = Builder::new(options.target);
     let [device, buffers, arena] = std::array::from_fn(|_| code.parameter());
     let mut entry = Entry {
         graph,
@@ -64,7 +65,7 @@ pub(crate) fn lower_entry(
         memory,
         callees,
         work_area,
-        elements: Elements::new(&graph.nodes, &mut code, folds_constants),
+        elements: Elements::new(&graph.nodes, &mut code, options.folds_constants),
         device,
         buffers,
         arena,

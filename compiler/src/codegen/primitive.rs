@@ -1,32 +1,22 @@
-//! The scalar instruction for each primitive.
+//! The instruction for each legal primitive, on scalars or vectors.
 
-use super::emitter::scalar_type;
-use crate::loops::{Primitive, Signedness, Signedness::*, Type, has_fma_instruction};
-use cranelift_codegen::cursor::FuncCursor;
+use super::signature::machine_type;
+use crate::loops::{Primitive, Signedness, Signedness::*, Type};
+use crate::vector::RegisterType;
 use cranelift_codegen::ir::condcodes::{CondCode, FloatCC, IntCC};
-use cranelift_codegen::ir::{self, InstBuilder, MemFlagsData};
+use cranelift_codegen::ir::{self, InstBuilder};
 use hlojit_ir::op::Direction;
-use hlojit_runtime::Symbol;
 
-/// What to call for a primitive that has no instruction.
-pub(super) fn runtime_function(primitive: Primitive, ty: Type) -> Option<Symbol> {
-    match primitive {
-        Primitive::Math(function) => Some(Symbol::MathScalar(function, ty.precision())),
-        Primitive::MultiplyAdd if !has_fma_instruction() => Some(Symbol::MultiplyAdd(ty.precision())),
-        _ => None,
-    }
-}
-
-/// `from` is the type of the first operand. Most of these instructions take vectors too.
-pub(super) fn emit(
-    cursor: &mut FuncCursor<'_>,
+/// `from` is the element type of the first operand.
+pub(super) fn select<'f>(
+    ins: impl InstBuilder<'f>,
     primitive: Primitive,
     operands: &[ir::Value],
     from: Type,
-    to: Type,
+    to: RegisterType,
 ) -> ir::Value {
     let (a, b) = (operands[0], operands[operands.len().min(2) - 1]);
-    let (ins, is_float) = (cursor.ins(), from.is_float());
+    let is_float = from.is_float();
     match primitive {
         Primitive::Add if is_float => ins.fadd(a, b),
         Primitive::Subtract if is_float => ins.fsub(a, b),
@@ -61,7 +51,6 @@ pub(super) fn emit(
         Primitive::And => ins.band(a, b),
         Primitive::Or => ins.bor(a, b),
         Primitive::Xor => ins.bxor(a, b),
-        Primitive::Not if from == Type::Bool => ins.bxor_imm_u(a, 1),
         Primitive::Not => ins.bnot(a),
         Primitive::ShiftLeft => ins.ishl(a, b),
         Primitive::ShiftRight(Signed) => ins.sshr(a, b),
@@ -70,15 +59,20 @@ pub(super) fn emit(
         Primitive::PopulationCount => ins.popcnt(a),
         Primitive::Compare(direction, signedness) => ins.icmp(integer_condition(direction, signedness), a, b),
         Primitive::Select => ins.select(a, b, operands[2]),
-        Primitive::Bitcast => ins.bitcast(scalar_type(to), MemFlagsData::new(), a),
-        Primitive::Convert(signedness) => convert(cursor, a, signedness, from, to),
-        Primitive::Math(_) => unreachable!("mathematical functions are calls"),
+        Primitive::Convert(signedness) => convert(ins, a, signedness, from, to),
+        Primitive::Math(_) | Primitive::Bitcast => unreachable!("{primitive:?} is not legal"),
     }
 }
 
-fn convert(cursor: &mut FuncCursor<'_>, a: ir::Value, signedness: Signedness, from: Type, to: Type) -> ir::Value {
-    let (ins, ty, is_widening) = (cursor.ins(), scalar_type(to), to.bits() > from.bits());
-    match (from.is_float(), to.is_float(), signedness) {
+fn convert<'f>(
+    ins: impl InstBuilder<'f>,
+    a: ir::Value,
+    signedness: Signedness,
+    from: Type,
+    to: RegisterType,
+) -> ir::Value {
+    let (ty, is_widening) = (machine_type(to), to.element.bits() > from.bits());
+    match (from.is_float(), to.element.is_float(), signedness) {
         (true, true, _) if is_widening => ins.fpromote(ty, a),
         (true, true, _) => ins.fdemote(ty, a),
         (true, false, Signed) => ins.fcvt_to_sint_sat(ty, a),

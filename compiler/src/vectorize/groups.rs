@@ -1,13 +1,15 @@
-//! Computes lists of values, with one vector instruction for the lanes that apply the same primitive.
+//! Computes lists of values, with one vector op for the lanes that apply the same primitive.
 //!
-//! This is the only vectoriser: the lanes are unrolled iterations of a loop or the elements of a small array, and a
-//! scalar is a list of one. It works from an explicit stack, since value graphs can be deep.
+//! It works from an explicit stack, since value graphs can be deep.
 
-use super::emitter::{Emitter, Register, Width};
-use super::{scalar, vector};
-use crate::loops::{Expr, Lanes, Primitive, Type, Value};
-use cranelift_codegen::ir;
+use super::Vectorizer;
+use crate::loops::{Expr, Lanes, Primitive, Signedness, Type, Value};
+use crate::vector::{Op, Register, RegisterType, Registers};
 use smallvec::{SmallVec, smallvec};
+use std::cmp::Ordering;
+
+/// Fewer indices of a gather are computed sooner one by one than in a vector that must be taken apart.
+const MIN_GATHERED_LANES: usize = 4;
 
 /// Values that apply one primitive to operands of one type.
 struct Group {
@@ -24,9 +26,9 @@ enum Task {
     EmitMaskedChoice(Value),
 }
 
-impl Emitter<'_> {
+impl Vectorizer<'_> {
     /// Emits whatever `scalar` and `vector` need in order to produce these values.
-    pub fn require(&mut self, lanes: &[Value]) {
+    pub(super) fn require(&mut self, lanes: &[Value]) {
         let mut tasks = Vec::new();
         self.plan(lanes, &mut tasks);
         while let Some(task) = tasks.pop() {
@@ -88,7 +90,7 @@ impl Emitter<'_> {
     /// Addresses are wanted in general registers, so each is computed alone, but the indices of a gather together.
     fn plan_addresses(&self, pointers: &[Value], tasks: &mut Vec<Task>) {
         tasks.extend(pointers.iter().map(|&pointer| Task::Require(smallvec![pointer])));
-        if pointers.len() < Width::Narrow.lanes() {
+        if pointers.len() < MIN_GATHERED_LANES {
             return;
         }
         let indices: Vec<_> = pointers.iter().map(|&pointer| self.narrow_indices(pointer)).collect();
@@ -114,15 +116,15 @@ impl Emitter<'_> {
     }
 
     /// The integer from which distinct lanes differ only by constants, as consecutive indices do.
-    pub fn common_base(&self, lanes: &[Value]) -> Option<Value> {
+    pub(super) fn common_base(&self, lanes: &[Value]) -> Option<Value> {
         let base = self.base_and_offset(lanes[0]).0;
-        let is_ramp = matches!(self.values.ty(base), Type::I32 | Type::I64)
+        let is_ramp = self.values.ty(base).is_integer()
             && lanes.iter().any(|&lane| lane != lanes[0])
             && lanes.iter().all(|&lane| self.base_and_offset(lane).0 == base);
         is_ramp.then_some(base)
     }
 
-    pub fn base_and_offset(&self, value: Value) -> (Value, u64) {
+    pub(super) fn base_and_offset(&self, value: Value) -> (Value, u64) {
         match self.values.expr(value) {
             Expr::Apply(Primitive::Add, operands) if !self.values.ty(value).is_float() => {
                 self.values.bits_of(operands[1]).map_or((value, 0), |offset| (operands[0], offset))
@@ -132,85 +134,59 @@ impl Emitter<'_> {
     }
 
     fn has_vector_form(&self, group: &Group) -> bool {
-        let is_shift = matches!(group.primitive, Primitive::ShiftLeft | Primitive::ShiftRight(_));
+        let (from, to) = (self.values.ty(group.operands[0][0]), self.values.ty(group.lanes[0]));
         let has_one_count = || group.operands[1].iter().all(|&count| count == group.operands[1][0]);
         group.lanes.len() > 1
-            && vector::is_legal(group.primitive, self.values.ty(group.operands[0][0]), self.values.ty(group.lanes[0]))
-            && (!is_shift || has_one_count())
-    }
-
-    /// The width in which the lanes are cheapest to have.
-    pub fn natural_width(&self, lanes: &[Value]) -> Width {
-        match self.values.ty(lanes[0]) {
-            Type::Bool => lanes.iter().find_map(|&lane| self.slot_of(lane)).map_or(Width::Narrow, |slot| slot.width),
-            ty => Width::of(ty),
-        }
+            && self.capabilities.has_vector_form(group.primitive, from, to)
+            && (!group.primitive.is_shift() || has_one_count())
     }
 
     fn emit_vectors(&mut self, group: &Group) {
-        let (from, to) = (self.values.ty(group.operands[0][0]), self.values.ty(group.lanes[0]));
-        let width = match (to, group.primitive) {
-            (Type::Bool, _) => self.natural_width(&group.operands[0]),
-            _ => Width::of(to),
+        let ty = match self.values.ty(group.lanes[0]) {
+            Type::Bool => self.natural_type(&group.operands).with_element(Type::Bool),
+            element => self.capabilities.vector(element),
         };
         group.operands.iter().for_each(|lanes| self.load_register_pairs(lanes));
-        for start in (0..group.lanes.len()).step_by(width.lanes()) {
-            let range = start..group.lanes.len().min(start + width.lanes());
-            let mut operands: SmallVec<[Register; 3]> = SmallVec::new();
-            for (position, lanes) in group.operands.iter().enumerate() {
-                let lanes = &lanes[range.clone()];
-                match group.primitive {
-                    Primitive::ShiftLeft | Primitive::ShiftRight(_) if position == 1 => {
-                        operands.push(self.scalar(lanes[0]));
-                    }
-                    Primitive::Convert(_) => {
-                        let width = Width::of(from);
-                        operands.extend(lanes.chunks(width.lanes()).map(|half| self.vector(half, width)));
-                    }
-                    _ => operands.push(self.vector(lanes, width)),
-                }
-            }
-            if vector::takes_sign_bit(group.primitive, from) {
-                operands.push(self.constant(&[1 << (from.bits() - 1)], from, width));
-            }
-            let constants = std::array::from_fn(|at| self.shared_constant(&group.operands.get(at)?[range.clone()]));
-            let operation = vector::Operation { primitive: group.primitive, from, to, width, constants };
-            let result = self.emit_from(&operands, |cursor, operands| operation.emit(cursor, operands));
-            self.hold_vector(&group.lanes[range], result, width);
+        for start in (0..group.lanes.len()).step_by(ty.lanes()) {
+            let range = start..group.lanes.len().min(start + ty.lanes());
+            let operands: SmallVec<[_; 3]> = group.operands.iter().map(|lanes| &lanes[range.clone()]).collect();
+            let result = match group.primitive {
+                Primitive::Convert(signedness) => self.converted(operands[0], signedness, ty),
+                primitive => self.applied(primitive, &operands, ty),
+            };
+            self.hold(&group.lanes[range], result);
         }
     }
 
-    fn shared_constant(&self, lanes: &[Value]) -> Option<u64> {
-        self.values.bits_of(lanes[0]).filter(|_| lanes.iter().all(|&lane| lane == lanes[0]))
+    fn applied(&mut self, primitive: Primitive, operands: &[&[Value]], ty: RegisterType) -> Register {
+        let operands = operands.iter().enumerate().map(|(position, lanes)| match position {
+            1 if primitive.is_shift() => self.scalar(lanes[0]),
+            _ => self.vector(lanes, ty.with_element(self.values.ty(lanes[0]))),
+        });
+        let op = Op::Apply(primitive, operands.collect());
+        self.code.compute(op, ty)
     }
 
-    pub fn emit_from(
-        &mut self,
-        operands: &[Register],
-        build: impl FnOnce(&mut cranelift_codegen::cursor::FuncCursor<'_>, &[ir::Value]) -> ir::Value,
-    ) -> Register {
-        let depth = operands.iter().map(|operand| operand.depth).max().unwrap_or(0);
-        let operands: SmallVec<[ir::Value; 4]> = operands.iter().map(|operand| operand.value).collect();
-        self.emit(depth, |cursor| build(cursor, &operands))
+    fn converted(&mut self, lanes: &[Value], signedness: Signedness, ty: RegisterType) -> Register {
+        let from = self.capabilities.vector(self.values.ty(lanes[0]));
+        let op = match from.lane_bytes().cmp(&ty.lane_bytes()) {
+            Ordering::Equal => return self.applied(Primitive::Convert(signedness), &[lanes], ty),
+            Ordering::Greater => Op::Narrow(lanes.chunks(from.lanes()).map(|part| self.vector(part, from)).collect()),
+            Ordering::Less => match self.held_run(lanes).filter(|slot| usize::from(slot.lane) % ty.lanes() == 0) {
+                Some(slot) => Op::Widen { source: slot.register, first: slot.lane, signedness },
+                None => Op::Widen { source: self.vector(lanes, from), first: 0, signedness },
+            },
+        };
+        self.code.compute(op, ty)
     }
 
-    pub fn emit_scalar(&mut self, value: Value, primitive: Primitive) {
+    pub(super) fn emit_scalar(&mut self, value: Value, primitive: Primitive) {
         if self.scalar_of(value).is_some() {
             return;
         }
-        let inputs = self.values.operands(value);
-        let (from, to) = (self.values.ty(inputs[0]), self.values.ty(value));
-        let operands: SmallVec<[Register; 3]> = inputs.iter().map(|&input| self.scalar(input)).collect();
-        let result = if let Some(symbol) = scalar::runtime_function(primitive, to) {
-            let call = self.runtime_call(symbol);
-            self.emit_from(&operands, |cursor, operands| {
-                let call = call(cursor, operands);
-                cursor.func.dfg.first_result(call)
-            })
-        } else {
-            self.emit_from(&operands, |cursor, operands| scalar::emit(cursor, primitive, operands, from, to))
-        };
-        self.hold_scalar(value, result);
+        let operands: Registers = self.values.operands(value).iter().map(|&input| self.scalar(input)).collect();
+        let result = self.code.compute(Op::Apply(primitive, operands), RegisterType::scalar(self.values.ty(value)));
+        self.hold(&[value], result);
     }
 
     /// For a choice between floats by a comparison of such floats: the comparison, its operands and the alternatives.
@@ -224,14 +200,10 @@ impl Emitter<'_> {
 
     fn emit_masked_choice(&mut self, value: Value) {
         let (comparison, inputs) = self.masked_choice(value).expect("planned as a masked choice");
-        let ty = self.values.ty(value);
-        let width = Width::of(ty);
-        let operands = inputs.map(|input| self.vector(&[input], width));
-        let operation = |primitive, from, to| vector::Operation { primitive, from, to, width, constants: [None; 3] };
-        let result = self.emit_from(&operands, |cursor, operands| {
-            let mask = operation(comparison, ty, Type::Bool).emit(cursor, &operands[..2]);
-            operation(Primitive::Select, Type::Bool, ty).emit(cursor, &[mask, operands[2], operands[3]])
-        });
-        self.hold_vector(&[value], result, width);
+        let ty = self.capabilities.vector(self.values.ty(value));
+        let [a, b, yes, no] = inputs.map(|input| self.vector(&[input], ty));
+        let mask = self.code.compute(Op::Apply(comparison, smallvec![a, b]), ty.with_element(Type::Bool));
+        let result = self.code.compute(Op::Apply(Primitive::Select, smallvec![mask, yes, no]), ty);
+        self.hold(&[value], result);
     }
 }

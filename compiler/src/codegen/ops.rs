@@ -1,0 +1,106 @@
+//! The instruction for each legal op.
+
+use super::control::Selector;
+use super::primitive;
+use super::signature::{Role, machine_type};
+use crate::loops::Signedness::{Signed, Unsigned};
+use crate::loops::{Callee, Cell, Primitive, Type};
+use crate::vector::{Access, Op, Register, RegisterType};
+use cranelift_codegen::ir::condcodes::FloatCC;
+use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
+use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData};
+
+const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
+
+impl Selector<'_> {
+    pub fn compute(&mut self, register: Register) -> ir::Value {
+        let (op, ty) = (&self.function.registers[register].op, self.function.ty(register));
+        let (operands, result) = (self.values(op.operands()), machine_type(ty));
+        match *op {
+            Op::Bound => unreachable!("{register} is not computed"),
+            Op::Constant(ref lanes) => self.constant(lanes, ty),
+            Op::KernelAddress(kernel) => {
+                let function = self.function_reference(kernel, Role::Kernel);
+                self.builder.ins().func_addr(result, function)
+            }
+            Op::Load(access) => self.load(access, ty),
+            Op::Apply(Primitive::Select, _) if ty.is_vector() => {
+                let mask = self.reinterpret(operands[0], result);
+                self.builder.ins().bitselect(mask, operands[1], operands[2])
+            }
+            Op::Apply(applied, ref inputs) => {
+                primitive::select(self.builder.ins(), applied, &operands, self.function.ty(inputs[0]).element, ty)
+            }
+            Op::Evaluate(symbol, ref arguments) => {
+                let call = self.call(Callee::Runtime(symbol), arguments);
+                self.builder.inst_results(call)[0]
+            }
+            Op::Unordered(_) => self.builder.ins().fcmp(FloatCC::Unordered, operands[0], operands[1]),
+            Op::Splat(_) => self.builder.ins().splat(result, operands[0]),
+            Op::First(_) => self.builder.ins().scalar_to_vector(result, operands[0]),
+            Op::Insert(_, lane) => self.builder.ins().insertlane(operands[0], operands[1], lane),
+            Op::Extract(_, lane) => self.builder.ins().extractlane(operands[0], lane),
+            Op::Shuffle(_, ref bytes) => {
+                let order = self.builder.func.dfg.immediates.push(bytes[..].into());
+                self.builder.ins().shuffle(operands[0], operands[1], order)
+            }
+            Op::Widen { .. } if ty.element.is_float() => self.builder.ins().fvpromote_low(operands[0]),
+            Op::Widen { first: 0, signedness: Signed, .. } => self.builder.ins().swiden_low(operands[0]),
+            Op::Widen { first: 0, signedness: Unsigned, .. } => self.builder.ins().uwiden_low(operands[0]),
+            Op::Widen { signedness: Signed, .. } => self.builder.ins().swiden_high(operands[0]),
+            Op::Widen { signedness: Unsigned, .. } => self.builder.ins().uwiden_high(operands[0]),
+            Op::Narrow(_) => self.builder.ins().fvdemote(operands[0]),
+            Op::Pack(_, Signed) => self.builder.ins().snarrow(operands[0], operands[1]),
+            Op::Pack(_, Unsigned) => self.builder.ins().unarrow(operands[0], operands[1]),
+            Op::Reinterpret(_) => self.reinterpret(operands[0], result),
+        }
+    }
+
+    fn constant(&mut self, lanes: &[u64], ty: RegisterType) -> ir::Value {
+        match ty.element {
+            _ if ty.is_vector() => {
+                let bits = lanes.iter().cycle().map(|&lane| if ty.is_mask() { lane.wrapping_neg() } else { lane });
+                let bytes = bits.take(ty.lanes()).flat_map(|bits| bits.to_le_bytes().into_iter().take(ty.lane_bytes()));
+                let constant = self.builder.func.dfg.constants.insert(bytes.collect());
+                self.builder.ins().vconst(machine_type(ty), constant)
+            }
+            Type::F32 => self.builder.ins().f32const(Ieee32::with_bits(lanes[0] as u32)),
+            Type::F64 => self.builder.ins().f64const(Ieee64::with_bits(lanes[0])),
+            _ => self.builder.ins().iconst(machine_type(ty), lanes[0] as i64),
+        }
+    }
+
+    fn reinterpret(&mut self, value: ir::Value, ty: ir::Type) -> ir::Value {
+        if self.builder.func.dfg.value_type(value) == ty {
+            return value;
+        }
+        self.builder.ins().bitcast(ty, MemFlagsData::new().with_endianness(Endianness::Little), value)
+    }
+
+    fn load(&mut self, access: Access, ty: RegisterType) -> ir::Value {
+        let (pointer, offset, result) = (self.value(access.pointer), access.offset as i32, machine_type(ty));
+        let ins = self.builder.ins();
+        match (access.cell, ty.is_vector()) {
+            (Cell::Whole(_), _) => ins.load(result, FLAGS, pointer, offset),
+            (Cell::Byte(Signed), false) => ins.sload8(result, FLAGS, pointer, offset),
+            (Cell::Byte(Unsigned), false) => ins.uload8(result, FLAGS, pointer, offset),
+            (Cell::Half(Signed), false) => ins.sload16(result, FLAGS, pointer, offset),
+            (Cell::Half(Unsigned), false) => ins.uload16(result, FLAGS, pointer, offset),
+            (Cell::Byte(Signed), true) => ins.sload8x8(FLAGS, pointer, offset),
+            (Cell::Byte(Unsigned), true) => ins.uload8x8(FLAGS, pointer, offset),
+            (Cell::Half(Signed), true) => ins.sload16x4(FLAGS, pointer, offset),
+            (Cell::Half(Unsigned), true) => ins.uload16x4(FLAGS, pointer, offset),
+            (Cell::HighHalf, _) => unreachable!("a high half is loaded as a half"),
+        }
+    }
+
+    pub fn store(&mut self, access: Access, value: Register) {
+        let (pointer, offset, value) = (self.value(access.pointer), access.offset as i32, self.value(value));
+        match access.cell {
+            Cell::Whole(_) => self.builder.ins().store(FLAGS, value, pointer, offset),
+            Cell::Byte(_) => self.builder.ins().istore8(FLAGS, value, pointer, offset),
+            Cell::Half(_) => self.builder.ins().istore16(FLAGS, value, pointer, offset),
+            Cell::HighHalf => unreachable!("a high half is stored as a half"),
+        };
+    }
+}

@@ -1,0 +1,148 @@
+//! Builds a function instruction by instruction.
+//!
+//! An op goes to the outermost block in which its operands exist, but not above the last fence. That is all the
+//! loop-invariant code motion there is.
+
+use super::{Definition, Function, Instruction, Op, Register, RegisterType, Registers};
+use crate::loops::{Primitive, Type};
+use cranelift_entity::PrimaryMap;
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+struct BlockId {
+    depth: u32,
+    /// Tells apart the blocks of one depth.
+    serial: u32,
+}
+
+struct OpenBlock {
+    id: BlockId,
+    fence_depth: u32,
+    body: Vec<Instruction>,
+}
+
+pub(crate) struct Builder {
+    registers: PrimaryMap<Register, Definition>,
+    homes: PrimaryMap<Register, BlockId>,
+    blocks: Vec<OpenBlock>,
+    blocks_opened: u32,
+    /// Forgotten at each fence: computing one again is cheaper than keeping it alive.
+    shared: FxHashMap<(Op, RegisterType), Register>,
+}
+
+impl Builder {
+    pub fn with_capacity(registers: usize) -> Self {
+        Self {
+            registers: PrimaryMap::with_capacity(registers),
+            homes: PrimaryMap::with_capacity(registers),
+            blocks: vec![OpenBlock { id: BlockId { depth: 0, serial: 0 }, fence_depth: 0, body: Vec::new() }],
+            blocks_opened: 0,
+            shared: FxHashMap::default(),
+        }
+    }
+
+    pub fn finish(mut self, parameters: Vec<Register>) -> Function {
+        let function = Function { body: self.close_block(), registers: self.registers, parameters };
+        debug_assert_eq!(function.verify(), Ok(()), "in\n{function}");
+        function
+    }
+
+    pub fn ty(&self, register: Register) -> RegisterType {
+        self.registers[register].ty
+    }
+
+    /// The bits of a constant that has the same in every lane.
+    pub fn uniform_bits(&self, register: Register) -> Option<u64> {
+        match &self.registers[register].op {
+            Op::Constant(lanes) if lanes.len() == 1 => Some(lanes[0]),
+            _ => None,
+        }
+    }
+
+    /// Whether the block that defines the register is still open.
+    pub fn is_usable(&self, register: Register) -> bool {
+        let home = self.homes[register];
+        self.blocks.get(home.depth as usize).is_some_and(|block| block.id == home)
+    }
+
+    fn innermost(&mut self) -> &mut OpenBlock {
+        self.blocks.last_mut().expect("the function's body is open")
+    }
+
+    pub fn push(&mut self, instruction: Instruction) {
+        self.innermost().body.push(instruction);
+    }
+
+    pub fn fence(&mut self) {
+        let block = self.innermost();
+        block.fence_depth = block.id.depth;
+        block.body.push(Instruction::Fence);
+        self.shared.clear();
+    }
+
+    pub fn open_block(&mut self) {
+        self.blocks_opened += 1;
+        let id = BlockId { depth: self.blocks.len() as u32, serial: self.blocks_opened };
+        let fence_depth = self.innermost().fence_depth;
+        self.blocks.push(OpenBlock { id, fence_depth, body: Vec::new() });
+    }
+
+    pub fn close_block(&mut self) -> Vec<Instruction> {
+        self.blocks.pop().expect("a block is open").body
+    }
+
+    /// A register of the innermost block, for a parameter or an instruction to set.
+    pub fn bound(&mut self, ty: RegisterType) -> Register {
+        let home = self.innermost().id;
+        self.homes.push(home);
+        self.registers.push(Definition { op: Op::Bound, ty })
+    }
+
+    pub fn compute(&mut self, op: Op, ty: RegisterType) -> Register {
+        let fence_depth = self.innermost().fence_depth;
+        let depth = op.operands().iter().map(|&operand| self.homes[operand].depth).fold(fence_depth, u32::max);
+        let block = &mut self.blocks[depth as usize];
+        self.homes.push(block.id);
+        let register = self.registers.push(Definition { op, ty });
+        block.body.push(Instruction::Compute(register));
+        register
+    }
+
+    /// Computes the op unless this has done so since the last fence.
+    pub fn compute_once(&mut self, op: Op, ty: RegisterType) -> Register {
+        let key = (op, ty);
+        if let Some(&known) = self.shared.get(&key).filter(|&&known| self.is_usable(known)) {
+            return known;
+        }
+        let register = self.compute(key.0.clone(), ty);
+        self.shared.insert(key, register);
+        register
+    }
+
+    /// The same bits in every lane. Each use of a scalar gets its own, which can then become part of the instruction.
+    pub fn constant(&mut self, ty: RegisterType, bits: u64) -> Register {
+        let op = Op::Constant(smallvec![bits]);
+        if ty.is_vector() { self.compute_once(op, ty) } else { self.compute(op, ty) }
+    }
+
+    /// A primitive whose result has the type of its first operand.
+    pub fn apply(&mut self, primitive: Primitive, operands: &[Register]) -> Register {
+        self.compute(Op::Apply(primitive, Registers::from_slice(operands)), self.ty(operands[0]))
+    }
+
+    /// A binary primitive whose second operand is a constant.
+    pub fn apply_with(&mut self, primitive: Primitive, a: Register, bits: u64) -> Register {
+        let ty = if primitive.is_shift() { RegisterType::scalar(Type::I32) } else { self.ty(a) };
+        let b = self.constant(ty, bits);
+        self.apply(primitive, &[a, b])
+    }
+
+    pub fn reinterpret(&mut self, register: Register, ty: RegisterType) -> Register {
+        match self.registers[register].op {
+            _ if self.ty(register) == ty => register,
+            Op::Reinterpret(original) => self.reinterpret(original, ty),
+            _ => self.compute(Op::Reinterpret(register), ty),
+        }
+    }
+}

@@ -1,0 +1,215 @@
+//! The vector IR: structured instructions on typed registers, in the order in which they run.
+//!
+//! It has the loop IR's primitives, and says besides which lanes share a register and how they get there. It knows no
+//! instruction set: [`Capabilities`] holds all that a pass may ask about one.
+
+mod builder;
+mod capabilities;
+mod print;
+mod verify;
+
+pub(crate) use builder::Builder;
+pub(crate) use capabilities::Capabilities;
+
+use crate::loops::{Callee, Cell, KernelId, Primitive, Signedness, Type};
+use cranelift_entity::{PrimaryMap, entity_impl};
+use hlojit_runtime::Symbol;
+use smallvec::SmallVec;
+
+/// Is defined once, and can be used from there to the end of its block.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Register(u32);
+entity_impl!(Register, "r");
+
+pub(crate) type Registers = SmallVec<[Register; 4]>;
+
+/// A scalar, or a vector of several lanes. A scalar `Bool` is 0 or 1; a vector of them is a mask, whose lanes can have
+/// any size and have all bits set or none.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct RegisterType {
+    pub element: Type,
+    lane_bytes: u8,
+    lanes: u8,
+}
+
+impl RegisterType {
+    pub fn scalar(element: Type) -> Self {
+        Self { element, lane_bytes: element.bytes() as u8, lanes: 1 }
+    }
+
+    pub fn vector(element: Type, lane_bytes: usize, register_bytes: usize) -> Self {
+        Self { element, lane_bytes: lane_bytes as u8, lanes: (register_bytes / lane_bytes) as u8 }
+    }
+
+    pub fn is_vector(self) -> bool {
+        self.lanes > 1
+    }
+
+    pub fn is_mask(self) -> bool {
+        self.is_vector() && self.element == Type::Bool
+    }
+
+    pub fn lanes(self) -> usize {
+        self.lanes.into()
+    }
+
+    pub fn lane_bytes(self) -> usize {
+        self.lane_bytes.into()
+    }
+
+    pub fn bytes(self) -> usize {
+        self.lanes() * self.lane_bytes()
+    }
+
+    /// The same lanes, holding another type of their size or a mask.
+    pub fn with_element(self, element: Type) -> Self {
+        Self { element, ..self }
+    }
+
+    /// The same bytes, divided into lanes of another type.
+    pub fn divided_into(self, element: Type) -> Self {
+        Self::vector(element, element.bytes(), self.bytes())
+    }
+
+    /// The same lanes, as integers.
+    pub fn integers(self) -> Self {
+        self.with_element(Type::integer_of(self.lane_bytes()))
+    }
+}
+
+/// Where consecutive cells lie in memory. No byte beyond them is touched.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Access {
+    pub pointer: Register,
+    pub offset: i64,
+    pub cell: Cell,
+    pub count: usize,
+}
+
+impl Access {
+    pub fn bytes(self) -> usize {
+        self.count * self.cell.size()
+    }
+}
+
+/// What a register holds. Lanes that an op does not speak of are unspecified.
+#[derive(Clone, PartialEq, Eq, Hash)]
+pub(crate) enum Op {
+    /// Set by the function's caller, or by the loop, switch or call that names the register.
+    Bound,
+    /// The bits of each lane, or of all lanes if there is one number.
+    Constant(SmallVec<[u64; 2]>),
+    KernelAddress(KernelId),
+    /// Fills the first lanes, each extended as its cell says.
+    Load(Access),
+    /// Lane by lane, between types of one lane size if they are vectors. A shift has a scalar count.
+    Apply(Primitive, Registers),
+    /// A function of the runtime that has no effects.
+    Evaluate(Symbol, Registers),
+    /// The mask of the lanes in which either is NaN.
+    Unordered([Register; 2]),
+    Splat(Register),
+    /// A scalar in the first lane.
+    First(Register),
+    /// A vector with a scalar in the place of one lane.
+    Insert([Register; 2], u8),
+    Extract(Register, u8),
+    /// Picks lanes by their number in the two vectors together. Masks may change their lane size on the way.
+    Shuffle([Register; 2], SmallVec<[u8; 16]>),
+    /// Converts the lanes from `first` on, a multiple of the number that fit, to a larger type.
+    Widen {
+        source: Register,
+        first: u8,
+        signedness: Signedness,
+    },
+    /// Converts the lanes of one vector after another to a smaller type. Integers wrap.
+    Narrow(Registers),
+    /// The signed integers of two vectors at half their size, saturated to signed or unsigned ones.
+    Pack([Register; 2], Signedness),
+    /// The same bits as another type.
+    Reinterpret(Register),
+}
+
+/// Serves both `&Op` and `&mut Op`.
+macro_rules! operands {
+    ($op:expr, $one:path, $none:expr) => {
+        match $op {
+            Op::Bound | Op::Constant(_) | Op::KernelAddress(_) => $none,
+            Op::Load(Access { pointer: only, .. })
+            | Op::Splat(only)
+            | Op::First(only)
+            | Op::Extract(only, _)
+            | Op::Widen { source: only, .. }
+            | Op::Reinterpret(only) => $one(only),
+            Op::Unordered(pair) | Op::Insert(pair, _) | Op::Shuffle(pair, _) | Op::Pack(pair, _) => pair,
+            Op::Apply(_, all) | Op::Evaluate(_, all) | Op::Narrow(all) => all,
+        }
+    };
+}
+
+impl Op {
+    pub fn operands(&self) -> &[Register] {
+        operands!(self, std::slice::from_ref, &[])
+    }
+
+    pub fn operands_mut(&mut self) -> &mut [Register] {
+        operands!(self, std::slice::from_mut, &mut [])
+    }
+}
+
+pub(crate) struct Definition {
+    pub op: Op,
+    pub ty: RegisterType,
+}
+
+pub(crate) struct Function {
+    pub registers: PrimaryMap<Register, Definition>,
+    pub parameters: Vec<Register>,
+    pub body: Vec<Instruction>,
+}
+
+impl Function {
+    pub fn ty(&self, register: Register) -> RegisterType {
+        self.registers[register].ty
+    }
+}
+
+pub(crate) enum Instruction {
+    /// Nothing moves from after this point to before it.
+    Fence,
+    Compute(Register),
+    /// Writes the first lanes.
+    Store(Access, Register),
+    Loop(Box<Loop>),
+    /// Runs the arm with the selector's number, or the last arm if there is none.
+    Switch {
+        selector: Register,
+        arms: Vec<Arm>,
+        results: Registers,
+    },
+    Call {
+        callee: Callee,
+        arguments: Registers,
+        result: Option<Register>,
+    },
+    /// Returns a failure status if the register is not zero.
+    FailIf(Register),
+}
+
+/// Unless `enter` is false, runs the body and then repeats it while `repeat` holds.
+pub(crate) struct Loop {
+    pub enter: Option<Register>,
+    pub initial: Registers,
+    /// The state at the start of an iteration.
+    pub current: Registers,
+    pub body: Vec<Instruction>,
+    pub next: Registers,
+    pub repeat: Register,
+    /// The state after the loop.
+    pub last: Registers,
+}
+
+pub(crate) struct Arm {
+    pub body: Vec<Instruction>,
+    pub results: Registers,
+}

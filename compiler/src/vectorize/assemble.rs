@@ -1,0 +1,142 @@
+//! Brings values that `require` has made available into the wanted type of register.
+
+use super::{Slot, Vectorizer};
+use crate::loops::{Expr, Lanes, Primitive, Value};
+use crate::vector::{Op, Register, RegisterType, Registers};
+use smallvec::{SmallVec, smallvec};
+
+pub(super) type Slots = SmallVec<[Slot; 8]>;
+
+/// The most registers that are worth shuffling some lanes out of. Beyond it, moving each lane alone is as quick.
+pub(super) fn max_shuffled_registers(lanes: usize) -> usize {
+    (lanes / 2).max(2)
+}
+
+impl Vectorizer<'_> {
+    pub(super) fn scalar(&mut self, value: Value) -> Register {
+        if let Some(register) = self.scalar_of(value) {
+            return register;
+        }
+        let ty = RegisterType::scalar(self.values.ty(value));
+        let op = match (self.values.expr(value), self.slot_of(value)) {
+            (&Expr::Constant(bits), _) => return self.code.constant(ty, bits),
+            (&Expr::KernelAddress(kernel), _) => return self.code.compute(Op::KernelAddress(kernel), ty),
+            (&Expr::Load { address, cell, .. }, _) => Op::Load(self.access(address, cell, 1)),
+            (_, Some(slot)) => Op::Extract(slot.register, slot.lane),
+            // A base plus a constant is left for its user to compute, as a scalar or as part of a ramp.
+            (&Expr::Apply(primitive, _), None) => {
+                self.emit_scalar(value, primitive);
+                return self.scalar(value);
+            }
+            (Expr::Lane(..), None) => unreachable!("{value} is used outside its scope"),
+        };
+        let register = self.code.compute(op, ty);
+        self.hold(&[value], register);
+        register
+    }
+
+    /// The values in the first lanes of a vector.
+    pub(super) fn vector(&mut self, lanes: &[Value], ty: RegisterType) -> Register {
+        if let Some(register) = self.held_first(lanes).filter(|&register| self.code.ty(register) == ty) {
+            return register;
+        }
+        let constants: Option<SmallVec<[u64; 8]>> = lanes.iter().map(|&lane| self.values.bits_of(lane)).collect();
+        if let Some(constants) = constants {
+            return self.constant(&constants, ty);
+        }
+        let key = (Lanes::from_slice(lanes), ty);
+        if let Some(&known) = self.assembled.get(&key).filter(|&&register| self.code.is_usable(register)) {
+            return known;
+        }
+        let slots: Option<Slots> = lanes.iter().map(|&lane| self.slot_of(lane)).collect();
+        let register = slots
+            .and_then(|slots| self.narrowed_masks(lanes, ty).or_else(|| self.shuffled(&slots, ty)))
+            .or_else(|| self.load_vector(lanes, ty))
+            .or_else(|| self.ramp(lanes, ty))
+            .unwrap_or_else(|| self.inserted(lanes, ty));
+        self.assembled.insert(key, register);
+        register
+    }
+
+    /// The slot of the first value, if the others follow it in one register.
+    pub(super) fn held_run(&self, lanes: &[Value]) -> Option<Slot> {
+        let first = self.slot_of(lanes[0])?;
+        let follows = |(lane, &value): (u8, &Value)| self.slots[value] == Some(Slot { lane, ..first });
+        (first.lane..).zip(lanes).all(follows).then_some(first)
+    }
+
+    /// The register that starts with the values.
+    fn held_first(&self, lanes: &[Value]) -> Option<Register> {
+        self.held_run(lanes).filter(|slot| slot.lane == 0).map(|slot| slot.register)
+    }
+
+    fn constant(&mut self, lanes: &[u64], ty: RegisterType) -> Register {
+        if lanes.iter().all(|&lane| lane == lanes[0]) {
+            return self.code.constant(ty, lanes[0]);
+        }
+        // Repeating the last lane keeps unused lanes as harmless as the used ones.
+        let filled = (0..ty.lanes()).map(|at| lanes[at.min(lanes.len() - 1)]).collect();
+        self.code.compute_once(Op::Constant(filled), ty)
+    }
+
+    /// One mask from several that have larger lanes, if the values fill one after another.
+    fn narrowed_masks(&mut self, lanes: &[Value], ty: RegisterType) -> Option<Register> {
+        let from = self.code.ty(self.slot_of(lanes[0])?.register);
+        if lanes.len() <= from.lanes() {
+            return None;
+        }
+        let source = |part| self.held_first(part).filter(|&register| self.code.ty(register) == from);
+        let sources = lanes.chunks(from.lanes()).map(source).collect::<Option<_>>()?;
+        Some(self.code.compute(Op::Narrow(sources), ty))
+    }
+
+    /// One shuffle for the first two registers that the slots lie in, and one for each further register.
+    pub(super) fn shuffled(&mut self, slots: &[Slot], ty: RegisterType) -> Option<Register> {
+        let mut sources = Registers::new();
+        for slot in slots {
+            if !sources.contains(&slot.register) {
+                sources.push(slot.register);
+            }
+        }
+        if sources.len() > max_shuffled_registers(slots.len()) {
+            return None;
+        }
+        let (mut gathered, mut slots) = (sources[0], Slots::from_slice(slots));
+        for &source in &sources[usize::from(sources.len() > 1)..] {
+            let start_of_source = self.code.ty(gathered).lanes() as u8;
+            let number = |slot: &Slot| match slot.register {
+                register if register == gathered => Some(slot.lane),
+                register => (register == source).then(|| start_of_source + slot.lane),
+            };
+            let numbers: SmallVec<[_; 16]> = slots.iter().map(number).collect();
+            let picks = numbers.iter().map(|number| number.unwrap_or(0)).collect();
+            gathered = self.code.compute(Op::Shuffle([gathered, source], picks), ty);
+            for at in (0..slots.len()).filter(|&at| numbers[at].is_some()) {
+                slots[at] = Slot { register: gathered, lane: at as u8 };
+            }
+        }
+        Some(gathered)
+    }
+
+    fn ramp(&mut self, lanes: &[Value], ty: RegisterType) -> Option<Register> {
+        let base = self.common_base(lanes)?;
+        let offsets: SmallVec<[u64; 8]> = lanes.iter().map(|&lane| self.base_and_offset(lane).1).collect();
+        let repeated: Lanes = smallvec![base; ty.lanes()];
+        let parts = [self.vector(&repeated, ty), self.constant(&offsets, ty)];
+        Some(self.code.apply(Primitive::Add, &parts))
+    }
+
+    /// Builds the vector from scalars.
+    fn inserted(&mut self, lanes: &[Value], ty: RegisterType) -> Register {
+        let first = self.scalar(lanes[0]);
+        if lanes.len() > 1 && lanes.iter().all(|&lane| lane == lanes[0]) {
+            return self.code.compute(Op::Splat(first), ty);
+        }
+        let mut vector = self.code.compute(Op::First(first), ty);
+        for (lane, &value) in (1..).zip(&lanes[1..]) {
+            let scalar = self.scalar(value);
+            vector = self.code.compute(Op::Insert([vector, scalar], lane), ty);
+        }
+        vector
+    }
+}
