@@ -86,8 +86,11 @@ pub(crate) fn steps(
 ) -> Result<(Graph, Plan, Vec<Port>), CompileError> {
     let regions = Regions::compile(module, settings, listings)?;
     let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
+    verify_after("import", || graph.verify())?;
     let graph = rewrite::rewrite(graph, settings.passes, settings.target);
+    verify_after("rewrite", || graph.verify())?;
     let plan = fusion::plan(&graph, settings.passes);
+    verify_after("fusion", || plan.verify(&graph))?;
     Ok((graph, plan, ports))
 }
 
@@ -97,6 +100,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     let memory = memory::plan(&graph, &plan, settings.passes);
     let budget = Budget::new(module, &graph, &plan, &memory, &ports, settings);
     budget.check_before_lowering().map_err(CompileError::Refused)?;
+    verify_after("memory", || memory.verify(&graph, &plan))?;
     let (backend, routines) = (Backend::new()?, routines(&graph, &plan));
     let sections = settings.profiling.then(|| Sections::of(module, &graph, &plan));
     let (functions, arena_bytes) = generate(&graph, &plan, &memory, &routines, sections.as_ref(), &backend, settings)?;
@@ -108,7 +112,11 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
     }
 
     if settings.wants_listings {
-        let plans = [("graph.txt", graph.listing(module)), ("memory.txt", memory.listing(&graph, &plan))];
+        let plans = [
+            ("graph.txt", graph.listing(module)),
+            ("kernels.txt", plan.listing(&graph)),
+            ("memory.txt", memory.listing(&graph, &plan)),
+        ];
         listings.extend(plans.into_iter().chain(function_listings(&functions)).map(|(file, text)| (file.into(), text)));
     }
     Ok((
@@ -123,6 +131,14 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
         },
         listings,
     ))
+}
+
+/// In a debug build, runs the verifier of what a pass has left.
+fn verify_after(pass: &str, verify: impl FnOnce() -> Result<(), String>) -> Result<(), CompileError> {
+    if !cfg!(debug_assertions) {
+        return Ok(());
+    }
+    verify().map_err(|fault| CompileError::Internal(format!("after `{pass}`: {fault}")))
 }
 
 /// Lowers and compiles the kernels, the callbacks, the outlined functions and, last in the list, the entry function.

@@ -10,7 +10,9 @@ mod group;
 mod kernel;
 mod order;
 mod outline;
+mod print;
 mod stages;
+mod verify;
 
 pub(crate) use kernel::{Kernel, KernelStage, Target};
 pub(crate) use outline::Outlined;

@@ -7,10 +7,12 @@ mod live;
 mod op;
 mod patterns;
 mod print;
+mod verify;
 mod view;
 
 pub(crate) use live::live_nodes;
 pub(crate) use op::{Callback, Combiner, Elementwise, Library, LibraryCall, Op, Placement, ScalarFunction};
+pub(crate) use print::joined;
 pub(crate) use view::{Step, View};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};

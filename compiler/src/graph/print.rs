@@ -5,7 +5,7 @@ use cranelift_entity::SecondaryMap;
 use hlojit_ir::{ArrayShape, Module};
 use std::fmt::{self, Display, Formatter};
 
-fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
+pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
     items.into_iter().map(|item| item.to_string()).collect::<Vec<_>>().join(", ")
 }
 

@@ -8,6 +8,7 @@ mod assign;
 mod budget;
 mod print;
 mod results;
+mod verify;
 
 pub(crate) use arena::{ALIGNMENT, Allocator};
 pub(crate) use assign::plan;

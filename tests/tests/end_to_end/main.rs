@@ -25,6 +25,7 @@ mod promises;
 mod reductions;
 mod rewrites;
 mod shard_map;
+mod snapshots;
 mod sort;
 mod sparse;
 mod stress;
