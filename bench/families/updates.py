@@ -48,6 +48,11 @@ def reshaped_gradient(n: int) -> Program:
 
 
 @family(2000)
+def two_step_gradient(n: int) -> Program:
+    return recurrent_gradient(lambda t, i: t[i % 2][i], f32(2, n, 32), integers(n, STEPS), (32,))
+
+
+@family(2000)
 def several_look_ups(n: int) -> Program:
     look_up = jax.jit(lambda t, i: t[i[0]] * t[i[1]] - t[i[2]] + t[0])
     return recurrent_gradient(look_up, f32(n, 32), integers(n, STEPS, 3), (32,))

@@ -1,6 +1,7 @@
 //! Recognises what groups of nodes compute.
 
 use super::{Elementwise, Node, NodeId, Nodes, Op, Step};
+use hlojit_ir::ElementKind;
 use hlojit_ir::op::{BinaryOp, Comparison, Direction};
 
 impl Nodes {
@@ -31,8 +32,15 @@ impl Nodes {
             && increment.element.is_integer()
             && increment.inputs[0] == carries[number]
             && self.uniform_bits(increment.inputs[1]) == Some(1);
-        let trips = self.uniform_bits(self[repeat].inputs[1])?.checked_sub(self.uniform_bits(initial[number])?)?;
-        (counts_up && trips > 0).then_some(trips as usize)
+        let trips = self.uniform_integer(self[repeat].inputs[1])? - self.uniform_integer(initial[number])?;
+        usize::try_from(trips).ok().filter(|&trips| counts_up && trips > 0)
+    }
+
+    /// The number that fills an array of integers, if a constant does.
+    fn uniform_integer(&self, id: NodeId) -> Option<i128> {
+        let (bits, element) = (i128::from(self.uniform_bits(id)?), self[id].element);
+        let is_negative = element.kind() == ElementKind::Signed && bits >> (element.bits() - 1) != 0;
+        Some(if is_negative { bits - (1 << element.bits()) } else { bits })
     }
 
     /// The scalar that fills the array, if one does.

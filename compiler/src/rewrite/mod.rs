@@ -1,7 +1,8 @@
 //! Rewrites that lower the order of a program's cost, and need to see the whole graph.
 //!
 //! The *old* graph is analysed, and then copied node by node into a *new* one. Each rewrite steps in at the nodes that
-//! it applies to, and leaves what it replaces to die. No rewrite changes a value.
+//! it applies to, and leaves what it replaces to die. No rewrite changes a value, except that a sum of which
+//! one window is computed takes the order of that window's shape.
 //!
 //! | Module | Saves |
 //! |---|---|

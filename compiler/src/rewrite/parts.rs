@@ -6,7 +6,7 @@
 use super::source::Use;
 use super::window::{Window, clamped_start};
 use super::{Rewriter, Source};
-use crate::graph::{Inputs, Node, NodeId, Op, View};
+use crate::graph::{Combiner, Inputs, Node, NodeId, Op, View};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use hlojit_ir::op::BinaryOp;
 use hlojit_ir::{Dims, ElementType};
@@ -87,7 +87,15 @@ fn can_be_partial(old: &Source<'_>, id: NodeId, demands: &[Demand]) -> bool {
     match &old[id].op {
         Op::Elementwise(_) | Op::Math(_) => size(id) >= MIN_ELEMENTS,
         Op::View(view) => are_blocks && keeps_blocks(view) && size(old[id].inputs[0]) >= MIN_ELEMENTS,
-        Op::Reduce(_) => are_blocks && old.nodes().results(id).count() == 1 && size(old[id].inputs[0]) >= MIN_ELEMENTS,
+        Op::Reduce(combiner) => {
+            // Each window would sum in an order of its own, and so give a shared element a second value.
+            let is_exact = !old[id].element.is_float()
+                || matches!(combiner, Combiner::Simple(BinaryOp::Minimum | BinaryOp::Maximum));
+            are_blocks
+                && (is_exact || demands.len() == 1)
+                && old.nodes().results(id).count() == 1
+                && size(old[id].inputs[0]) >= MIN_ELEMENTS
+        }
         _ => false,
     }
 }

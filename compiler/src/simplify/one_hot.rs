@@ -26,7 +26,9 @@ impl GraphBuilder {
         if !self[table].element.is_float() {
             return self.rows_or_zeros(table, axes.rhs_contracting[0], rows);
         }
-        if self.is_function || self[rows].count() < MIN_ROWS_OF_FLOATS {
+        // A product can leave a loop that does not change it, and a branch cannot.
+        let is_invariant = self.outermost_region(&[lhs, table]) != self.current_region();
+        if self.is_function || is_invariant || self[rows].count() < MIN_ROWS_OF_FLOATS {
             return multiply(self);
         }
         let (finite, truth) = (self.unary(UnaryOp::IsFinite, table), self.scalar(ElementType::Pred, 1));

@@ -275,3 +275,83 @@ fn long_concatenations_match_the_interpreter() {
         assert!(test.compile().unwrap().scratch_bytes() < 2000);
     }
 }
+
+#[test]
+fn a_patch_within_a_block_is_a_patch() {
+    for inner in ["dynamic-update-slice(half, column, origin, i)", "scatter(half, places, values), SCATTER"] {
+        let step = format!(
+            "half = f32[8,2000] broadcast(zero), dimensions={{}}\n inner = {inner}
+             patch = dynamic-update-slice(zeros, inner, i, i)\n next = add(x, patch)"
+        );
+        assert_cheap(&repeated("", &step), "sparse", 5 * LARGE);
+    }
+}
+
+#[test]
+fn an_empty_result_may_stand_beside_an_update() {
+    let entry = "x = f32[1000] parameter(0)\n i = s32[] parameter(1)\n value = f32[1] parameter(2)
+                 written = dynamic-update-slice(x, value, i)\n nothing = slice(x), slice={[0:0]}
+                 both = tuple(written, nothing)";
+    Test::new(module("", entry)).assert_matches_interpreter();
+}
+
+#[test]
+fn an_element_of_a_sum_has_one_value_in_all_windows() {
+    let entry = "x = f32[300,256] parameter(0)\n zero = f32[] constant(0)
+                 totals = reduce(x, zero), dimensions={0}, to_apply=add
+                 one = slice(totals), slice={[5:6]}\n many = slice(totals), slice={[0:32]}\n both = tuple(one, many)";
+    let results = Test::new(module(&combiner("add", "f32"), entry)).values(Values::Moderate).run();
+    assert_eq!(results[0].as_slice::<f32>().unwrap(), &results[1].as_slice::<f32>().unwrap()[5..6]);
+}
+
+#[test]
+fn a_negative_zero_that_a_mask_keeps_through_a_branch_is_still_added_to() {
+    let arm = |name: &str, start: &str| {
+        format!(
+            "{name} {{\n state = (s32[], LARGE) parameter(0)\n i = get-tuple-element(state), index=0
+             x = get-tuple-element(state), index=1\n {PRELUDE}
+             ones = f32[8,1] constant({{{{1}},{{1}},{{1}},{{1}},{{1}},{{1}},{{1}},{{1}}}})
+             patch = dynamic-update-slice(zeros, ones, origin, {start})\n ROOT sum = add(x, patch)\n}}\n"
+        )
+    };
+    let entry = format!(
+        "given = LARGE parameter(0)\n i = s32[] parameter(1)\n {PRELUDE}
+         patch = dynamic-update-slice(zeros, column, origin, i)\n settled = add(given, patch)
+         minus = f32[1,1] constant({{{{-0}}}})\n far = s32[] constant(77)
+         x = dynamic-update-slice(settled, minus, far, far)\n state = tuple(i, x)
+         changed = conditional(i, state, state), branch_computations={{first, second}}
+         chosen = select(mask, changed, x)\n y = add(chosen, patch)"
+    );
+    let text = module(&[arm("first", "i"), arm("second", "one")].concat(), &entry).replace("LARGE", "f32[8,4000]");
+    let given = Array::from_slice(&[8, 4000], &[1.0_f32; 32_000]).unwrap();
+    let results = Test::new(text).arguments([given, Array::from_slice(&[], &[1_i32]).unwrap()]).run();
+    assert_eq!(results[0].as_slice::<f32>().unwrap()[7 * 4000 + 77].to_bits(), 0);
+}
+
+#[test]
+fn a_loop_is_undone_for_as_many_trips_as_its_signed_counter_makes() {
+    let computations = "
+        more {\n state = (s8[], pred[], f32[4000]) parameter(0)\n ROOT flag = get-tuple-element(state), index=1\n}
+        step {
+          state = (s8[], pred[], f32[4000]) parameter(0)
+          i = get-tuple-element(state), index=0
+          x = get-tuple-element(state), index=2
+          one = s8[] constant(1)
+          limit = s8[] constant(LIMIT)
+          following = add(i, one)
+          flag = compare(following, limit), direction=LT
+          read = slice(x), slice={[3:4]}
+          value = negate(read)
+          next = dynamic-update-slice(x, value, i)
+          ROOT result = tuple(following, flag, next)
+        }\n";
+    let entry = "x = f32[4000] parameter(0)\n start = s8[] constant(START)\n always = pred[] constant(true)
+                 first = tuple(start, always, x)\n last = while(first), condition=more, body=step
+                 changed = get-tuple-element(last), index=2\n head = slice(x), slice={[9:10]}\n one = f32[] reshape(head)
+                 never = compare(one, one), direction=NE\n mask = pred[4000] broadcast(never), dimensions={}
+                 y = select(mask, changed, x)";
+    for (start, limit) in [("100", "-120"), ("-10", "10")] {
+        let text = module(computations, entry).replace("START", start).replace("LIMIT", limit);
+        Test::new(text).values(Values::Moderate).assert_matches_interpreter();
+    }
+}

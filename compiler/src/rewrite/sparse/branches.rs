@@ -73,7 +73,9 @@ impl Sparse {
         }
         for (number, masks) in masks.iter().enumerate() {
             let Some((parent, _)) = arms[0].origins[number] else { continue };
-            let obeys = |arm: &Arm, mask| matches!(&arm.origins[number], Some((own, obeyed)) if *own == parent && obeyed.contains(mask));
+            let obeys = |arm: &Arm, mask| {
+                arm.origins[number].as_ref().is_some_and(|(own, obeyed)| *own == parent && obeyed.contains(mask))
+            };
             let masks: Masks = masks.iter().filter(|mask| arms.iter().all(|arm| obeys(arm, *mask))).copied().collect();
             if !masks.is_empty() {
                 self.passages.insert(outputs[number], Passage { parent, windows: None, masks, undo: None });

@@ -100,7 +100,7 @@ impl Sparse {
     }
 
     /// The updates that lead to each of two arrays from their common ancestor, the last first, if they are few.
-    fn diverge(&self, builder: &mut GraphBuilder, mask: Mask, mut ends: [NodeId; 2]) -> Option<[Vec<Link>; 2]> {
+    fn diverge(&mut self, builder: &mut GraphBuilder, mask: Mask, mut ends: [NodeId; 2]) -> Option<[Vec<Link>; 2]> {
         let mut links = [Vec::new(), Vec::new()];
         for _ in 0..=MAX_WINDOWS {
             if ends[0] == ends[1] {
@@ -111,7 +111,12 @@ impl Sparse {
             let side = usize::from(ends[1] > ends[0]);
             let id = ends[side];
             if let Some(passage) = self.passages.get(&id) {
-                if !passage.masks.contains(&mask) {
+                if passage.masks.contains(&mask) {
+                    // Under the mask these hold the parent's elements, which what is known of the old nodes leaves out.
+                    for stale in links[side].iter().map(|link: &Link| link.id).chain([id]) {
+                        self.negative_zeros.remove(&stale);
+                    }
+                } else {
                     let (window, values) = passage.undo.clone()?;
                     links[side].push(Link { id, window, before: Before::Logged(values) });
                 }

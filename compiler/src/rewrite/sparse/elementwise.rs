@@ -4,7 +4,7 @@ use super::function::{Function, is_within_function};
 use super::masks::Mask;
 use super::patch::{Contents, Listing};
 use super::update::{MAX_FUSED_PATCHES, is_lent};
-use super::{Copies, Sparse, are_few};
+use super::{Copies, FREE_WINDOWS, Sparse, are_few};
 use crate::graph::{Elementwise, Inputs, NodeId, Op};
 use crate::rewrite::Source;
 use crate::rewrite::window::Window;
@@ -73,6 +73,7 @@ impl Sparse {
         if patches.is_empty() || !are_few(&windows, builder[operands[0]].count()) {
             return None;
         }
+        self.budget = self.budget.checked_sub(windows.len().saturating_sub(FREE_WINDOWS))?;
         let fills: Vec<_> = operands.iter().map(|&operand| self.fill(builder, operand)).collect();
         let fill = match fills[..] {
             // Whatever the condition is, a choice between equals is a fill.
@@ -97,7 +98,7 @@ impl Sparse {
             (window, function.apply(builder, &values))
         };
         let parts = windows.into_iter().map(part).collect();
-        arrays.iter().for_each(|&array| drop(self.listing(builder, array)));
+        arrays.iter().for_each(|&array| self.free_canvas(builder, array));
         Some(Listing { fill, parts, fuses })
     }
 

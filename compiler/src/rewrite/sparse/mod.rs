@@ -54,6 +54,10 @@ const MIN_SAVING: usize = 8;
 /// The most windows that are tracked for one array, which keeps the time of compiling linear.
 const MAX_WINDOWS: usize = 256;
 
+/// A function of a patch is applied once in each window. Those beyond this many are paid from a budget, or else
+/// rescaling a growing sum again and again would take quadratic code.
+const FREE_WINDOWS: usize = 4;
+
 /// Whether this many elements are few in an array of `count`.
 fn is_small_part(elements: usize, count: usize) -> bool {
     count >= MIN_ELEMENTS && elements <= count / MIN_SAVING
@@ -84,6 +88,8 @@ pub(super) struct Sparse {
     /// For an elementwise node that was left dense, how many cheap patches are fused into it.
     fused_patches: FxHashMap<NodeId, usize>,
     canvases: Canvases,
+    /// How many more windows functions of patches may be applied in: at first, one for each old node.
+    budget: usize,
 }
 
 impl Sparse {
@@ -93,6 +99,7 @@ impl Sparse {
             is_enabled: true,
             old_without_negative_zero: negative_zero::nodes_without(old),
             old_masks: masks::find(old),
+            budget: old.live_nodes().count(),
             ..Self::default()
         })
     }

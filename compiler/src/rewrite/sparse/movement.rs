@@ -83,6 +83,37 @@ impl Sparse {
         Some(joined)
     }
 
+    /// A patch that is written into a block of a larger array of its fill, as in the gradient of `table[k][i]`.
+    pub(super) fn placed(
+        &mut self,
+        builder: &mut GraphBuilder,
+        x: NodeId,
+        block: &Window,
+        patch: NodeId,
+    ) -> Option<Listing> {
+        let Patch { fill, windows, .. } = self.patches.get(&patch)?;
+        let (Window::Block { starts: corner, sizes: extents }, dims) = (block, builder.dims(x)) else { return None };
+        if builder.nodes().fill_of(x) != Some(*fill) {
+            return None;
+        }
+        if windows.iter().any(|window| matches!(window, Window::Indexed { .. })) {
+            let listing = self.moved(builder, patch, &dims, |builder, whole, _| block.read(builder, whole))?;
+            return Some(Listing { fuses: false, ..listing });
+        }
+        let mut listing = self.listing(builder, patch)?;
+        for (window, _) in &mut listing.parts {
+            let Window::Block { starts, sizes } = &*window else { unreachable!("there are only blocks") };
+            let start = |axis: usize| {
+                let outer = clamped_start(builder, corner[axis], dims[axis] - extents[axis]);
+                let inner = clamped_start(builder, starts[axis], extents[axis] - sizes[axis]);
+                builder.binary(BinaryOp::Add, outer, inner)
+            };
+            let starts: Inputs = (0..dims.len()).map(start).collect();
+            *window = Window::block(builder, &dims, &starts, sizes);
+        }
+        Some(Listing { fuses: false, ..listing })
+    }
+
     /// Notes whether `id` is a comparison that singles out one place along an axis.
     pub(super) fn note_one_hot(&mut self, builder: &mut GraphBuilder, id: NodeId) {
         let Some((axis, chosen)) = builder.nodes().one_hot(id) else { return };

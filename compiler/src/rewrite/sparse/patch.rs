@@ -63,6 +63,11 @@ impl Sparse {
         window: Window,
         values: NodeId,
     ) -> NodeId {
+        if let Some(listing) = self.placed(builder, x, &window, values) {
+            let patch = window.write(builder, x, values);
+            self.note_listing(builder, patch, listing);
+            return patch;
+        }
         if !are_few([&window], builder[x].count()) {
             return window.write(builder, x, values);
         }
@@ -100,6 +105,11 @@ impl Sparse {
         let listing = Listing { fill, parts, fuses: false };
         self.note_listing(builder, id, listing.clone());
         Some(listing)
+    }
+
+    /// Reads a patch off its canvas, if it is on one.
+    pub(super) fn free_canvas(&mut self, builder: &mut GraphBuilder, id: NodeId) {
+        self.listing(builder, id);
     }
 
     /// If `x` is a patch or a plain fill, replaces it by an equal array that takes no pass to bring into memory.
