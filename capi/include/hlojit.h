@@ -64,7 +64,8 @@ typedef struct hlojit_argument {
     size_t size;
 } hlojit_argument;
 
-// Room for an array that a run writes. It may share memory with no argument and no other result, of any device.
+// Room for an array that a run writes. It may be the very buffer of the argument that it is aliased with, on the same
+// device, which is then updated in place. Otherwise it shares memory with no argument and no other result.
 typedef struct hlojit_result {
     // Aligned as an argument is. May be NULL if the result has no elements.
     void *data;
@@ -126,7 +127,8 @@ struct hlojit_error *hlojit_compile(const char *name,
 // Runs every device on its own buffers, and returns when all are done. `options` may be NULL.
 //
 // Item `replica * partitions + partition` of `devices` serves that device. The counts, sizes and alignments are
-// checked, and so is that no result overlaps another buffer. If the run fails, the results may be partly written.
+// checked, and so is that no result overlaps another buffer, unless it is that of its aliased argument. If the run
+// fails, the results may be partly written.
 //
 // # Safety
 //
@@ -199,6 +201,10 @@ size_t hlojit_result_count(const struct hlojit_executable *executable);
 
 // Describes a result, or returns NULL if `index` is past the last.
 const struct hlojit_array_info *hlojit_result_info(const struct hlojit_executable *executable, size_t index);
+
+// The index of the result that may have the same buffer as a parameter's argument, by the module's
+// `input_output_alias` or `buffer_donor`. It is `SIZE_MAX` if there is none.
+size_t hlojit_aliased_result(const struct hlojit_executable *executable, size_t parameter);
 
 #ifdef __cplusplus
 }  // extern "C"

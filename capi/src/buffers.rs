@@ -1,7 +1,7 @@
 //! The caller's pointers, and the checks that let them become Rust's slices.
 
 use crate::error::Misuse;
-use hlojit::{ArrayMut, ArrayRef, ArrayShape, Executable, Parameter};
+use hlojit::{ArrayMut, ArrayRef, ArrayShape, Executable};
 use smallvec::SmallVec;
 use std::ffi::c_void;
 use std::ptr::NonNull;
@@ -16,7 +16,8 @@ pub struct Argument {
     pub size: usize,
 }
 
-/// Room for an array that a run writes. It may share memory with no argument and no other result, of any device.
+/// Room for an array that a run writes. It may be the very buffer of the argument that it is aliased with, on the same
+/// device, which is then updated in place. Otherwise it shares memory with no argument and no other result.
 #[repr(C)]
 pub struct ResultBuffer {
     /// Aligned as an argument is. May be NULL if the result has no elements.
@@ -60,6 +61,8 @@ struct Span<'a> {
     shape: &'a ArrayShape,
     data: NonNull<u8>,
     size: usize,
+    /// Whether it is an argument that has the buffer of its aliased result.
+    is_in_place: bool,
 }
 
 impl<'a> Span<'a> {
@@ -72,7 +75,7 @@ impl<'a> Span<'a> {
             return Err(Misuse::Wraps(slot));
         }
         let data = if size == 0 { NonNull::<u128>::dangling().as_ptr().cast() } else { data.cast() };
-        Ok(Self { slot, shape, data: NonNull::new(data).ok_or(Misuse::NullBuffer(slot))?, size })
+        Ok(Self { slot, shape, data: NonNull::new(data).ok_or(Misuse::NullBuffer(slot))?, size, is_in_place: false })
     }
 
     fn start(&self) -> usize {
@@ -89,7 +92,8 @@ type List<T> = SmallVec<[T; 16]>;
 type ListPerDevice<T> = SmallVec<[List<T>; 1]>;
 
 pub(crate) struct Arrays<'a> {
-    pub arguments: ListPerDevice<ArrayRef<'a>>,
+    /// None for an argument that lies in the buffer of its aliased result.
+    pub arguments: ListPerDevice<Option<ArrayRef<'a>>>,
     pub results: ListPerDevice<ArrayMut<'a>>,
 }
 
@@ -110,16 +114,19 @@ pub(crate) unsafe fn borrow(
     let mut arrays = Arrays { arguments: SmallVec::new(), results: SmallVec::new() };
     arrays.arguments.resize_with(device_count, SmallVec::new);
     arrays.results.resize_with(device_count, SmallVec::new);
-    for &Span { slot, shape, data, size } in &spans {
+    for &Span { slot, shape, data, size, is_in_place } in &spans {
         let unfit = |error| Misuse::Array(slot, error);
         if slot.is_result {
             // SAFETY: the caller vouches for these bytes, and no other buffer has any of them.
             let bytes = unsafe { slice::from_raw_parts_mut(data.as_ptr(), size) };
             arrays.results[slot.device].push(ArrayMut::from_bytes(shape.element, &shape.dims, bytes).map_err(unfit)?);
+        } else if is_in_place {
+            arrays.arguments[slot.device].push(None);
         } else {
             // SAFETY: the caller vouches for these bytes, and no result has any of them.
             let bytes = unsafe { slice::from_raw_parts(data.as_ptr(), size) };
-            arrays.arguments[slot.device].push(ArrayRef::from_bytes(shape.element, &shape.dims, bytes).map_err(unfit)?);
+            let argument = ArrayRef::from_bytes(shape.element, &shape.dims, bytes).map_err(unfit)?;
+            arrays.arguments[slot.device].push(Some(argument));
         }
     }
     Ok(arrays)
@@ -149,9 +156,11 @@ unsafe fn read_spans(
         // SAFETY: as above.
         let results = unsafe { list("results", buffers.results, buffers.result_count) }?;
 
-        for (index, (shape, argument)) in parameters.iter().map(Parameter::shape).zip(arguments).enumerate() {
+        for (index, (parameter, argument)) in parameters.iter().zip(arguments).enumerate() {
             let slot = Slot { device, is_result: false, index };
-            spans.push(Span::new(slot, shape, argument.data.cast_mut(), argument.size)?);
+            let data = argument.data.cast_mut();
+            let is_in_place = parameter.aliased_result().is_some_and(|result| results[result].data == data);
+            spans.push(Span { is_in_place, ..Span::new(slot, parameter.shape(), data, argument.size)? });
         }
         for (index, (shape, result)) in result_shapes.iter().zip(results).enumerate() {
             spans.push(Span::new(Slot { device, is_result: true, index }, shape, result.data, result.size)?);
@@ -178,7 +187,7 @@ fn check_count(device: usize, list: &'static str, expected: usize, found: usize)
 
 /// Sweeps the buffers by address, since comparing every pair is too slow for a model with thousands of arrays.
 fn check_overlap(spans: &[Span<'_>]) -> Result<(), Misuse> {
-    let mut by_address: List<_> = spans.iter().filter(|span| span.size > 0).collect();
+    let mut by_address: List<_> = spans.iter().filter(|span| span.size > 0 && !span.is_in_place).collect();
     by_address.sort_unstable_by_key(|span| span.start());
     // A result that passed lies beyond all earlier buffers, so the one that reaches farthest is the only one to ask.
     let mut farthest: Option<&Span<'_>> = None;

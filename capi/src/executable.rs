@@ -70,7 +70,8 @@ pub unsafe extern "C" fn hlojit_compile(
 /// Runs every device on its own buffers, and returns when all are done. `options` may be NULL.
 ///
 /// Item `replica * partitions + partition` of `devices` serves that device. The counts, sizes and alignments are
-/// checked, and so is that no result overlaps another buffer. If the run fails, the results may be partly written.
+/// checked, and so is that no result overlaps another buffer, unless it is that of its aliased argument. If the run
+/// fails, the results may be partly written.
 ///
 /// # Safety
 ///
@@ -89,7 +90,7 @@ pub unsafe extern "C" fn hlojit_run(
         let mut arrays = unsafe { buffers::borrow(compiled, devices, device_count) }?;
         let defaults = RunOptions::default();
         let options = &options.unwrap_or(&defaults).0;
-        Ok(compiled.run_on_devices_into(&arrays.arguments, &mut arrays.results, options)?)
+        Ok(compiled.run_in_place(&arrays.arguments, &mut arrays.results, options)?)
     })
 }
 

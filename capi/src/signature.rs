@@ -77,3 +77,11 @@ pub extern "C" fn hlojit_result_count(executable: Option<&Executable>) -> usize 
 pub extern "C" fn hlojit_result_info(executable: Option<&Executable>, index: usize) -> Option<&ArrayInfo> {
     Some(&executable?.results.get(index)?.info)
 }
+
+/// The index of the result that may have the same buffer as a parameter's argument, by the module's
+/// `input_output_alias` or `buffer_donor`. It is `SIZE_MAX` if there is none.
+#[unsafe(no_mangle)]
+pub extern "C" fn hlojit_aliased_result(executable: Option<&Executable>, parameter: usize) -> usize {
+    let parameter = executable.and_then(|executable| executable.compiled.signature().parameters().get(parameter));
+    parameter.and_then(hlojit::Parameter::aliased_result).unwrap_or(usize::MAX)
+}

@@ -50,8 +50,8 @@ mod sections;
 mod simplify;
 
 pub use api::{
-    CallContext, Collectives, Error, ErrorKind, Executable, HostResult, Module, Options, Parameter, Placement, Profile,
-    ProfileSpan, ProfileStep, RunOptions, Signature, Transfer, compile,
+    Argument, CallContext, Collectives, Error, ErrorKind, Executable, HostResult, Module, Options, Parameter,
+    Placement, Profile, ProfileSpan, ProfileStep, RunOptions, Signature, Transfer, compile,
 };
 pub use hlojit_ir::{Array, ArrayError, ArrayMut, ArrayRef, ArrayShape, Element, ElementType};
 pub use hlojit_partition::{DeviceSet, DeviceType, PlacementFault};

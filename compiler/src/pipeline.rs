@@ -15,7 +15,7 @@ use hlojit_ir::{Diagnostic, Module};
 use hlojit_runtime::Device;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Leaves a quarter of the stack of the runtime's threads to its routines and to callbacks.
 const MAX_STACK_BYTES: usize = hlojit_runtime::STACK_BYTES / 4 * 3;
@@ -70,6 +70,8 @@ pub(crate) struct Program {
     /// The most stack that the generated frames take at once.
     pub stack_bytes: usize,
     pub ports: Vec<Port>,
+    /// The arguments that may lie in the memory of their aliased results.
+    pub in_place_arguments: BTreeSet<usize>,
     /// What the code times, if it was compiled to.
     pub sections: Option<Vec<Section>>,
     /// The code holds the addresses of these calls' routines.
@@ -84,7 +86,7 @@ pub(crate) fn steps(
 ) -> Result<(Graph, Plan, Vec<Port>), CompileError> {
     let regions = Regions::compile(module, settings, listings)?;
     let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
-    let graph = rewrite::rewrite(graph, settings.passes);
+    let graph = Graph { aliased_results: module.aliased_results(), ..rewrite::rewrite(graph, settings.passes) };
     let plan = fusion::plan(&graph, settings.passes);
     Ok((graph, plan, ports))
 }
@@ -116,6 +118,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
             table_bytes: budget.table_bytes(),
             stack_bytes,
             ports,
+            in_place_arguments: memory.in_place_arguments.clone(),
             sections: sections.map(|sections| sections.list),
             _routines: routines,
         },
@@ -209,7 +212,8 @@ impl Program {
 
     /// # Safety
     ///
-    /// `buffers` holds the addresses of the entry's flattened arguments, then of its flattened results. `arena` is
+    /// `buffers` holds the addresses of the entry's flattened arguments, then of its flattened results. A result
+    /// overlaps no other buffer, but may have the very memory of its argument among `in_place_arguments`. `arena` is
     /// 64-aligned, has `arena_bytes` bytes, and is private to this device and run.
     pub(crate) unsafe fn run(&self, device: &Device, buffers: *const *mut u8, arena: *mut u8) -> i32 {
         type Entry = unsafe extern "C" fn(&Device, *const *mut u8, *mut u8) -> i32;

@@ -3,6 +3,7 @@
 //! This crate is a part of `hlojit`, which re-exports the types that embedders need. The rest follows HLO as it
 //! evolves.
 
+mod aliasing;
 pub mod annotation;
 mod array;
 mod element;
@@ -21,6 +22,7 @@ mod report;
 mod shape;
 mod verify;
 
+pub use aliasing::{Alias, Aliasing, Donation, Donor, ParameterPart, TuplePath};
 pub use annotation::Annotation;
 pub use array::{Array, ArrayError, ArrayMut, ArrayRef, Element, pool};
 pub use element::{ElementKind, ElementType, FloatFormat, Specials};

@@ -1,8 +1,9 @@
 //! Modules, computations and instructions.
 
 use crate::op::BinaryOp;
-use crate::{Annotation, Op, Position, Shape};
+use crate::{Aliasing, Annotation, Donation, Op, Position, Shape};
 use smallvec::SmallVec;
+use std::collections::BTreeMap;
 use std::ops::Index;
 
 /// The place of a computation in its module.
@@ -87,6 +88,8 @@ pub struct Module {
     pub replica_count: Option<usize>,
     /// The header's `num_partitions`.
     pub partition_count: Option<usize>,
+    /// The header's `input_output_alias` and `buffer_donor`.
+    pub aliasing: Aliasing,
     /// The header's other attributes.
     pub annotations: Vec<Annotation>,
     /// The tables that the `stack_frame_id` of `metadata` points into, as written.
@@ -97,6 +100,16 @@ impl Module {
     /// The computation that a run starts in.
     pub fn entry_computation(&self) -> &Computation {
         &self[self.entry]
+    }
+
+    /// The arguments that a caller of this verified module may give up, and the results that may take their memory.
+    pub fn donations(&self) -> Vec<Donation> {
+        self.aliasing.donations(self.entry_computation())
+    }
+
+    /// For the place of each argument among the [donations](Module::donations), that of its result if it has one.
+    pub fn aliased_results(&self) -> BTreeMap<usize, usize> {
+        self.donations().into_iter().filter_map(|donation| Some((donation.argument, donation.result?))).collect()
     }
 
     /// The value of one of the header's annotations, as written.

@@ -35,6 +35,7 @@ fn chain(depth: usize) -> Module {
         entry: ComputationId(depth as u32 - 1),
         replica_count: None,
         partition_count: None,
+        aliasing: Default::default(),
         stack_frames: None,
         annotations: Vec::new(),
     }

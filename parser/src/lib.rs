@@ -14,6 +14,7 @@
 
 #![forbid(unsafe_code)]
 
+mod aliasing;
 mod attributes;
 mod collective_calls;
 mod collectives;

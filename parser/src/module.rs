@@ -1,5 +1,6 @@
 //! A whole text: the header, the stack-frame tables and the computations.
 
+use crate::aliasing::{aliases, donors};
 use crate::attributes::{Attributes, pairs};
 use crate::computation::{bare_instructions, named_computation};
 use crate::error::{Outcome, Parsed, invalid, unsupported};
@@ -7,7 +8,7 @@ use crate::limits::{Depth, Expansion};
 use crate::locator::Locator;
 use crate::names::Names;
 use crate::token::{after, bracketed, integer, marker, name, skip_space, string, symbol};
-use hlojit_ir::{Annotation, Computation, ComputationId, Module};
+use hlojit_ir::{Aliasing, Annotation, Computation, ComputationId, Module};
 use nom::Parser;
 use nom::combinator::{cut, recognize};
 use nom::multi::many0_count;
@@ -17,11 +18,9 @@ const HEADER_ANNOTATIONS: &[&str] = &[
     "allow_spmd_sharding_propagation_to_output",
     "allow_spmd_sharding_propagation_to_parameters",
     "backend_config",
-    "buffer_donor",
     "debug_attributes",
     "entry_computation_layout",
     "frontend_attributes",
-    "input_output_alias",
     "is_scheduled",
     "origin_recovery_table",
 ];
@@ -46,6 +45,7 @@ struct Header<'a> {
     name: Option<&'a str>,
     replica_count: Option<usize>,
     partition_count: Option<usize>,
+    aliasing: Aliasing,
     annotations: Vec<Annotation>,
 }
 
@@ -73,6 +73,7 @@ pub fn module(text: &str) -> Outcome<'_, Module> {
         entry,
         replica_count: header.replica_count,
         partition_count: header.partition_count,
+        aliasing: header.aliasing,
         annotations: header.annotations,
         stack_frames: (!tables.is_empty()).then(|| tables.replace("\r\n", "\n").into()),
     })
@@ -104,11 +105,16 @@ fn header<'a>(input: &'a str, builder: &mut ModuleBuilder<'a>) -> Parsed<'a, Hea
     };
     let (rest, (name, pairs)) = (name("the name of the module"), pairs).parse(rest)?;
     let keyword = &skip_space(input)[..KEYWORD.len()];
+    let mut locator = Locator::new(input);
     let mut attributes = Attributes::new(builder, keyword, Depth::default(), pairs);
     let header = Header {
         name: Some(name),
         replica_count: attributes.optional("replica_count", device_count)?,
         partition_count: attributes.optional("num_partitions", device_count)?,
+        aliasing: Aliasing {
+            aliases: attributes.optional("input_output_alias", |text| aliases(text, &mut locator))?.unwrap_or_default(),
+            donors: attributes.optional("buffer_donor", |text| donors(text, &mut locator))?.unwrap_or_default(),
+        },
         annotations: attributes.allow(HEADER_ANNOTATIONS).finish()?,
     };
     Ok((rest, header))

@@ -1,6 +1,6 @@
 //! Writes new computations from the instructions of old ones.
 
-use hlojit_ir::{Computation, ComputationId, Instruction, InstructionId, Module, Op, Shape};
+use hlojit_ir::{Aliasing, Computation, ComputationId, Instruction, InstructionId, Module, Op, Shape};
 use std::collections::BTreeSet;
 
 #[derive(Default)]
@@ -65,7 +65,7 @@ impl Builder {
     }
 }
 
-/// A module of `entry` and those computations of `source` that it needs. The header's annotations are left out.
+/// A module of `entry` and those computations of `source` that it needs. The header's attributes are left out.
 pub fn with_entry(source: &Module, entry: Computation) -> Module {
     let callees = |computation: &Computation| {
         Vec::from_iter(computation.instructions.iter().flat_map(|instruction| instruction.op.computations()))
@@ -89,6 +89,7 @@ pub fn with_entry(source: &Module, entry: Computation) -> Module {
         entry: ComputationId(needed.len() as u32),
         replica_count: None,
         partition_count: None,
+        aliasing: Aliasing::default(),
         annotations: Vec::new(),
         stack_frames: source.stack_frames.clone(),
     }

@@ -183,8 +183,11 @@ unsafe extern "C" fn run_parallel(
 }
 
 unsafe extern "C" fn copy(device: &Device, destination: *mut u8, source: *const u8, bytes: usize) {
-    // SAFETY: Generated code passes disjoint buffers of at least this size.
-    unsafe { parallel::copy(device.workers(), destination, source, bytes) }
+    // A donated argument is already where its result belongs.
+    if destination.cast_const() != source {
+        // SAFETY: Generated code passes buffers of at least this size, which are the same or disjoint.
+        unsafe { parallel::copy(device.workers(), destination, source, bytes) }
+    }
 }
 
 extern "C" fn prefetch(address: *const u8, bytes: usize) {

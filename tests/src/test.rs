@@ -2,7 +2,7 @@
 
 use crate::{Environment, Failure, Tolerance, Values, compare};
 use fastrand::Rng;
-use hlojit::{Array, ArrayRef, ArrayShape, Error, Executable, Module, Options, RunOptions};
+use hlojit::{Array, ArrayMut, ArrayRef, ArrayShape, Error, Executable, Module, Options, RunOptions};
 use std::error::Error as StdError;
 use std::fmt::Display;
 
@@ -149,7 +149,7 @@ impl Test {
     }
 
     /// Succeeds if the results are within the tolerance of the interpreter's, and exactly the same again with constant
-    /// folding and several threads.
+    /// folding and several threads, and with each aliased argument in the memory of its result.
     pub fn check_against_interpreter(&self) -> Result<(), Failure> {
         let module = Module::parse(&self.text).map_err(Failure::new)?;
         let options = self.options_for(&module);
@@ -160,8 +160,14 @@ impl Test {
         let expected = expected.map_err(|cause| Failure::new(format_args!("the interpreter failed: {cause}")))?;
         compare_devices("the results differ from the interpreter's", &results, &expected, self.tolerance)?;
 
-        let varied = module.compile(&options.constant_folding(true).threads(SEVERAL_THREADS));
-        let varied = varied.and_then(|varied| self.execute(&varied, &arguments)).map_err(Failure::new)?;
+        let varied = module.compile(&options.constant_folding(true).threads(SEVERAL_THREADS)).map_err(Failure::new)?;
+        if module.signature().parameters().iter().any(|parameter| parameter.aliased_result().is_some()) {
+            for executable in [&executable, &varied] {
+                let in_place = execute_in_place(executable, &arguments, &self.run_options()).map_err(Failure::new)?;
+                compare_devices("the results change when computed in place", &in_place, &results, Tolerance::EXACT)?;
+            }
+        }
+        let varied = self.execute(&varied, &arguments).map_err(Failure::new)?;
         let comparison = "the results change with constant folding and several threads";
         compare_devices(comparison, &varied, &results, Tolerance::EXACT)
     }
@@ -190,7 +196,11 @@ impl Test {
 
     fn execute(&self, executable: &Executable, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Error> {
         let views: Vec<Vec<_>> = arguments.iter().map(|list| list.iter().map(Array::view).collect()).collect();
-        execute(executable, &views, &self.environment.as_ref().map_or_else(RunOptions::new, Environment::run_options))
+        execute(executable, &views, &self.run_options())
+    }
+
+    fn run_options(&self) -> RunOptions<'_> {
+        self.environment.as_ref().map_or_else(RunOptions::new, Environment::run_options)
     }
 
     fn argument_lists(&self, module: &Module) -> Vec<Vec<Array>> {
@@ -217,12 +227,38 @@ pub(crate) fn execute(
     arguments: &[Vec<ArrayRef<'_>>],
     options: &RunOptions<'_>,
 ) -> Result<Vec<Vec<Array>>, Error> {
-    let new_results = |_| executable.signature().results().iter().map(unwritten).collect();
-    let mut results: Vec<Vec<Array>> = (0..executable.device_count()).map(new_results).collect();
-    let mut views: Vec<Vec<_>> =
-        results.iter_mut().map(|list| list.iter_mut().map(Array::view_mut).collect()).collect();
-    executable.run_on_devices_into(arguments, &mut views, options)?;
+    let mut results = new_results(executable);
+    executable.run_on_devices_into(arguments, &mut views_for_writing(&mut results), options)?;
     Ok(results)
+}
+
+/// Runs with each aliased argument in the memory of its result.
+fn execute_in_place(
+    executable: &Executable,
+    arguments: &[Vec<Array>],
+    options: &RunOptions<'_>,
+) -> Result<Vec<Vec<Array>>, Error> {
+    let (mut results, mut lists) = (new_results(executable), Vec::new());
+    for (arguments, results) in arguments.iter().zip(&mut results) {
+        let mut list = Vec::new();
+        for (parameter, argument) in executable.signature().parameters().iter().zip(arguments) {
+            if let Some(result) = parameter.aliased_result() {
+                results[result].bytes_mut().copy_from_slice(argument.bytes());
+            }
+            list.push(parameter.aliased_result().is_none().then(|| argument.view()));
+        }
+        lists.push(list);
+    }
+    executable.run_in_place(&lists, &mut views_for_writing(&mut results), options)?;
+    Ok(results)
+}
+
+fn new_results(executable: &Executable) -> Vec<Vec<Array>> {
+    (0..executable.device_count()).map(|_| executable.signature().results().iter().map(unwritten).collect()).collect()
+}
+
+fn views_for_writing(lists: &mut [Vec<Array>]) -> Vec<Vec<ArrayMut<'_>>> {
+    lists.iter_mut().map(|list| list.iter_mut().map(Array::view_mut).collect()).collect()
 }
 
 fn unwritten(shape: &ArrayShape) -> Array {

@@ -152,3 +152,29 @@ fn the_seed_decides_the_random_numbers() {
     assert_eq!(draw(1), draw(1));
     assert_ne!(draw(1), draw(2));
 }
+
+#[test]
+fn an_aliased_argument_may_have_the_buffer_of_its_result() {
+    let text = "HloModule m, input_output_alias={ {1}: (0, {}) }
+        x = s32[40] parameter(0)
+        y = s32[40] parameter(1)
+        sum = add(x, y)
+        mirrored = s32[40] reverse(sum), dimensions={0}
+        ROOT results = tuple(y, RESULT)";
+    let start: [i32; 40] = std::array::from_fn(|place| place as i32);
+    for (root, expected) in [("sum", start.map(|x| x + 1)), ("mirrored", start.map(|x| 40 - x))] {
+        let step = compile(text.replace("RESULT", root), None).unwrap();
+        let aliased = [0, 1, 2].map(|parameter| crate::signature::hlojit_aliased_result(Some(&step), parameter));
+        assert_eq!(aliased, [1, usize::MAX, usize::MAX]);
+
+        let (mut state, ones, mut other) = (start, [1; 40], [0; 40]);
+        let results = [result(&mut other), result(&mut state)];
+        let of = |result: &ResultBuffer| Argument { data: result.data, size: result.size };
+        let with = |arguments: [Argument; 2]| run(&step, &[buffers(&arguments, &results)], None);
+        for refused in [[of(&results[0]), argument(&ones)], [of(&results[1]), of(&results[1])]] {
+            assert!(with(refused).unwrap_err().message.contains("overlaps"));
+        }
+        with([of(&results[1]), argument(&ones)]).unwrap();
+        assert_eq!((state, other), (expected, ones));
+    }
+}

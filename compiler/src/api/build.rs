@@ -48,7 +48,7 @@ pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Res
     debugging.dump(&listings).map_err(Error::debugging)?;
 
     let entry = placed.module.entry_computation();
-    let signature = Signature::of(entry);
+    let signature = Signature::of(&placed.module);
     let programs = || compiled.iter().filter_map(|part| part.program.as_ref());
     let table_bytes = programs().map(|program| program.table_bytes).sum();
     let arenas = programs().map(|program| program.arena_bytes());

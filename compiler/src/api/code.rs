@@ -37,6 +37,22 @@ impl Code {
         (0..count).filter_map(|rank| self.program(rank))
     }
 
+    /// For each argument of a list, whether it may lie in the memory of its aliased result.
+    pub fn in_place_arguments(&self, signature: &Signature) -> Vec<bool> {
+        let mut flags = vec![false; signature.parameters().len()];
+        match self {
+            Self::Shared(program) => program.in_place_arguments.iter().for_each(|&argument| flags[argument] = true),
+            // A parameter is on one device, whose part keeps the alias only if it has the result too.
+            Self::Placed(parts) => {
+                for part in parts {
+                    let own = part.program.iter().flat_map(|program| &program.in_place_arguments);
+                    own.for_each(|&argument| flags[part.arguments[argument]] = true);
+                }
+            }
+        }
+        flags
+    }
+
     /// The number of lists of arguments that a run on this many devices takes.
     pub fn list_count(&self, devices: usize) -> usize {
         if let Self::Placed(_) = self { 1 } else { devices }

@@ -66,6 +66,8 @@ pub(super) enum Cause {
     ArrayCount { device: Option<usize>, role: Role, expected: usize, found: usize },
     #[error("{}no argument for {slot}, which is {expected}", OnDevice(*.device))]
     MissingArgument { device: Option<usize>, slot: String, expected: ArrayShape },
+    #[error("{}no argument for {slot}, and no result is aliased with it", OnDevice(*.device))]
+    NoAlias { device: Option<usize>, slot: String },
     #[error("{}{slot} is {expected}, but the array for it is {found}", OnDevice(*.device))]
     Shape { device: Option<usize>, slot: String, expected: ArrayShape, found: ArrayShape },
     #[error(transparent)]
@@ -162,6 +164,7 @@ impl Error {
             | Cause::ListCount { .. }
             | Cause::ArrayCount { .. }
             | Cause::MissingArgument { .. }
+            | Cause::NoAlias { .. }
             | Cause::Shape { .. }
             | Cause::Array(_) => ErrorKind::InvalidArguments,
         }

@@ -19,7 +19,7 @@ mod workspace;
 pub use callbacks::{CallContext, HostResult};
 pub use collectives::Collectives;
 pub use error::{Error, ErrorKind};
-pub use executable::Executable;
+pub use executable::{Argument, Executable};
 pub use module::Module;
 pub use options::Options;
 pub use placement::{Placement, Transfer};

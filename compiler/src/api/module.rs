@@ -22,7 +22,7 @@ impl Module {
     pub fn parse(text: &str) -> Result<Self, Error> {
         enter(|| {
             let ir = hlojit_parser::parse(text).map_err(Error::refused)?;
-            Ok(Self { signature: Signature::of(ir.entry_computation()), ir })
+            Ok(Self { signature: Signature::of(&ir), ir })
         })
     }
 

@@ -29,7 +29,7 @@ pub struct Transfer<'a> {
 impl Placement {
     pub(super) fn new(placed: Placed) -> Result<Self, Error> {
         let transfers = placed.transfers().map_err(Error::placement)?;
-        Ok(Self { signature: Signature::of(placed.module.entry_computation()), transfers, placed })
+        Ok(Self { signature: Signature::of(&placed.module), transfers, placed })
     }
 
     /// The name of each instruction and the full name of its device, in order, with the copies that composites make.

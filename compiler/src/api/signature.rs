@@ -2,7 +2,7 @@
 
 use super::Error;
 use super::error::{Cause, Role};
-use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape, Computation, ElementType, Shape};
+use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape, ElementType, Module, Shape};
 
 /// The arrays that one device takes and returns. Tuples are flattened depth first, and tokens are left out.
 #[derive(Clone, Debug, PartialEq, Eq)]
@@ -16,6 +16,8 @@ pub struct Signature {
 pub struct Parameter {
     name: String,
     shape: ArrayShape,
+    is_donor: bool,
+    aliased_result: Option<usize>,
 }
 
 impl Parameter {
@@ -28,13 +30,28 @@ impl Parameter {
     pub fn shape(&self) -> &ArrayShape {
         &self.shape
     }
+
+    /// Whether the header offers the argument's memory for a result, in `input_output_alias` or `buffer_donor`.
+    pub fn is_donor(&self) -> bool {
+        self.is_donor
+    }
+
+    /// The result that may take the argument's memory, and has as many bytes. A `buffer_donor` has the first free
+    /// result of its type and shape, or else of its size, if there is one.
+    pub fn aliased_result(&self) -> Option<usize> {
+        self.aliased_result
+    }
 }
 
 impl Signature {
-    pub(super) fn of(entry: &Computation) -> Self {
-        let mut parameters = Vec::new();
+    pub(super) fn of(module: &Module) -> Self {
+        let (entry, mut parameters) = (module.entry_computation(), Vec::new());
         for &id in &entry.parameters {
             flatten(entry[id].name.to_string(), &entry[id].shape, &mut parameters);
+        }
+        for donation in module.donations() {
+            parameters[donation.argument].is_donor = true;
+            parameters[donation.argument].aliased_result = donation.result;
         }
         Self { parameters, results: entry[entry.root].shape.leaves().into_iter().map(logical).collect() }
     }
@@ -49,22 +66,28 @@ impl Signature {
         &self.results
     }
 
-    /// Succeeds if generated code may read `arguments` as the parameters. An error names `device`.
-    pub(super) fn check_arguments(&self, arguments: &[ArrayRef<'_>], device: Option<usize>) -> Result<(), Error> {
-        let slot = |index: usize| format!("parameter {index} `{}`", self.parameters[index].name);
-        if let Some(missing) = self.parameters.get(arguments.len()) {
+    /// Succeeds if there is an argument for each parameter. An error names `device`.
+    pub(super) fn check_argument_count(&self, count: usize, device: Option<usize>) -> Result<(), Error> {
+        if let Some(missing) = self.parameters.get(count) {
             let expected = missing.shape.clone();
-            return Err(Error::new(Cause::MissingArgument { device, slot: slot(arguments.len()), expected }));
+            return Err(Error::new(Cause::MissingArgument { device, slot: self.slot(count), expected }));
         }
-        check_count(Role::Argument, self.parameters.len(), arguments.len(), device)?;
-        for (index, (parameter, argument)) in self.parameters.iter().zip(arguments).enumerate() {
-            check_shape(&parameter.shape, argument.element(), argument.dims(), device, || slot(index))?;
-            // `Array::bytes_mut` can set the high bits of a narrow element, which must never reach a caller's `bool`.
-            if argument.element().bits() < u8::BITS {
-                ArrayRef::from_bytes(argument.element(), argument.dims(), argument.bytes())?;
-            }
-        }
-        Ok(())
+        check_count(Role::Argument, self.parameters.len(), count, device)
+    }
+
+    /// Succeeds if `argument` has the type and shape of a parameter.
+    pub(super) fn check_shape(&self, index: usize, argument: ArrayRef<'_>, device: Option<usize>) -> Result<(), Error> {
+        check_shape(&self.parameters[index].shape, argument.element(), argument.dims(), device, || self.slot(index))
+    }
+
+    /// The result whose array holds the argument for a parameter, if the caller passes none.
+    pub(super) fn holder(&self, index: usize, device: Option<usize>) -> Result<usize, Error> {
+        let no_alias = || Error::new(Cause::NoAlias { device, slot: self.slot(index) });
+        self.parameters[index].aliased_result.ok_or_else(no_alias)
+    }
+
+    fn slot(&self, index: usize) -> String {
+        format!("parameter {index} `{}`", self.parameters[index].name)
     }
 
     /// Succeeds if generated code may write the results to `results`. An error names `device`.
@@ -79,7 +102,9 @@ impl Signature {
 
 fn flatten(name: String, shape: &Shape, parameters: &mut Vec<Parameter>) {
     match shape {
-        Shape::Array(array) => parameters.push(Parameter { name, shape: logical(array) }),
+        Shape::Array(array) => {
+            parameters.push(Parameter { name, shape: logical(array), is_donor: false, aliased_result: None })
+        }
         Shape::Tuple(parts) => {
             for (index, part) in parts.iter().enumerate() {
                 flatten(format!("{name}{{{index}}}"), part, parameters);

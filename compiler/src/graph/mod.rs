@@ -17,6 +17,7 @@ use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use hlojit_ir::{ComputationId, Dims, ElementType, InstructionId};
 use hlojit_runtime::math::Precision;
 use smallvec::SmallVec;
+use std::collections::BTreeMap;
 
 /// Arrays of at most this many elements live in registers.
 pub(crate) const REGISTER_ELEMENTS: usize = 16;
@@ -172,9 +173,19 @@ pub(crate) struct Graph {
     pub origins: PrimaryMap<NodeId, Origin>,
     /// The number of arrays that a run receives, empty ones included.
     pub argument_count: usize,
+    /// For some arguments, the result that a caller would like to receive in the same memory.
+    pub aliased_results: BTreeMap<usize, usize>,
 }
 
 impl Graph {
+    /// Whether the node keeps its memory to the end of the run, however early it is last read.
+    pub fn is_permanent(&self, id: NodeId) -> bool {
+        match &self.nodes[id].op {
+            Op::Parameter(number) => !self.aliased_results.contains_key(number),
+            op => matches!(op, Op::Constant(_)),
+        }
+    }
+
     /// Whether the node must run even if nothing reads it, and in the order written.
     pub fn has_effects(&self, id: NodeId) -> bool {
         match &self.nodes[id].op {

@@ -2,7 +2,13 @@
 //!
 //! A *storage* is memory that holds one array after another, each computed in place of the last. Copies appear only
 //! where an array that is still needed would be overwritten.
+//!
+//! An argument with an alias may or may not lie in the memory of its result, and one plan serves both cases: the
+//! argument is read at its own address, the result is not written while the argument is needed, and a copy from one to
+//! the other does nothing if the addresses are equal. Where that would cost a copy of a large result, as for a stencil,
+//! the plan instead reports that the two need memory of their own.
 
+mod aliases;
 mod arena;
 mod assign;
 mod budget;
@@ -16,6 +22,7 @@ pub(crate) use budget::Budget;
 use crate::graph::{NodeId, RegionId};
 use cranelift_entity::{PrimaryMap, SecondaryMap, entity_impl};
 use hlojit_ir::Array;
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -51,6 +58,8 @@ struct Storage {
     end: usize,
     /// The first array that it holds.
     node: NodeId,
+    /// The aliased arguments that the step which first writes it is the last to read, and could write it over.
+    replaces: Vec<NodeId>,
 }
 
 #[derive(Clone, Copy)]
@@ -83,6 +92,8 @@ pub(crate) struct MemoryPlan {
     pub homes: SecondaryMap<NodeId, Option<StorageId>>,
     pub regions: SecondaryMap<RegionId, RegionMemory>,
     pub arena_bytes: usize,
+    /// The arguments that may lie in the memory of their aliased results.
+    pub in_place_arguments: BTreeSet<usize>,
 }
 
 impl MemoryPlan {

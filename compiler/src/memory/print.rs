@@ -10,6 +10,8 @@ impl MemoryPlan {
             format!("  copy {} bytes from {} to {}", copy.bytes, self.name(copy.from), self.name(copy.to))
         };
         let mut lines = vec![format!("arena: {} bytes of arrays", self.arena_bytes)];
+        let in_place = |argument| format!("argument {argument} may lie in result {}", graph.aliased_results[argument]);
+        lines.extend(self.in_place_arguments.iter().map(in_place));
         for (id, region) in
             graph.regions.iter().filter(|(_, region)| region.owner.is_none_or(|id| plan.live.contains(id)))
         {

@@ -9,15 +9,22 @@ use rustc_hash::FxHashSet;
 impl Planner<'_> {
     pub(super) fn deliver(&mut self, region: RegionId, deliveries: &[Delivery]) {
         let is_loop = !self.graph.regions[region].carries.is_empty();
-        let mut copies = Vec::new();
-        for &Delivery { result, destination } in deliveries {
+        let (mut copies, mut overwritten) = (Vec::new(), FxHashSet::default());
+        for &Delivery { result, destination, argument } in deliveries {
             let source = self.home(result);
+            let argument = argument.filter(|&argument| self.home(argument) != source);
+            // An alias is worth a copy if that is small, or made only when some arm is taken.
+            let is_worth_a_copy = region != RegionId::ENTRY || self.graph.nodes[result].fits_registers();
+            let is_clear = argument.is_none_or(|argument| self.can_follow(source, argument));
             let (from, to) = (&self.memory.storages[source], &self.memory.storages[destination]);
             let is_own = matches!(from.location, Location::Temporary) && from.writer == Some(region);
             if source == destination {
                 continue;
-            } else if is_own && to.end < from.start {
+            } else if is_own && to.end < from.start && (is_clear || !is_worth_a_copy) {
                 self.memory.storages[source].location = Location::Same(destination);
+                if let Some(argument) = argument.filter(|_| !is_clear) {
+                    self.keep_apart(argument);
+                }
             } else if is_own && is_loop {
                 let (carry, start, Location::Same(home)) = (to.node, to.start, &to.location) else {
                     unreachable!("a carry starts in the storage of the loop's output");
@@ -29,11 +36,17 @@ impl Planner<'_> {
                 self.memory.regions[region].swaps.push(Swap { carry, home, spare });
             } else {
                 copies.push(Transfer { to: destination, from: source, bytes: to.bytes });
+                overwritten.insert(destination);
+                // An argument that is a result too is still to be copied.
+                match argument.filter(|&argument| self.memory.storages[self.home(argument)].end == self.now) {
+                    Some(argument) if is_worth_a_copy => _ = overwritten.insert(self.home(argument)),
+                    Some(argument) => self.keep_apart(argument),
+                    None => {}
+                }
             }
         }
 
         // A source that another copy overwrites is set aside first.
-        let overwritten: FxHashSet<_> = copies.iter().map(|copy| copy.to).collect();
         let mut all = Vec::new();
         for copy in copies.iter_mut().filter(|copy| overwritten.contains(&copy.from)) {
             let aside = self.add(self.memory.storages[copy.from].node, Location::Temporary, None);

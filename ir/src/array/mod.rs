@@ -123,6 +123,14 @@ impl Array {
         Self { shape: ArrayShape::new(shape.element, &shape.dims), data, len: shape.byte_size(), is_pooled }
     }
 
+    /// The same bytes as an array of another shape, which must take as many.
+    #[doc(hidden)]
+    pub fn reinterpret(mut self, shape: &ArrayShape) -> Self {
+        assert_eq!(shape.byte_size(), self.len, "{} cannot become {shape}", self.shape);
+        self.shape = ArrayShape::new(shape.element, &shape.dims);
+        self
+    }
+
     /// The element type and axis sizes. The shape is static and has no layout.
     pub fn shape(&self) -> &ArrayShape {
         &self.shape

@@ -1,7 +1,7 @@
 //! Arrays in memory that someone else owns.
 
 use super::{Array, ArrayError, Element, check_high_bits, check_length, native};
-use crate::ElementType;
+use crate::{ArrayShape, ElementType};
 use std::slice;
 
 /// A row-major array that borrows its axis sizes and elements. Making one copies and allocates nothing.
@@ -77,6 +77,8 @@ pub struct ArrayMut<'a> {
     dims: &'a [usize],
     /// These may be someone's `bool`s, so safe code can write only valid elements.
     bytes: &'a mut [u8],
+    /// Whether the bytes are known to be valid elements.
+    is_valid: bool,
 }
 
 impl<'a> ArrayMut<'a> {
@@ -84,13 +86,14 @@ impl<'a> ArrayMut<'a> {
     pub fn new<T: Element>(dims: &'a [usize], elements: &'a mut [T]) -> Result<Self, ArrayError> {
         check_length(T::TYPE, dims, native::as_bytes(elements))?;
         // SAFETY: the bytes are written only as valid elements, which users of `as_mut_ptr` must see to.
-        Ok(Self { element: T::TYPE, dims, bytes: unsafe { native::as_bytes_mut(elements) } })
+        Ok(Self { element: T::TYPE, dims, bytes: unsafe { native::as_bytes_mut(elements) }, is_valid: true })
     }
 
     /// Borrows one value as an array with no axes.
     pub fn scalar<T: Element>(value: &'a mut T) -> Self {
         // SAFETY: as in `new`.
-        Self { element: T::TYPE, dims: &[], bytes: unsafe { native::as_bytes_mut(slice::from_mut(value)) } }
+        let bytes = unsafe { native::as_bytes_mut(slice::from_mut(value)) };
+        Self { element: T::TYPE, dims: &[], bytes, is_valid: true }
     }
 
     /// Borrows room for elements of any type as bytes.
@@ -99,11 +102,12 @@ impl<'a> ArrayMut<'a> {
     pub fn from_bytes(element: ElementType, dims: &'a [usize], bytes: &'a mut [u8]) -> Result<Self, ArrayError> {
         check_length(element, dims, bytes)?;
         native::check_alignment(element, bytes)?;
-        Ok(Self { element, dims, bytes })
+        Ok(Self { element, dims, bytes, is_valid: false })
     }
 
     pub(super) fn of(array: &'a mut Array) -> Self {
-        Self { element: array.shape.element, dims: &array.shape.dims, bytes: &mut array.data.bytes_mut()[..array.len] }
+        let bytes = &mut array.data.bytes_mut()[..array.len];
+        Self { element: array.shape.element, dims: &array.shape.dims, bytes, is_valid: false }
     }
 
     /// The type of the elements.
@@ -135,6 +139,25 @@ impl<'a> ArrayMut<'a> {
         check_high_bits(self.element, bytes)?;
         self.bytes.copy_from_slice(bytes);
         Ok(())
+    }
+
+    /// Succeeds if the bytes can be read as an array of `shape`. Narrow elements are checked unless known to be valid.
+    #[doc(hidden)]
+    pub fn check_holds(&self, shape: &ArrayShape) -> Result<(), ArrayError> {
+        if self.is_valid && self.element == shape.element {
+            return check_length(shape.element, &shape.dims, self.bytes);
+        }
+        ArrayRef::from_bytes(shape.element, &shape.dims, self.bytes).map(drop)
+    }
+
+    /// Spares [`ArrayMut::check_holds`] a pass over the bytes.
+    ///
+    /// # Safety
+    ///
+    /// No element that is narrower than a byte may have a high bit set.
+    #[doc(hidden)]
+    pub unsafe fn assume_valid(&mut self) {
+        self.is_valid = true;
     }
 
     /// The address of the first element. Whoever writes through it must leave every `pred` as 0 or 1.

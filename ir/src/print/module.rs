@@ -3,7 +3,7 @@
 use super::attributes::Attributes;
 use super::join;
 use super::literal::write_literal;
-use crate::{Annotation, Computation, Instruction, InstructionId, Module, Op};
+use crate::{Alias, Aliasing, Annotation, Computation, Instruction, InstructionId, Module, Op, ParameterPart};
 use std::fmt::{self, Display, Formatter, Result};
 
 /// HLO text. Computations and instructions get a `%`, so that no name is taken for a keyword or a type.
@@ -16,6 +16,7 @@ impl Display for Module {
         if let Some(count) = self.partition_count {
             write!(f, ", num_partitions={count}")?;
         }
+        write_aliasing(f, &self.aliasing)?;
         write_annotations(f, &self.annotations)?;
         if let Some(tables) = &self.stack_frames {
             writeln!(f, "\n{tables}")?;
@@ -40,6 +41,22 @@ impl Module {
         let first_operand = instruction.operands.first().map(|&first| &computation[first].shape);
         fmt::from_fn(move |f| Attributes { f, module: self }.op(&instruction.op, first_operand))
     }
+}
+
+fn write_aliasing(f: &mut Formatter<'_>, Aliasing { aliases, donors }: &Aliasing) -> Result {
+    let part = |ParameterPart { number, path }: &ParameterPart| format!("{number}, {{{}}}", join(path, ","));
+    if !aliases.is_empty() {
+        let entry = |alias: &Alias| {
+            let kind = if alias.is_required { "must-alias" } else { "may-alias" };
+            format!("{{{}}}: ({}, {kind})", join(&alias.output, ","), part(&alias.parameter))
+        };
+        write!(f, ", input_output_alias={{ {} }}", join(aliases.iter().map(entry), ", "))?;
+    }
+    if !donors.is_empty() {
+        let entries = donors.iter().map(|donor| format!("({})", part(&donor.parameter)));
+        write!(f, ", buffer_donor={{ {} }}", join(entries, ", "))?;
+    }
+    Ok(())
 }
 
 fn write_annotations(f: &mut Formatter<'_>, annotations: &[Annotation]) -> Result {

@@ -1,5 +1,6 @@
 //! The checks that make a module safe to compile.
 
+mod aliasing;
 mod devices;
 mod route;
 
@@ -26,7 +27,7 @@ pub fn verify(module: &Module) -> Result<(), Diagnostic> {
         depths.push(call_depth(computation, &depths)?);
         verify_computation(computation, &module.computations[..index], index == module.entry.0 as usize)?;
     }
-    Ok(())
+    aliasing::verify_aliasing(&module.aliasing, module.entry_computation())
 }
 
 /// The place to blame for what concerns the whole module.

@@ -123,3 +123,23 @@ fn a_text_cut_short_is_refused() {
         assert!(hlojit_parser::parse(&DUMP[..end]).is_err(), "{}", &DUMP[..end]);
     }
 }
+
+#[test]
+fn faulty_aliases_are_blamed() {
+    for (header, mention) in [
+        ("input_output_alias={ {0}: (0, {0}), ^{1}: (2, {}) }", "the entry has no parameter 2"),
+        ("input_output_alias={ ^{0}: (0, {2}) }", "no part {2} of parameter 0"),
+        ("input_output_alias={ ^{0,0}: (1, {}) }", "no part {0,0} of the result"),
+        ("input_output_alias={ ^{}: (1, {}) }", "only arrays share memory"),
+        ("input_output_alias={ ^{0}: (0, {1}) }", "the sizes differ"),
+        ("input_output_alias={ {0}: (1, {}), ^{1}: (1, {}) }", "parameter 1 is donated twice"),
+        ("input_output_alias={ {0}: (1, {}), ^{0}: (0, {0}) }", "part {0} of the result has two aliases"),
+        ("input_output_alias={ {0}: (1, {}) }, buffer_donor={ ^(1, {}) }", "donated twice"),
+        ("input_output_alias={ {0}: (1, {}, ^can-alias) }", "may-alias"),
+        ("input_output_alias={ {0}: ^1 }", "expected `(`"),
+        ("buffer_donor={ ^(0, {}) }", "only arrays share memory"),
+    ] {
+        let body = "p = (f32[2], f32[3]) parameter(0)\n x = f32[2] parameter(1)\n y = tuple(x, x)";
+        check(DiagnosticKind::Invalid, &format!("\nHloModule m, {header}\n{body}"), mention);
+    }
+}

@@ -50,14 +50,12 @@ fn join_updates_in_place(module: &Module, forest: &mut Forest) {
     let entry = module.entry_computation();
     // The parameter whose memory an instruction's value has.
     let mut owners = FxHashMap::default();
-    for (path, number) in aliases(module) {
-        if let Some(&parameter) = entry.parameters.get(number) {
-            let output = output(entry, &path);
-            if !matches!(entry[output].op, Op::Parameter(_)) {
-                forest.join(parameter, output);
-            }
-            owners.insert(parameter, parameter);
+    for alias in &module.aliasing.aliases {
+        let (parameter, output) = (entry.parameters[alias.parameter.number], output(entry, &alias.output));
+        if !matches!(entry[output].op, Op::Parameter(_)) {
+            forest.join(parameter, output);
         }
+        owners.insert(parameter, parameter);
     }
     for (id, instruction) in entry.iter() {
         let is_update = matches!(instruction.op, Op::DynamicUpdateSlice | Op::Scatter { .. });
@@ -69,15 +67,6 @@ fn join_updates_in_place(module: &Module, forest: &mut Forest) {
             }
         }
     }
-}
-
-/// The path of the output and the number of the parameter in each entry of `{ {0}: (1, {}, may-alias) }`.
-fn aliases(module: &Module) -> impl Iterator<Item = (Vec<usize>, usize)> {
-    let numbers = |text: &str| Vec::from_iter(text.split(|c: char| !c.is_ascii_digit()).filter_map(|n| n.parse().ok()));
-    module.annotation("input_output_alias").unwrap_or_default().split(')').filter_map(move |entry| {
-        let (output, input) = entry.split_once(':')?;
-        Some((numbers(output), *numbers(input).first()?))
-    })
 }
 
 /// The instruction that computes a part of the result.

@@ -31,7 +31,7 @@ pub fn constraints(
     groups: &Groups,
 ) -> Result<Vec<Constraint>> {
     let entry = module.entry_computation();
-    let has_aliases = module.annotation("input_output_alias").is_some();
+    let has_aliases = !module.aliasing.aliases.is_empty();
     let mut solver = Solver {
         entry,
         has_aliases,

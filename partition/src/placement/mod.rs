@@ -66,9 +66,13 @@ pub fn place(module: &Module, devices: &DeviceSet, registered: &[&str]) -> Resul
     if choices.iter().any(|choice| choice.target != Target::Device(0)) {
         facts.refuse_collectives()?;
     }
-    let (entry, seats) = composite::replicate(&facts, &catalogue, &choices)?;
+    let (placed_entry, seats) = composite::replicate(&facts, &catalogue, &choices)?;
+    // A composite multiplies parameters or results, and the header does not say which copies belong together.
+    let keeps_signature = placed_entry.parameters.len() == entry.parameters.len()
+        && placed_entry[placed_entry.root].shape.matches(&entry[entry.root].shape);
+    let aliasing = if keeps_signature { module.aliasing.clone() } else { Default::default() };
     Ok(Placed {
-        module: crate::builder::with_entry(module, entry),
+        module: Module { aliasing, ..crate::builder::with_entry(module, placed_entry) },
         devices: catalogue.devices.iter().map(ToString::to_string).collect(),
         tasks: catalogue.tasks(),
         seats,

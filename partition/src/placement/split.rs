@@ -8,8 +8,9 @@ use super::facts::Facts;
 use super::schedule::{Need, Schedule};
 use super::{Placed, Result};
 use crate::builder::{Builder, with_entry};
-use hlojit_ir::{Instruction, InstructionId, Module, Op, Shape};
+use hlojit_ir::{Aliasing, Instruction, InstructionId, Module, Op, Shape};
 use rustc_hash::FxHashMap;
+use std::collections::BTreeMap;
 use std::ops::Range;
 
 /// What one device runs.
@@ -53,7 +54,8 @@ impl Placed {
             splitter.programs[device].outputs.push(local);
             splitter.programs[device].results.extend(places);
         }
-        Ok(splitter.programs.into_iter().map(|program| program.finish(&self.module)).collect())
+        let aliased = self.module.aliased_results();
+        Ok(splitter.programs.into_iter().map(|program| program.finish(&self.module, &aliased)).collect())
     }
 }
 
@@ -78,11 +80,16 @@ struct Program {
 }
 
 impl Program {
-    fn finish(mut self, whole: &Module) -> Option<Part> {
+    /// `aliased` has the result of the whole module for each argument that has one. Pairs within the part stay.
+    fn finish(mut self, whole: &Module, aliased: &BTreeMap<usize, usize>) -> Option<Part> {
         let entry = whole.entry_computation();
         let root = (!self.builder.is_empty()).then(|| self.builder.tuple(&entry[entry.root], &self.outputs))?;
+        let entry = self.builder.finish(entry, root);
+        let own_results: FxHashMap<_, _> = self.results.iter().zip(0..).collect();
+        let own_pair = |(own, argument)| Some((own, *own_results.get(aliased.get(argument)?)?));
+        let aliasing = Aliasing::of_places(&entry, self.arguments.iter().enumerate().filter_map(own_pair));
         Some(Part {
-            module: with_entry(whole, self.builder.finish(entry, root)),
+            module: Module { aliasing, ..with_entry(whole, entry) },
             arguments: self.arguments,
             results: self.results,
         })

@@ -10,7 +10,7 @@ mod pattern;
 
 use crate::builder::Builder;
 use arrays::Crossing;
-use hlojit_ir::{Computation, ComputationId, Diagnostic, Instruction, InstructionId, Module, Op, Shape};
+use hlojit_ir::{Aliasing, Computation, ComputationId, Diagnostic, Instruction, InstructionId, Module, Op, Shape};
 pub use pattern::is_border;
 use pattern::{Region, Role, Roles};
 use std::borrow::Cow;
@@ -61,6 +61,7 @@ impl<'a> Rewriter<'a> {
             entry,
             replica_count: self.source.replica_count.filter(|_| self.mesh.is_none()),
             partition_count: self.mesh.map(|mesh| mesh.iter().product()),
+            aliasing: if self.mesh.is_none() { self.source.aliasing.clone() } else { Aliasing::default() },
             annotations: if self.mesh.is_none() { self.source.annotations.clone() } else { Vec::new() },
             stack_frames: self.source.stack_frames.clone().filter(|_| self.mesh.is_none()),
         }

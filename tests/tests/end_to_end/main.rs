@@ -6,6 +6,7 @@ mod complex;
 mod control;
 mod convolution;
 mod debugging;
+mod donation;
 mod dynamic;
 mod elementwise;
 mod expansions;

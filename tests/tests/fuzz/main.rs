@@ -28,6 +28,15 @@ fn sparse_updates_match_the_interpreter() {
     campaign::run(60, |seed| match_the_interpreter(Sample::generate_sparse(seed)));
 }
 
+#[test]
+fn updates_in_place_match_the_interpreter() {
+    campaign::run(60, |seed| {
+        let scale = SCALES[seed as usize / 2 % SCALES.len()];
+        let sample = if seed % 2 == 0 { Sample::generate(seed, scale) } else { Sample::generate_sparse(seed) };
+        match_the_interpreter(sample.with_aliases(seed))
+    });
+}
+
 fn match_the_interpreter(sample: Sample) -> Result<(), String> {
     let check = |sample: &Sample| {
         let test = Test::new(sample.text()).arguments(sample.arguments());
@@ -57,7 +66,7 @@ fn placed_modules_match_their_unplaced_runs() {
 fn damaged_modules_give_a_result_or_an_error() {
     const MUTANTS: usize = 20;
     campaign::run(15, |seed| {
-        let (text, mut rng) = (Sample::generate(seed, 40).text(), fastrand::Rng::with_seed(seed));
+        let (text, mut rng) = (Sample::generate(seed, 40).with_aliases(seed).text(), fastrand::Rng::with_seed(seed));
         (0..MUTANTS).try_for_each(|_| {
             let mutant = mutator::mutate(&text, &mut rng);
             survive(&mutant).map_err(|report| format!("{report}\n{mutant}"))

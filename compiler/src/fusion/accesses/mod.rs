@@ -371,7 +371,7 @@ impl Finder<'_> {
             while let Some(&(reader, _)) = readers.get(next) {
                 let region = self.nodes[self.stages[reader].root].region;
                 // A region's results count as reads by its owner, which lies outside.
-                if region > node.region && !matches!(node.op, Op::Parameter(_) | Op::Constant(_)) {
+                if region > node.region && !self.graph.is_permanent(id) {
                     readers.extend(owners[region].map(|owner| (owner, Read::whole(id))));
                 }
                 next += 1;

@@ -34,6 +34,10 @@ impl Value {
         self.dims.iter().product()
     }
 
+    fn bytes(&self) -> usize {
+        self.count() * self.element.size()
+    }
+
     fn rank(&self) -> usize {
         self.dims.len()
     }
@@ -137,7 +141,14 @@ impl Sample {
         let mut results: Vec<_> = values.iter().filter(|value| !is_read(value)).cloned().collect();
         results.extend((0..generator.rng.usize(..3)).map(|_| generator.pick(&values)));
         generator.rng.shuffle(&mut results);
-        Self { computations: generator.computations, instructions, parameters: generator.parameters, values, results }
+        Self {
+            computations: generator.computations,
+            instructions,
+            parameters: generator.parameters,
+            values,
+            results,
+            alias_seed: None,
+        }
     }
 }
 

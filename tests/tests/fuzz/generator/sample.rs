@@ -1,6 +1,7 @@
 //! A generated module with its arguments, and how to make a failing one small.
 
-use super::{Value, tuple_shape};
+use super::{Value, list, tuple_shape};
+use fastrand::Rng;
 use hlojit::Array;
 use std::collections::HashSet;
 
@@ -20,6 +21,8 @@ pub struct Sample {
     /// The arrays of the entry, in order.
     pub(super) values: Vec<Value>,
     pub(super) results: Vec<Value>,
+    /// Chooses the aliases in the header, if there are to be any.
+    pub(super) alias_seed: Option<u64>,
 }
 
 impl Sample {
@@ -30,13 +33,45 @@ impl Sample {
             let kept = definitions.iter().filter(|definition| needed.contains(definition.name.as_str()));
             kept.map(|definition| definition.text.as_str()).collect()
         };
-        let mut text = format!("HloModule fuzz\n{}ENTRY main {{\n", keep(&self.computations));
-        let parameters = self.parameters.iter().filter(|(value, _)| needed.contains(value.name.as_str()));
-        for (number, (value, _)) in parameters.enumerate() {
+        let parameters = self.parameters.iter().map(|(value, _)| value);
+        let parameters: Vec<_> = parameters.filter(|value| needed.contains(value.name.as_str())).collect();
+        let aliasing = self.alias_seed.map(|seed| self.aliasing(&parameters, seed)).unwrap_or_default();
+        let mut text = format!("HloModule fuzz{aliasing}\n{}ENTRY main {{\n", keep(&self.computations));
+        for (number, value) in parameters.iter().enumerate() {
             text += &format!("  {value} = {} parameter({number})\n", value.shape());
         }
-        let (shape, results) = (tuple_shape(&self.results), super::list(&self.results));
+        let (shape, results) = (tuple_shape(&self.results), list(&self.results));
         text + &format!("{}  ROOT results = {shape} tuple({results})\n}}\n", keep(&self.instructions))
+    }
+
+    /// The same module with some more results of the parameters' sizes, and with aliases and donors for most of those.
+    pub fn with_aliases(mut self, seed: u64) -> Self {
+        let mut rng = Rng::with_seed(seed);
+        for (parameter, _) in &self.parameters {
+            let alike = self.values.iter().chain([parameter]).filter(|value| value.bytes() == parameter.bytes());
+            let alike: Vec<_> = alike.cloned().collect();
+            if rng.bool() {
+                self.results.insert(rng.usize(..=self.results.len()), alike[rng.usize(..alike.len())].clone());
+            }
+        }
+        Self { alias_seed: Some(seed), ..self }
+    }
+
+    fn aliasing(&self, parameters: &[&Value], seed: u64) -> String {
+        let (mut rng, mut free) = (Rng::with_seed(seed), Vec::from_iter(0..self.results.len()));
+        let (mut aliases, mut donors) = (Vec::new(), Vec::new());
+        let mut numbers = Vec::from_iter(0..parameters.len());
+        rng.shuffle(&mut numbers);
+        rng.shuffle(&mut free);
+        for number in numbers {
+            let fitting = free.iter().position(|&result| self.results[result].bytes() == parameters[number].bytes());
+            match (rng.u8(..8), fitting) {
+                (0, _) => donors.push(format!("({number}, {{}})")),
+                (2.., Some(place)) => aliases.push(format!("{{{}}}: ({number}, {{}})", free.swap_remove(place))),
+                _ => {}
+            }
+        }
+        format!(", input_output_alias={{{}}}, buffer_donor={{{}}}", list(aliases), list(donors))
     }
 
     pub fn arguments(&self) -> Vec<Array> {

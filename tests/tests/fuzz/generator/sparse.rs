@@ -48,7 +48,7 @@ impl Sample {
         }
         let instructions = std::mem::take(&mut generator.scope.instructions);
         let Generator { computations, parameters, .. } = generator;
-        Self { computations, instructions, parameters, values, results: vec![x] }
+        Self { computations, instructions, parameters, values, results: vec![x], alias_seed: None }
     }
 }
 

@@ -1,5 +1,9 @@
 //! Native code, and the ways to call it.
 
+mod donation;
+
+pub use donation::Argument;
+
 use super::code::Code;
 use super::error::{Cause, Role};
 use super::processes::Processes;
@@ -21,6 +25,8 @@ const MAX_BORROWED_STACK: usize = 192 << 10;
 /// Where a method takes or returns one list for each device, a list's place is `replica * partitions + partition`.
 pub struct Executable {
     signature: Signature,
+    /// For each parameter, whether its argument may lie in the memory of its aliased result.
+    is_in_place: Vec<bool>,
     device_count: usize,
     cluster: Cluster,
     processes: Processes,
@@ -46,6 +52,7 @@ impl Executable {
             is_profiled: programs().any(|program| program.sections.is_some()),
             needs_own_thread: programs().any(|program| program.stack_bytes > MAX_BORROWED_STACK),
             timelines: Mutex::default(),
+            is_in_place: code.in_place_arguments(&signature),
             signature,
             device_count,
             cluster: processes.cluster(config),
@@ -184,8 +191,8 @@ impl Executable {
 
     /// Calls `bind` for each device in order, and then runs them all.
     ///
-    /// When it succeeds, `bind` must have filled the frame by [`Self::bind_arguments`] and [`Self::bind_results`], with
-    /// arrays that stay borrowed until this returns.
+    /// When it succeeds, `bind` must have filled the frame with the addresses of checked arrays that stay borrowed until
+    /// this returns. An argument may have the address of its result only if it is updated in place.
     fn execute(
         &self,
         options: &RunOptions<'_>,
@@ -250,12 +257,22 @@ impl Executable {
     }
 
     fn bind_arguments(&self, device: usize, frame: &mut Frame, arguments: &[ArrayRef<'_>]) -> Result<(), Error> {
-        self.signature.check_arguments(arguments, self.device_to_blame(device))?;
-        for (buffer, argument) in frame.buffers.iter_mut().zip(arguments) {
-            // Generated code only reads its arguments.
-            *buffer = argument.bytes().as_ptr().cast_mut();
+        let culprit = self.device_to_blame(device);
+        self.signature.check_argument_count(arguments.len(), culprit)?;
+        for (index, (buffer, &argument)) in frame.buffers.iter_mut().zip(arguments).enumerate() {
+            *buffer = self.checked_address(index, argument, culprit)?;
         }
         Ok(())
+    }
+
+    /// Succeeds if generated code may read `argument` as a parameter. It never writes through this address.
+    fn checked_address(&self, index: usize, argument: ArrayRef<'_>, device: Option<usize>) -> Result<*mut u8, Error> {
+        self.signature.check_shape(index, argument, device)?;
+        // `Array::bytes_mut` can set the high bits of a narrow element, which must never reach a caller's `bool`.
+        if argument.element().bits() < u8::BITS {
+            ArrayRef::from_bytes(argument.element(), argument.dims(), argument.bytes())?;
+        }
+        Ok(argument.bytes().as_ptr().cast_mut())
     }
 
     /// `addresses` must be those of arrays with the shapes of the results.
@@ -267,13 +284,18 @@ impl Executable {
 
     fn new_results(&self) -> Result<Vec<Array>, Error> {
         let mut results = Vec::with_capacity(self.signature.results().len());
-        for (index, shape) in self.signature.results().iter().enumerate() {
-            results.push(pool::take(shape).map_err(|_| {
-                let purpose = format!("result {index}, which is {shape}");
-                self.refuse(Error::new(Cause::OutOfMemory { bytes: shape.byte_size(), purpose }))
-            })?);
+        for index in 0..self.signature.results().len() {
+            results.push(self.new_result(index)?);
         }
         Ok(results)
+    }
+
+    fn new_result(&self, index: usize) -> Result<Array, Error> {
+        let shape = &self.signature.results()[index];
+        pool::take(shape).map_err(|_| {
+            let purpose = format!("result {index}, which is {shape}");
+            self.refuse(Error::new(Cause::OutOfMemory { bytes: shape.byte_size(), purpose }))
+        })
     }
 
     fn check_list_count(&self, role: Role, found: usize) -> Result<(), Error> {
