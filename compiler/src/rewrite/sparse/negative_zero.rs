@@ -60,7 +60,7 @@ pub(super) fn nodes_without(old: &Source<'_>) -> EntitySet<NodeId> {
 fn may_make_one(nodes: &Nodes, node: &Node, with: &EntitySet<NodeId>) -> bool {
     let may = |position: usize| with.contains(node.inputs[position]);
     match &node.op {
-        Op::Constant(array) => node.count() > 1 || element_bits(array, 0) == sign_bit(node.element),
+        Op::Constant(array) => node.count() != 1 || element_bits(array, 0) == sign_bit(node.element),
         Op::View(_) | Op::Reshape | Op::DynamicSlice | Op::Gather(_) => may(0),
         Op::Overlay(_) | Op::DynamicUpdate => may(0) || may(1),
         Op::Concatenate { .. } => (0..node.inputs.len()).any(may),
