@@ -2,6 +2,7 @@ from collections.abc import Callable, Hashable, Mapping, Sequence
 from typing import Any, TypeAlias, TypeVar, final
 
 from hlojit._devices import Devices
+from hlojit._jax.leaves import Reader
 
 __version__: str
 
@@ -46,6 +47,9 @@ class Executable:
     @property
     def parameters(self) -> list[tuple[str, _Shape]]: ...
     @property
+    def donors(self) -> list[bool]:
+        """For each parameter, whether the module offers its memory for a result."""
+    @property
     def results(self) -> list[_Shape]: ...
     @property
     def device_count(self) -> int: ...
@@ -58,15 +62,14 @@ class Executable:
 class Plan:
     """What is left to do in a call of `hlojit.jit` once the classes and types of its leaves are known.
 
-    Each reader has the index of a leaf, and the function that gives its bytes unless the leaf itself does. The
-    executable takes those between the constants. Each of its results goes through a maker.
+    The executable takes what the readers give, between the constants. Each of its results goes through a maker.
     """
 
     def __new__(
         cls,
         executable: Executable,
         leading_constants: Sequence[object],
-        readers: Sequence[tuple[int, Callable[[Any], object] | None]],
+        readers: Sequence[Reader],
         trailing_constants: Sequence[object],
         makers: Sequence[Callable[[Buffer], Any]],
     ) -> Plan: ...

@@ -17,6 +17,8 @@ pub struct Buffer {
     owner: Option<Array>,
     /// Whether the memory may serve later results once Python has let go of it.
     is_recycled: AtomicBool,
+    /// Whether Python has had the chance to write to the bytes since a run did.
+    was_exported: AtomicBool,
 }
 
 // SAFETY: the pointer is only ever handed to Python, and `owner` may move between threads.
@@ -26,7 +28,45 @@ unsafe impl Sync for Buffer {}
 
 impl From<Array> for Buffer {
     fn from(mut array: Array) -> Self {
-        Self { bytes: array.bytes_mut(), owner: Some(array), is_recycled: AtomicBool::new(true) }
+        Self { bytes: array.bytes_mut(), owner: Some(array), is_recycled: true.into(), was_exported: false.into() }
+    }
+}
+
+impl Buffer {
+    /// As with a [`Loan`], Python must not write to the bytes meanwhile.
+    pub fn bytes(&self) -> &[u8] {
+        // SAFETY: `owner` keeps the bytes alive, and a `SoleBuffer` writes them only while nothing else has the buffer.
+        unsafe { &*self.bytes }
+    }
+
+    pub fn was_exported(&self) -> bool {
+        self.was_exported.load(Ordering::Relaxed)
+    }
+}
+
+/// A buffer that nothing else can see.
+///
+/// Whatever views the bytes holds a reference to the buffer: NumPy's arrays, and through those JAX's arrays and DLPack's
+/// capsules, as do other calls that are running. So the count of references tells.
+pub struct SoleBuffer<'py>(Bound<'py, Buffer>);
+
+impl<'py> SoleBuffer<'py> {
+    /// Gives the buffer back if there is another reference to it.
+    pub fn new(buffer: Bound<'py, Buffer>) -> Result<Self, Bound<'py, Buffer>> {
+        // SAFETY: the object is alive, and this thread holds the GIL.
+        if unsafe { ffi::Py_REFCNT(buffer.as_ptr()) } == 1 { Ok(Self(buffer)) } else { Err(buffer) }
+    }
+
+    pub fn bytes_mut(&mut self) -> &mut [u8] {
+        // SAFETY: this is the only reference, and Python cannot get another: a buffer has no weak references, and the
+        // garbage collector does not track it.
+        unsafe { &mut *self.0.get().bytes }
+    }
+
+    /// Call this once a run has written the bytes.
+    pub fn into_result(self) -> Bound<'py, Buffer> {
+        self.0.get().was_exported.store(false, Ordering::Relaxed);
+        self.0
     }
 }
 
@@ -46,6 +86,7 @@ impl Buffer {
 
     unsafe fn __getbuffer__(this: Bound<'_, Self>, view: *mut ffi::Py_buffer, flags: c_int) -> PyResult<()> {
         let bytes = this.get().bytes;
+        this.get().was_exported.store(true, Ordering::Relaxed);
         // SAFETY: Python passes a view to fill. The view holds a reference to `this`, which keeps the bytes alive.
         let status = unsafe { ffi::PyBuffer_FillInfo(view, this.as_ptr(), bytes.cast(), bytes.len() as _, 0, flags) };
         if status == 0 { Ok(()) } else { Err(PyErr::fetch(this.py())) }

@@ -49,10 +49,12 @@ impl Interruption {
 
     /// Calls `run` without the GIL, and fails with whatever a signal's handler raises meanwhile.
     ///
-    /// `run` returns nothing if it was cancelled through the options that it is given.
+    /// `run` returns nothing if it was cancelled through the options that it is given. If it `overwrites` its own
+    /// arguments, it is called only once.
     pub fn allow<T: Send>(
         &self,
         py: Python<'_>,
+        overwrites: bool,
         mut run: impl FnMut(RunOptions<'_>) -> Option<T> + Send,
     ) -> PyResult<T> {
         if self.is_brief.load(Ordering::Relaxed)
@@ -61,22 +63,25 @@ impl Interruption {
             return Ok(outcome);
         }
         let start = Instant::now();
-        let outcome = self.listen_during(py, |cancellation| run(RunOptions::new().cancellation(cancellation)))?;
+        let outcome =
+            self.listen_during(py, overwrites, |cancellation| run(RunOptions::new().cancellation(cancellation)))?;
         self.is_brief.store(self.is_steady && start.elapsed() < BRIEF, Ordering::Relaxed);
         Ok(outcome)
     }
 
-    /// A handler need not raise, and then the result is still due. So a run without effects starts once more, and one
-    /// with effects is cancelled only when an exception is certain.
+    /// A handler need not raise, and then the result is still due. So a run starts once more if it can, and one that
+    /// has effects or overwrites its arguments is cancelled only when an exception is certain.
     fn listen_during<T: Send>(
         &self,
         py: Python<'_>,
+        overwrites: bool,
         mut run: impl FnMut(&Cancellation) -> Option<T> + Send,
     ) -> PyResult<T> {
-        if !self.has_effects || has_default_handler(py)? {
+        let can_restart = !self.has_effects && !overwrites;
+        // Any stopping signal may end a run without effects, and only another thread lets its handler decide.
+        if can_restart || interrupt_raises(py)? && (self.has_effects || !others_are_handled(py)?) {
             let cancellation = Cancellation::new();
-            let watch =
-                Watch::begin(py, &cancellation, if self.has_effects { &[libc::SIGINT] } else { STOPPING_SIGNALS })?;
+            let watch = Watch::begin(py, &cancellation, if can_restart { STOPPING_SIGNALS } else { &[libc::SIGINT] })?;
             py.check_signals()?;
             let outcome = py.detach(|| run(&cancellation));
             drop(watch);
@@ -84,7 +89,7 @@ impl Interruption {
                 return Ok(outcome);
             }
             py.check_signals()?;
-            if self.has_effects {
+            if !can_restart {
                 // The handler has already run, inside a callback.
                 return Err(PyKeyboardInterrupt::new_err(()));
             }
@@ -113,9 +118,22 @@ fn on_another_thread<T: Send>(py: Python<'_>, run: impl FnOnce(&Cancellation) ->
     })
 }
 
-fn has_default_handler(py: Python<'_>) -> PyResult<bool> {
-    let signal = py.import("signal")?;
-    Ok(signal.call_method1("getsignal", (libc::SIGINT,))?.is(signal.getattr("default_int_handler")?))
+/// Whether `SIGINT` has Python's default handler.
+fn interrupt_raises(py: Python<'_>) -> PyResult<bool> {
+    static DEFAULT: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    Ok(handler(py, libc::SIGINT)?.is(DEFAULT.import(py, "signal", "default_int_handler")?))
+}
+
+/// Whether Python handles a stopping signal other than `SIGINT`.
+fn others_are_handled(py: Python<'_>) -> PyResult<bool> {
+    let mut others = STOPPING_SIGNALS.iter().filter(|&&signal| signal != libc::SIGINT);
+    others.try_fold(false, |found, &signal| Ok(found || handler(py, signal)?.is_callable()))
+}
+
+fn handler(py: Python<'_>, signal: c_int) -> PyResult<Bound<'_, PyAny>> {
+    // The wrapper in `signal` takes microseconds to look the result up in an enum.
+    static FUNCTION: PyOnceLock<Py<PyAny>> = PyOnceLock::new();
+    FUNCTION.import(py, "_signal", "getsignal")?.call1((signal,))
 }
 
 fn set_wakeup_fd(py: Python<'_>, descriptor: RawFd) -> PyResult<RawFd> {

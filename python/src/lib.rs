@@ -11,6 +11,7 @@ mod executable;
 mod float_mode;
 mod fork;
 mod interrupt;
+mod snapshot;
 
 use pyo3::prelude::*;
 

@@ -93,6 +93,32 @@ def test_effects_are_never_repeated():
     run_python(PRELUDE, script)
 
 
+def test_a_run_that_overwrites_its_argument_never_starts_over():
+    script = """
+        import jax
+        def add_one(x, n):
+            x = x + 1
+            return x, jax.lax.while_loop(lambda i: i != n, lambda i: (i + 1) % 1_000_000_000, x[0].astype(int))
+        step = hlojit.jit(add_one, donate_argnums=0)
+        state, _ = step(np.zeros(100, np.float32), 1)
+        assert_interrupted(lambda: step(state, -1))
+        assert state.is_deleted()
+
+        state, _ = step(np.zeros(100, np.float32), 1)
+        alarms, steps = [], 1
+        signal.signal(signal.SIGALRM, lambda *_: alarms.append(1))
+        signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+        while len(alarms) < 5:
+            (state, _), steps = step(state, 20_000_000), steps + 1
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        assert state.tolist() == [steps] * 100
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        assert_interrupted(lambda: step(state, -1), lambda: os.kill(os.getpid(), signal.SIGALRM))
+    """
+    run_python(PRELUDE, script)
+
+
 def test_a_forked_child_starts_threads_of_its_own():
     script = f"""
         replicated = hlojit.compile({COUNT!r}, replicas=2)

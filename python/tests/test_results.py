@@ -108,7 +108,8 @@ def test_a_deleted_result_refuses_every_use(delete):
 )
 def test_a_deleted_argument_is_refused(make):
     reshape, argument = hlojit.jit(lambda x: x.reshape(-1)), make()
-    reshape(argument)
+    for _ in range(3):
+        reshape(argument)
     argument.delete()
     with pytest.raises(RuntimeError, match="deleted"):
         reshape(argument)

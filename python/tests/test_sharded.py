@@ -46,6 +46,32 @@ def test_results_lie_where_they_are_asked_to():
     assert (result.sharding, result.tolist()) == (wanted, (-X).tolist())
 
 
+@pytest.mark.parametrize("spec", [P(), P("rows"), P(None, "columns"), P(("rows", "columns"))])
+@pytest.mark.parametrize("rows", [8, 4000])
+def test_sharded_results_serve_as_arguments_and_in_jax(spec, rows):
+    sharding = NamedSharding(make_mesh(AxisType.Explicit), spec)
+    numbers = np.arange(4 * rows).reshape(rows, 4)
+    keys = jax.random.split(jax.random.key(0), (8, 4))
+    start = jax.device_put([numbers.astype(np.float32), numbers.astype(jnp.bfloat16), keys], sharding)
+
+    def step(state):
+        return [*(x + x.max() for x in state[:2]), state[2]]
+
+    ours, theirs = hlojit.jit(step), jax.jit(step)
+    expected = theirs(theirs(start))
+    for _ in range(3):
+        result = ours(ours(start))
+    assert_same(result, expected)
+    assert_same(theirs(result), theirs(expected))
+    for a, b in zip(result, expected):
+        assert (a.sharding.is_equivalent_to(b.sharding, 2), a.committed) == (True, True)
+    for a, b in zip(result[0].addressable_shards, expected[0].addressable_shards):
+        assert (a.device, a.index, a.data.tolist()) == (b.device, b.index, b.data.tolist())
+    start[0].delete()
+    with pytest.raises(RuntimeError, match="deleted"):
+        ours(start)
+
+
 def test_each_device_of_a_region_calls_back():
     seen = []
 

@@ -44,8 +44,8 @@ _array_types: weakref.WeakValueDictionary[tuple[Any, Location], ArrayType] = wea
 class Array(*_BASES):  # type: ignore[misc]
     """A result of `hlojit.jit`. It behaves as any other `jax.Array`.
 
-    It is deleted exactly when the array of JAX's that it has turned into is, whether by `delete` or by donation.
-    Views of the memory hold the `Buffer` themselves, so it lasts as long as any of them.
+    It and the array of JAX's that it has turned into are deleted together, whether by `delete` or by donation. Views of
+    the memory hold the `Buffer` themselves, so it lasts as long as any of them, and no run overwrites it meanwhile.
     """
 
     __slots__ = ("_buffer", "_on_device", "array_type")
@@ -65,18 +65,27 @@ class Array(*_BASES):  # type: ignore[misc]
 
     def delete(self) -> None:
         """Frees the memory, once no NumPy array views it. Any later use of the numbers is an error."""
-        self.__jax_array__().delete()
         if self._buffer is not None:
             self._buffer.free_when_dropped()
+        self._give_up()
+
+    def _give_up(self) -> None:
+        """Deletes the array, and lets go of every reference to the buffer that it has caused."""
         self._buffer = None
-        private.release_shared_memory()
+        if self._on_device is not None:
+            self._on_device.delete()
+            private.release_shared_memory()
 
     def is_deleted(self) -> bool:
-        return self._on_device is not None and self._on_device.is_deleted()
+        return self._buffer is None or (self._on_device is not None and self._on_device.is_deleted())
 
     def __jax_array__(self) -> jax.Array:
         if self._on_device is None:
-            self._on_device = private.to_device(self.__array__(), self.aval, *self.array_type.location)
+            # A deleted array still answers questions, and it is JAX's that knows which.
+            numbers = np.empty(self.shape, self.dtype) if self._buffer is None else self.__array__()
+            self._on_device = private.to_device(numbers, self.aval, *self.array_type.location)
+            if self._buffer is None:
+                self._on_device.delete()
         return self._on_device
 
     def __array__(self, dtype: Any = None, context: Any = None, copy: bool | None = None) -> AnyArray:
@@ -110,6 +119,16 @@ class Array(*_BASES):  # type: ignore[misc]
         return self.array_type.aval.weak_type
 
     @property
+    def sharding(self) -> Any:
+        return self.array_type.location.sharding
+
+    @property
+    def committed(self) -> bool:
+        return self.array_type.location.is_committed
+
+    _sharding, _committed = sharding, committed
+
+    @property
     def ndim(self) -> int:
         return len(self.array_type.aval.shape)
 
@@ -132,9 +151,9 @@ class Array(*_BASES):  # type: ignore[misc]
 
     def block_until_ready(self) -> "Array":
         """Returns at once: a call of `hlojit.jit` ends when its results are ready."""
-        if self._on_device is not None:
+        if self._buffer is None or self._on_device is not None:
             # JAX refuses if the array has been deleted.
-            self._on_device.block_until_ready()
+            self.__jax_array__().block_until_ready()
         return self
 
 

@@ -28,14 +28,15 @@ def hoist(traced: Any, arguments: list[Any]) -> tuple[Any, list[AnyArray]]:
     if not large:
         return traced, []
 
-    def with_constants(arguments: list[Any], constants: list[Any]) -> list[Any]:
-        return _evaluate(closed, arguments, dict(zip(large, constants)))
+    def with_constants(*values: Any) -> list[Any]:
+        return _evaluate(closed, [*values[:-1]], dict(zip(large, values[-1])))
 
     with_constants.__name__ = traced.fun_name
     options = private.placement_options(traced)
-    options["in_shardings"] = [*options["in_shardings"]], None
+    options["in_shardings"] = *options["in_shardings"], None
     options["out_shardings"] = [*options["out_shardings"]]
-    retraced = jax.jit(with_constants, **options).trace(arguments, [*map(_stand_in, large.values())])
+    options["donate_argnums"] = [place for place, is_donated in enumerate(private.donated_leaves(traced)) if is_donated]
+    retraced = jax.jit(with_constants, **options).trace(*arguments, [*map(_stand_in, large.values())])
     return retraced, [snapshot(constant, jax.typeof(constant)) for constant in large.values()]
 
 

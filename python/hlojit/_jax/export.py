@@ -29,7 +29,7 @@ def export(
     """Writes `fn` as HLO text with all its constants, and the leaves of its arguments as an `.npz` file.
 
     Args:
-        fn: A function. If `hlojit.jit` or `jax.jit` has wrapped it, its static arguments stay static.
+        fn: A function. If `hlojit.jit` or `jax.jit` has wrapped it, its static and donated arguments stay so.
         *args: The arguments. Each leaf that is not static becomes a parameter, whether `fn` uses it or not.
         path: `model.hlo` or `model` gives `model.hlo` and `model.npz`. A folder gets `module.hlo` and `module.npz`.
         static_argnums: As for `jax.jit`.
@@ -43,9 +43,11 @@ def export(
     if isinstance(fn, types.MethodType) and isinstance(fn.__func__, Jitted):
         args, fn = (fn.__self__, *args), fn.__func__
     fn = fn._jax_jitted if isinstance(fn, Jitted) else fn
+    donation: dict[str, Any] = {}
     if (plain := private.unjitted(fn)) and static_argnums is None and static_argnames is None:
+        donation["donate_argnums"], donation["donate_argnames"] = private.donated_arguments(fn)
         fn, (static_argnums, static_argnames) = plain, private.static_arguments(fn)
-    jitted = jax.jit(fn, static_argnums=static_argnums, static_argnames=static_argnames, keep_unused=True)
+    jitted = jax.jit(fn, static_argnums=static_argnums, static_argnames=static_argnames, keep_unused=True, **donation)
 
     traced = jitted.trace(*args, **kwargs)
     check_types(traced)

@@ -58,7 +58,13 @@ class _Entries(dict[Hashable, _Entry[R]]):
 
     __hash__ = object.__hash__  # type: ignore[assignment]
     __eq__ = object.__eq__
-    cache_clear = dict.clear
+
+    latest: tuple[Hashable, _Entry[R] | None] = None, None
+    """The last key that was looked up, and its entry. Comparing with it is quicker than hashing many leaves."""
+
+    def cache_clear(self) -> None:
+        self.latest = None, None
+        self.clear()
 
 
 class Jitted(Generic[P, R]):
@@ -103,7 +109,10 @@ class Jitted(Generic[P, R]):
             signature, leaves = None, [*args]
         try:
             key: Hashable = signature, fingerprint(leaves, FINGERPRINTS)
-            entry = self._entries.get(key)
+            latest_key, entry = self._entries.latest
+            if key != latest_key:
+                entry = self._entries.get(key)
+                self._entries.latest = key, entry
         except (AttributeError, TypeError, ValueError):
             # Preparing the call will say what is at fault.
             key = entry = None
@@ -128,7 +137,7 @@ class Jitted(Generic[P, R]):
             check_types(traced)
             mesh = None if jax.sharding.get_abstract_mesh().empty else current_mesh()
             placement = mesh, *private.placement_options(traced).values(), private.committed_shardings(leaves)
-            variant = settings, placement, self._threads, self._devices
+            variant = settings, placement, private.donated_leaves(traced), self._threads, self._devices
             programs = _programs.setdefault(traced.jaxpr, {})
             if variant not in programs:
                 programs[variant] = compile_traced(traced, leaves, self._threads, self._devices)
@@ -137,6 +146,7 @@ class Jitted(Generic[P, R]):
                 del self._entries[next(iter(self._entries))]
             if key is not None:
                 self._entries[key] = entry
+                self._entries.latest = key, entry
             return entry
 
     @overload
@@ -173,7 +183,7 @@ class Jitted(Generic[P, R]):
 
     def clear_cache(self) -> None:
         """Forgets the traces and the native code of every signature."""
-        self._entries.clear()
+        self._entries.cache_clear()
         self._jax_jitted.clear_cache()
 
     def _cache_size(self) -> int:
@@ -183,7 +193,10 @@ class Jitted(Generic[P, R]):
 @uses_jax_internals
 def _plan(program: Program, traced: Any, leaves: list[Any]) -> Plan:
     avals = traced.jaxpr.in_avals
-    readers = [(index, reader(leaves[index], avals[index])) for index in program.kept_leaves]
+    # As under `jax.jit`, a donation that lowering has found no use for leaves the array alone.
+    donors = program.executable.donors[len(program.leading_constants) :]
+    kept = zip(program.kept_leaves, donors)
+    readers = [reader(index, leaves[index], avals[index], is_donor) for index, is_donor in kept]
     makers = [*map(maker, traced.jaxpr.out_avals, program.result_locations)]
     return Plan(program.executable, program.leading_constants, readers, program.trailing_constants, makers)
 
@@ -229,7 +242,7 @@ def jit(
         threads: The most threads that a call keeps busy. The results do not depend on it.
         devices: A count of CPU devices, or a list of names, for the requests of `set_xla_metadata(device=...)`.
         soft_placement: Whether a request that cannot be met falls back to another device.
-        **options: Those of `jax.jit`, such as `static_argnums` and `static_argnames`. Donated arguments stay valid.
+        **options: Those of `jax.jit`, such as `static_argnums` and `donate_argnums`.
     """
     check_count("threads", threads)
     if fun is None:

@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable
 from operator import attrgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import jax
 import numpy as np
@@ -13,6 +13,9 @@ from hlojit._jax import private
 from hlojit._jax.array import Array, ArrayType
 from hlojit._jax.shardings import Location
 from hlojit._native import Buffer, in_default_float_mode
+
+# A copy of this much takes about as long as borrowing the memory from JAX once, and is no great waste.
+_MAX_SNAPSHOT_BYTES = 16 << 10
 
 
 class _Fingerprints(dict[type, Callable[[Any], Hashable]]):
@@ -53,21 +56,44 @@ def _converter(aval: Any) -> Callable[[Any], AnyArray]:
     return functools.partial(in_default_float_mode, functools.partial(np.asarray, dtype=aval.dtype))
 
 
-def reader(leaf: Any, aval: Any) -> Callable[[Any], object] | None:
-    """The quickest function that does the job of `to_numpy` for leaves with this one's fingerprint, if any is due."""
-    if type(leaf) is Array:
-        return Array.buffer
+class Reader(NamedTuple):
+    """The quickest way to do the job of `to_numpy` for the leaves with one fingerprint."""
+
+    leaf: int
+    """The place among the leaves of a call."""
+    unwrap: Callable[[Any], Any] | None = None
+    """Gives the array inside the leaf."""
+    read: Callable[[Any], object] | None = None
+    """Gives the bytes of the array, unless it does so itself."""
+    takes_snapshot: bool = False
+    """Whether the array is one of JAX's that should keep a copy of those."""
+    give_up: Callable[[Any], None] | None = None
+    """Deletes the array, if it is donated."""
+
+
+def reader(place: int, leaf: Any, aval: Any, is_donated: bool) -> Reader:
     if is_key(aval):
-        is_ours = type(private.key_data(leaf)) is Array
-        return (lambda key: private.key_data(key).buffer()) if is_ours else private.key_data
+        data = private.key_data(leaf)
+        return reader(place, data, private.stored_aval(aval), is_donated)._replace(unwrap=private.key_data)
+    if type(leaf) is Array:
+        return Reader(place, read=Array.buffer, give_up=Array._give_up if is_donated else None)
     if aval.dtype == jax.dtypes.float0:
-        return functools.partial(to_numpy, aval=aval)
-    # JAX packs elements that are narrower than a byte.
-    if type(leaf) is private.ArrayImpl and (aval.dtype == np.bool_ or jax.dtypes.itemsize_bits(aval.dtype) >= 8):
-        return None
+        return Reader(place, read=functools.partial(to_numpy, aval=aval))
+    if type(leaf) is private.ArrayImpl:
+        if is_donated:
+            return Reader(place, read=_read_jax_array(leaf, aval), give_up=private.ArrayImpl.delete)
+        is_small = aval.size * aval.dtype.itemsize <= _MAX_SNAPSHOT_BYTES
+        return Reader(place, read=_read_jax_array(leaf, aval), takes_snapshot=is_small)
     if type(leaf) is np.ndarray and leaf.dtype == aval.dtype:
-        return None
-    return _converter(aval)
+        return Reader(place)
+    return Reader(place, read=_converter(aval))
+
+
+def _read_jax_array(array: Any, aval: Any) -> Callable[[Any], object] | None:
+    # JAX packs elements that are narrower than a byte.
+    if aval.dtype != np.bool_ and jax.dtypes.itemsize_bits(aval.dtype) < 8:
+        return _converter(aval)
+    return None if len(array.sharding.device_set) == 1 else private.whole_reader(array.sharding)
 
 
 def maker(aval: Any, location: Location) -> Callable[[Buffer], Any]:
@@ -75,11 +101,12 @@ def maker(aval: Any, location: Location) -> Callable[[Buffer], Any]:
     if aval.dtype == jax.dtypes.float0:
         return lambda _: np.zeros(aval.shape, aval.dtype)
     sharding = location.sharding
-    on_one_device = private.single_device_sharding(min(sharding.device_set, key=attrgetter("id")))
-    if sharding != on_one_device:
-        make_whole = maker(aval, Location(on_one_device, is_committed=False))
+    if isinstance(sharding, jax.NamedSharding) and sharding.spec.unreduced:
+        # The devices would hold the terms of a sum, and not parts of the array.
+        first_device = private.single_device_sharding(min(sharding.device_set, key=attrgetter("id")))
+        make_whole = maker(aval, Location(first_device, is_committed=False))
         return lambda buffer: jax.device_put(make_whole(buffer), sharding)
-    make = functools.partial(Array, ArrayType.of(private.stored_aval(aval), location))
+    make = functools.partial(Array, ArrayType.of(private.stored_aval(aval, sharding), location))
     if is_key(aval):
         return lambda buffer: private.key_from_data(aval, make(buffer))
     return make

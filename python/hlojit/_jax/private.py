@@ -5,6 +5,7 @@
 import inspect
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import jax
@@ -65,6 +66,12 @@ def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
 
 
 @uses_jax_internals
+def donated_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """Likewise its donated positions and names."""
+    return jitted._jit_info.donate_argnums, jitted._jit_info.donate_argnames
+
+
+@uses_jax_internals
 def unjitted(function: Any) -> Callable[..., Any] | None:
     """What `jax.jit` wrapped, if it made `function`."""
     return function._fun if isinstance(function, _jax.PjitFunction) else None
@@ -85,9 +92,25 @@ def _if_specified(sharding: Any) -> Sharding | None:
     return None if isinstance(sharding, sharding_impls.UnspecifiedValue) else sharding
 
 
-def array_fingerprint(array: Any) -> Hashable:
-    """The type of one of JAX's own arrays, and its sharding if that has a bearing on a call."""
-    return (array.aval, array._sharding) if array._committed else array.aval
+@uses_jax_internals
+def donated_leaves(traced: Any) -> tuple[bool, ...]:
+    return tuple(traced._params["donated_invars"])
+
+
+# The type of one of JAX's own arrays, and where it is.
+array_fingerprint: Callable[[Any], Hashable] = attrgetter("aval", "_committed", "_sharding")
+
+
+def whole_reader(sharding: Sharding) -> Callable[[Any], object]:
+    """Gives all the bytes of an array on several devices. JAX joins its parts only once, and keeps the result."""
+    if not sharding.is_fully_replicated:
+        return attrgetter("_value")
+
+    def first_replica(array: Any) -> object:
+        array._check_if_deleted()
+        return array._fully_replicated_shard()
+
+    return first_replica
 
 
 @uses_jax_internals
@@ -117,17 +140,20 @@ def key_from_data(aval: Any, data: jax.Array) -> jax.Array:
 
 
 @uses_jax_internals
-def stored_aval(aval: Any) -> Any:
-    """The type of the numbers behind a value, on no mesh. Typed keys are `uint32`, with an axis more."""
+def stored_aval(aval: Any, sharding: Sharding | None = None) -> Any:
+    """The type of the numbers behind a value that has this sharding. Typed keys are `uint32`, with an axis more."""
     stored = core.physical_aval(aval)
-    return core.ShapedArray(stored.shape, stored.dtype, stored.weak_type)
+    return core.update_aval_with_sharding(core.ShapedArray(stored.shape, stored.dtype, stored.weak_type), sharding)
 
 
 @uses_jax_internals
 def to_device(array: AnyArray, aval: Any, sharding: Sharding, is_committed: bool) -> jax.Array:
-    """Like `jax.device_put` to one device, but it keeps a weak or 64-bit type, shares the memory and is never traced."""
-    devices = [*sharding.device_set]
-    placed: jax.Array = xla_client.batched_device_put(aval, sharding, [array], devices, is_committed, enable_x64=True)
+    """Like `jax.device_put`, but it keeps a weak or 64-bit type, shares the memory where it can and is never traced."""
+    devices, parts = [*sharding.device_set], [array]
+    if len(devices) > 1:
+        indices: Any = sharding.addressable_devices_indices_map(array.shape)
+        devices, parts = [*indices], [array[*index, ...] for index in indices.values()]
+    placed: jax.Array = xla_client.batched_device_put(aval, sharding, parts, devices, is_committed, enable_x64=True)
     return placed
 
 
