@@ -77,6 +77,13 @@ class Plan:
     def executable(self) -> Executable: ...
     def run(self, leaves: list[Any]) -> list[Any]: ...
 
-def fingerprint(leaves: list[Any], functions: Mapping[type, Callable[[Any], Hashable]]) -> tuple[Hashable, ...]: ...
+def buffer_of(result: Any) -> Buffer:
+    """A quicker `Array.buffer`."""
+
+def fingerprint(
+    leaves: list[Any], recipes: Mapping[type, tuple[str, ...] | Callable[[Any], Hashable]]
+) -> tuple[Hashable, ...]:
+    """For each leaf, its class, and then the attributes that the class's recipe names or the value that it computes."""
+
 def in_default_float_mode(function: Callable[[Any], _T], argument: object) -> _T:
     """`function(argument)`, rounding to nearest and keeping subnormal numbers whatever the thread is set to do."""

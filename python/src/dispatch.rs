@@ -3,25 +3,45 @@
 use crate::buffer::Buffer;
 use crate::executable::{Call, Executable};
 use crate::snapshot;
+use pyo3::intern;
 use pyo3::prelude::*;
-use pyo3::types::{PyList, PyTuple};
+use pyo3::types::{PyList, PyString, PyTuple};
 use std::iter;
 
-/// For each leaf, its class and then `functions[class](leaf)`.
+/// See `hlojit/_native.pyi`.
 #[pyfunction]
-pub fn fingerprint<'py>(leaves: &Bound<'py, PyList>, functions: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
-    let mut parts = Vec::with_capacity(2 * leaves.len());
+pub fn fingerprint<'py>(leaves: &Bound<'py, PyList>, recipes: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyTuple>> {
+    let mut parts = Vec::with_capacity(4 * leaves.len());
     // Neighbours are mostly of one class.
     let mut latest: Option<(Bound<'py, PyAny>, Bound<'py, PyAny>)> = None;
     for leaf in leaves {
         let class = leaf.get_type().into_any();
-        let (_, function) = match latest.take() {
+        let (_, recipe) = match latest.take() {
             Some(known) if known.0.is(&class) => latest.insert(known),
-            _ => latest.insert((class.clone(), functions.get_item(&class)?)),
+            _ => latest.insert((class.clone(), recipes.get_item(&class)?)),
         };
-        parts.extend([class, function.call1((leaf,))?]);
+        parts.push(class);
+        match recipe.cast_exact::<PyTuple>() {
+            Ok(names) => {
+                for name in names.iter_borrowed() {
+                    parts.push(leaf.getattr(name.cast::<PyString>()?)?);
+                }
+            }
+            Err(_) => parts.push(recipe.call1((leaf,))?),
+        }
     }
     PyTuple::new(leaves.py(), parts)
+}
+
+/// `Array.buffer` of `hlojit/_jax/array.py`, without a Python frame for a result that JAX has not seen.
+#[pyfunction]
+pub fn buffer_of<'py>(result: &Bound<'py, PyAny>) -> PyResult<Bound<'py, PyAny>> {
+    let py = result.py();
+    let buffer = result.getattr(intern!(py, "_buffer"))?;
+    if buffer.is_none() || !result.getattr(intern!(py, "_on_device"))?.is_none() {
+        return result.call_method0(intern!(py, "buffer"));
+    }
+    Ok(buffer)
 }
 
 /// A `Reader` of `hlojit/_jax/leaves.py`.

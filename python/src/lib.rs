@@ -21,6 +21,7 @@ fn _native(module: &Bound<'_, PyModule>) -> PyResult<()> {
     module.add("__version__", env!("CARGO_PKG_VERSION"))?;
     module.add_class::<buffer::Buffer>()?;
     module.add_class::<buffer::BufferExporter>()?;
+    module.add_function(wrap_pyfunction!(dispatch::buffer_of, module)?)?;
     module.add_function(wrap_pyfunction!(dispatch::fingerprint, module)?)?;
     module.add_function(wrap_pyfunction!(float_mode::in_default_float_mode, module)?)?;
     module.add_class::<dispatch::Plan>()?;

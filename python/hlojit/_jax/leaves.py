@@ -3,7 +3,7 @@
 import functools
 from collections.abc import Callable, Hashable
 from operator import attrgetter
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import jax
 import numpy as np
@@ -12,28 +12,37 @@ from hlojit._arrays import AnyArray
 from hlojit._jax import private
 from hlojit._jax.array import Array, ArrayType
 from hlojit._jax.shardings import Location
-from hlojit._native import Buffer, in_default_float_mode
+from hlojit._native import Buffer, buffer_of, fingerprint, in_default_float_mode
 
 # A copy of this much takes about as long as borrowing the memory from JAX once, and is no great waste.
 _MAX_SNAPSHOT_BYTES = 16 << 10
 
 
-class _Fingerprints(dict[type, Callable[[Any], Hashable]]):
-    """For each class of leaf, a quick function whose value fixes the leaf's type, and any devices it is committed to."""
+# The names of some attributes, or a quick function.
+_Recipe: TypeAlias = tuple[str, ...] | Callable[[Any], Hashable]
 
-    def __missing__(self, cls: type) -> Callable[[Any], Hashable]:
-        return type if issubclass(cls, np.generic) else jax.typeof
+
+class _Fingerprints(dict[type, _Recipe]):
+    """For each class of leaf, how to get values that fix the leaf's type, and any devices it is committed to."""
+
+    def __missing__(self, cls: type) -> _Recipe:
+        return () if issubclass(cls, np.generic) else jax.typeof
+
+
+def _key_fingerprint(key: Any) -> Hashable:
+    """Tells typed keys apart by their data, at a fraction of the cost of `jax.typeof`."""
+    return private.key_impl(key), fingerprint([private.key_data(key)], FINGERPRINTS)
 
 
 FINGERPRINTS = _Fingerprints(
     {
-        Array: attrgetter("array_type"),
-        private.ArrayImpl: private.array_fingerprint,
-        np.ndarray: attrgetter("shape", "dtype"),
-        **dict.fromkeys((bool, int, float, complex), type),
+        Array: ("array_type",),
+        private.ArrayImpl: private.ARRAY_FINGERPRINT,
+        private.KeyArray: _key_fingerprint,
+        np.ndarray: ("shape", "dtype"),
+        **dict.fromkeys((bool, int, float, complex), ()),
     }
 )
-FINGERPRINTS[private.KeyArray] = private.key_fingerprinter(FINGERPRINTS)
 
 # Arguments of these classes are leaves themselves, so a call with no others needs no flattening.
 PLAIN_CLASSES = frozenset(FINGERPRINTS)
@@ -76,7 +85,7 @@ def reader(place: int, leaf: Any, aval: Any, is_donated: bool) -> Reader:
         data = private.key_data(leaf)
         return reader(place, data, private.stored_aval(aval), is_donated)._replace(unwrap=private.key_data)
     if type(leaf) is Array:
-        return Reader(place, read=Array.buffer, give_up=Array._give_up if is_donated else None)
+        return Reader(place, read=buffer_of, give_up=Array._give_up if is_donated else None)
     if aval.dtype == jax.dtypes.float0:
         return Reader(place, read=functools.partial(to_numpy, aval=aval))
     if type(leaf) is private.ArrayImpl:
@@ -108,5 +117,6 @@ def maker(aval: Any, location: Location) -> Callable[[Buffer], Any]:
         return lambda buffer: jax.device_put(make_whole(buffer), sharding)
     make = functools.partial(Array, ArrayType.of(private.stored_aval(aval, sharding), location))
     if is_key(aval):
-        return lambda buffer: private.key_from_data(aval, make(buffer))
+        make_key = private.key_maker(aval)
+        return lambda buffer: make_key(make(buffer))
     return make

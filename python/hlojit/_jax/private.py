@@ -2,8 +2,9 @@
 
 # mypy: disable-error-code="attr-defined"
 
+import functools
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from operator import attrgetter
 from typing import Any
@@ -97,8 +98,8 @@ def donated_leaves(traced: Any) -> tuple[bool, ...]:
     return tuple(traced._params["donated_invars"])
 
 
-# The type of one of JAX's own arrays, and where it is.
-array_fingerprint: Callable[[Any], Hashable] = attrgetter("aval", "_committed", "_sharding")
+# The attributes with the type of one of JAX's own arrays, and with where it is.
+ARRAY_FINGERPRINT = ("aval", "_committed", "_sharding")
 
 
 def whole_reader(sharding: Sharding) -> Callable[[Any], object]:
@@ -119,24 +120,15 @@ def committed_shardings(leaves: list[Any]) -> tuple[Sharding | None, ...]:
     return tuple(array._sharding if isinstance(array, jax.Array) and array._committed else None for array in arrays)
 
 
-def key_data(key: Any) -> Any:
-    return key._base_array
-
-
-def key_fingerprinter(fingerprints: dict[type, Callable[[Any], Hashable]]) -> Callable[[Any], Hashable]:
-    """Tells typed keys apart by their data, at a fraction of the cost of `jax.typeof`."""
-
-    def fingerprint(key: Any) -> Hashable:
-        data = key._base_array
-        cls: Any = type(data)
-        return key._impl, cls, fingerprints[cls](data)
-
-    return fingerprint
+# The numbers of a typed key, and its generator.
+key_data: Callable[[Any], Any] = attrgetter("_base_array")
+key_impl: Callable[[Any], Any] = attrgetter("_impl")
 
 
 @uses_jax_internals
-def key_from_data(aval: Any, data: jax.Array) -> jax.Array:
-    return prng.PRNGKeyArray(aval.dtype._impl, data)
+def key_maker(aval: Any) -> Callable[[jax.Array], jax.Array]:
+    """Makes typed keys of this type from their numbers."""
+    return functools.partial(prng.PRNGKeyArray, aval.dtype._impl)
 
 
 @uses_jax_internals
