@@ -2,7 +2,6 @@
 
 # mypy: disable-error-code="attr-defined"
 
-import functools
 import inspect
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
@@ -99,7 +98,7 @@ def donated_leaves(traced: Any) -> tuple[bool, ...]:
 
 
 # The attributes with the type of one of JAX's own arrays, and with where it is.
-ARRAY_FINGERPRINT = ("aval", "_committed", "_sharding")
+ARRAY_FINGERPRINT: tuple[str, ...] = ("aval", "_committed", "_sharding")
 
 
 def whole_reader(sharding: Sharding) -> Callable[[Any], object]:
@@ -127,8 +126,16 @@ key_impl: Callable[[Any], Any] = attrgetter("_impl")
 
 @uses_jax_internals
 def key_maker(aval: Any) -> Callable[[jax.Array], jax.Array]:
-    """Makes typed keys of this type from their numbers."""
-    return functools.partial(prng.PRNGKeyArray, aval.dtype._impl)
+    """Makes typed keys of this type from their numbers. The constructor's checks are slow, so they run only once."""
+    stored = core.physical_aval(aval)
+    attributes = vars(KeyArray(aval.dtype._impl, jax.ShapeDtypeStruct(stored.shape, stored.dtype)))
+
+    def make(data: jax.Array) -> Any:
+        key = object.__new__(KeyArray)
+        vars(key).update(attributes, _base_array=data)
+        return key
+
+    return make
 
 
 @uses_jax_internals
