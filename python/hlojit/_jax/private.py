@@ -3,8 +3,9 @@
 # mypy: disable-error-code="attr-defined"
 
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import jax
@@ -65,6 +66,12 @@ def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
 
 
 @uses_jax_internals
+def donated_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """Likewise its donated positions and names."""
+    return jitted._jit_info.donate_argnums, jitted._jit_info.donate_argnames
+
+
+@uses_jax_internals
 def unjitted(function: Any) -> Callable[..., Any] | None:
     """What `jax.jit` wrapped, if it made `function`."""
     return function._fun if isinstance(function, _jax.PjitFunction) else None
@@ -85,9 +92,25 @@ def _if_specified(sharding: Any) -> Sharding | None:
     return None if isinstance(sharding, sharding_impls.UnspecifiedValue) else sharding
 
 
-def array_fingerprint(array: Any) -> Hashable:
-    """The type of one of JAX's own arrays, and its sharding if that has a bearing on a call."""
-    return (array.aval, array._sharding) if array._committed else array.aval
+@uses_jax_internals
+def donated_leaves(traced: Any) -> tuple[bool, ...]:
+    return tuple(traced._params["donated_invars"])
+
+
+# The attributes with the type of one of JAX's own arrays, and with where it is.
+ARRAY_FINGERPRINT: tuple[str, ...] = ("aval", "_committed", "_sharding")
+
+
+def whole_reader(sharding: Sharding) -> Callable[[Any], object]:
+    """Gives all the bytes of an array on several devices. JAX joins its parts only once, and keeps the result."""
+    if not sharding.is_fully_replicated:
+        return attrgetter("_value")
+
+    def first_replica(array: Any) -> object:
+        array._check_if_deleted()
+        return array._fully_replicated_shard()
+
+    return first_replica
 
 
 @uses_jax_internals
@@ -96,38 +119,40 @@ def committed_shardings(leaves: list[Any]) -> tuple[Sharding | None, ...]:
     return tuple(array._sharding if isinstance(array, jax.Array) and array._committed else None for array in arrays)
 
 
-def key_data(key: Any) -> Any:
-    return key._base_array
-
-
-def key_fingerprinter(fingerprints: dict[type, Callable[[Any], Hashable]]) -> Callable[[Any], Hashable]:
-    """Tells typed keys apart by their data, at a fraction of the cost of `jax.typeof`."""
-
-    def fingerprint(key: Any) -> Hashable:
-        data = key._base_array
-        cls: Any = type(data)
-        return key._impl, cls, fingerprints[cls](data)
-
-    return fingerprint
+# The numbers of a typed key, and its generator.
+key_data: Callable[[Any], Any] = attrgetter("_base_array")
+key_impl: Callable[[Any], Any] = attrgetter("_impl")
 
 
 @uses_jax_internals
-def key_from_data(aval: Any, data: jax.Array) -> jax.Array:
-    return prng.PRNGKeyArray(aval.dtype._impl, data)
-
-
-@uses_jax_internals
-def stored_aval(aval: Any) -> Any:
-    """The type of the numbers behind a value, on no mesh. Typed keys are `uint32`, with an axis more."""
+def key_maker(aval: Any) -> Callable[[jax.Array], jax.Array]:
+    """Makes typed keys of this type from their numbers. The constructor's checks are slow, so they run only once."""
     stored = core.physical_aval(aval)
-    return core.ShapedArray(stored.shape, stored.dtype, stored.weak_type)
+    attributes = vars(KeyArray(aval.dtype._impl, jax.ShapeDtypeStruct(stored.shape, stored.dtype)))
+
+    def make(data: jax.Array) -> Any:
+        key = object.__new__(KeyArray)
+        vars(key).update(attributes, _base_array=data)
+        return key
+
+    return make
+
+
+@uses_jax_internals
+def stored_aval(aval: Any, sharding: Sharding | None = None) -> Any:
+    """The type of the numbers behind a value that has this sharding. Typed keys are `uint32`, with an axis more."""
+    stored = core.physical_aval(aval)
+    return core.update_aval_with_sharding(core.ShapedArray(stored.shape, stored.dtype, stored.weak_type), sharding)
 
 
 @uses_jax_internals
 def to_device(array: AnyArray, aval: Any, sharding: Sharding, is_committed: bool) -> jax.Array:
-    """Like `jax.device_put` to one device, but it keeps a weak or 64-bit type, shares the memory and is never traced."""
-    devices = [*sharding.device_set]
-    placed: jax.Array = xla_client.batched_device_put(aval, sharding, [array], devices, is_committed, enable_x64=True)
+    """Like `jax.device_put`, but it keeps a weak or 64-bit type, shares the memory where it can and is never traced."""
+    devices, parts = [*sharding.device_set], [array]
+    if len(devices) > 1:
+        indices: Any = sharding.addressable_devices_indices_map(array.shape)
+        devices, parts = [*indices], [array[*index, ...] for index in indices.values()]
+    placed: jax.Array = xla_client.batched_device_put(aval, sharding, parts, devices, is_committed, enable_x64=True)
     return placed
 
 
