@@ -1,5 +1,6 @@
 //! Custom calls whose meaning XLA or jaxlib fixes, other than LAPACK's.
 
+use crate::call_layout::{self, AxisOrder};
 use crate::op::CustomCall;
 use crate::{Computation, Diagnostic, ElementType, Instruction, Shape};
 
@@ -21,7 +22,7 @@ const ANNOTATIONS: &[&str] = &[
 const COLLECTIVE_ENDS: &[&str] =
     &["all-gather-done", "all-reduce-done", "all-to-all-done", "collective-permute-done", "reduce-scatter-done"];
 
-/// What a custom call means, once its shapes are known to fit that meaning.
+/// What a custom call means, once its shapes and layouts are known to fit that meaning.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Intrinsic {
     /// The one operand, unchanged.
@@ -72,12 +73,19 @@ impl Intrinsic {
             }
             _ => return None,
         };
-        Some(meaning.ok_or_else(|| {
+        let Some(meaning) = meaning else {
             let operands = Shape::Tuple(operands.into_iter().cloned().collect());
             let (target, name) = (&call.target, &instruction.name);
             let message = format!("\"{target}\" must take {rule}, but `{name}` takes {operands} and returns {result}");
-            Diagnostic::invalid(instruction.position, message)
-        }))
+            return Some(Err(Diagnostic::invalid(instruction.position, message)));
+        };
+        let order = match meaning {
+            Self::Lgamma | Self::Digamma => AxisOrder::LikeResult,
+            Self::SparseProduct => AxisOrder::RowMajor,
+            // XLA knows what these mean, and lays them out to suit.
+            Self::Identity | Self::Zeros | Self::TopK { .. } => return Some(Ok(meaning)),
+        };
+        Some(call_layout::check(computation, instruction, call, order).map(|()| meaning))
     }
 }
 

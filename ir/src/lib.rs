@@ -5,6 +5,7 @@
 
 pub mod annotation;
 mod array;
+mod call_layout;
 mod element;
 mod element_ref;
 mod error;

@@ -1,9 +1,9 @@
 //! The custom calls by which JAX reaches LAPACK: their names, configurations and signatures.
 
 mod config;
-mod layout;
 mod signature;
 
+use crate::call_layout::{self, AxisOrder};
 use crate::op::{CustomCall, Transposition, TriangularSolve};
 use crate::{Computation, Diagnostic, ElementType, Instruction, Shape};
 use config::Config;
@@ -92,16 +92,15 @@ impl Lapack {
         let config = Config(call.config.as_deref().unwrap_or(""));
         let checked = Self::named(name, element.is_complex(), config).transpose()?.and_then(|lapack| {
             let batch_rank = Signature { element, config, operands }.check(lapack, &instruction.shape)?;
-            layout::check(computation, instruction, call, batch_rank)?;
-            Ok(lapack)
+            Ok((lapack, AxisOrder::ColumnMajor { batch_rank }))
         });
-        Some(checked.map_err(|fault| {
-            let message = format!("`{}` {fault} (in `{}`)", call.target, instruction.name);
-            match fault {
-                Fault::Layout { .. } | Fault::NoLayouts => Diagnostic::unsupported(instruction.position, message),
-                _ => Diagnostic::invalid(instruction.position, message),
+        Some(match checked {
+            Ok((lapack, order)) => call_layout::check(computation, instruction, call, order).map(|()| lapack),
+            Err(fault) => {
+                let message = format!("`{}` {fault} (in `{}`)", call.target, instruction.name);
+                Err(Diagnostic::invalid(instruction.position, message))
             }
-        }))
+        })
     }
 
     /// The operand whose last axes are the `m` rows and `n` columns of the problem.
@@ -189,10 +188,4 @@ enum Fault {
     Size(usize),
     #[error("returns {expected}, not {given}")]
     Result { expected: Box<Shape>, given: Box<Shape> },
-    #[error("needs operand_layout_constraints that list the shapes of its operands")]
-    Constraints,
-    #[error("needs operand_layout_constraints that make its matrices column-major, or XLA passes their transposes")]
-    NoLayouts,
-    #[error("is supported only with the layout that LAPACK takes, {expected}, for {array}, not with {given}")]
-    Layout { array: String, expected: String, given: String },
 }

@@ -1,6 +1,7 @@
 //! Modules that are compiled, run and checked, with one file for each topic.
 
 mod bitcast;
+mod call_layouts;
 mod collectives;
 mod complex;
 mod control;
