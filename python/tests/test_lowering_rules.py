@@ -13,6 +13,7 @@ from jax import lax
 from jax._src.lax import parallel
 from jax.experimental import sparse
 from jax.experimental.buffer_callback import buffer_callback
+from jax.experimental.custom_partitioning import custom_partitioning
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxlib import _hlo, xla_client
 from support import ROOT
@@ -37,9 +38,6 @@ UNREACHABLE_TARGETS = {
     "replaced by opcodes on the way from StableHLO to HLO": ["ApproxTopK", "ragged_all_to_all"],
     "stands for targets that jaxlib registers, which are checked": ["xla_ffi{partition}_python_{device}_callback"],
 }
-
-# XLA:CPU runs these, and hlojit refuses them with advice.
-REFUSED_TARGETS = {"CustomSPMDPartitioning": "on several devices, its body is not in the module"}
 
 UNREACHABLE_OPCODES = {"dot-general": "XLA:CPU does not run it"}
 
@@ -144,12 +142,29 @@ def with_sink(x):
     return x
 
 
+@custom_partitioning
+def row_sums(x):
+    return jnp.cumsum(x, axis=1)
+
+
+row_sums.def_partition(
+    partition=lambda mesh, operands, result: (mesh, row_sums.fun, result.sharding, (operands[0].sharding,)),
+    sharding_rule="i j -> i j",
+)
+
+
+def with_custom_partitioning(x):
+    x = lax.with_sharding_constraint(x, NamedSharding(mesh(), PartitionSpec("i")))
+    return lax.fori_loop(0, 2, lambda _, x: jax.jit(row_sums)(x) / 8, row_sums(x))
+
+
 def sparse_product(x):
     return sparse.BCSR.fromdense(jnp.tril(x), nse=48) @ x
 
 
 # A program for each target that takes more than its name: attributes, a Python function, or a partner.
 PROGRAMS = {
+    "CustomSPMDPartitioning": with_custom_partitioning,
     "InspectSharding": with_inspection,
     "Pin": with_pinned_reference,
     "all-gather-start": on_each_device(lambda x: parallel.all_gather_start(x, "i", axis=1, tiled=True).done()),
@@ -181,7 +196,7 @@ def test_the_search_finds_targets_in_every_form(targets):
 def test_every_target_runs_or_has_a_reason(targets):
     patterns = [pattern for group in UNREACHABLE_TARGETS.values() for pattern in group]
     reachable = {target for target in targets if not any(fnmatchcase(target, pattern) for pattern in patterns)}
-    assert sorted(target for target in reachable - {*PROGRAMS, *REFUSED_TARGETS} if not is_built_in(target)) == []
+    assert sorted(target for target in reachable - {*PROGRAMS} if not is_built_in(target)) == []
 
 
 @pytest.mark.parametrize("target", PROGRAMS)

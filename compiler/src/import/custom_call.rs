@@ -44,8 +44,8 @@ fn unknown_target(instruction: &Instruction, target: &str) -> Diagnostic {
         "sharded programs run as Shardy lowers them, so turn `jax_use_shardy_partitioner` on, or export the text \
          of the compiled function instead"
     } else if target == "CustomSPMDPartitioning" {
-        "its body stays in the Python process that traced the module, so call the function without \
-         `custom_partitioning`, or export the text of the compiled function instead"
+        "its body stays in the Python process that traced the module, so write the module with `hlojit.export`, or \
+         export the text of the compiled function instead"
     } else {
         "hlojit has no such target built in, and none was registered"
     };

@@ -9,6 +9,7 @@ from typing import Any
 
 import jax
 from jax._src import config, core, dtypes, mesh, sharding_impls, tree_util, util
+from jax._src.custom_partitioning import custom_partitioning_p
 from jax._src.interpreters import mlir, pxla
 from jax._src.lib import _jax, jax_jit, xla_client
 from jax._src.lib.mlir import ir
@@ -193,9 +194,17 @@ def lower(traced: Any, *, embed_constants: bool = False) -> Lowering:
     return _read(traced.lower(**_lowering_options(traced, embed_constants)))
 
 
+def _lower_unpartitioned(context: Any, *operands: Any, call: Any, **_how_to_partition: Any) -> Any:
+    """Sharded programs run on whole arrays, so `custom_partitioning` stands for its function, as on one device."""
+    return mlir.lower_fun(core.jaxpr_as_fun(call), multiple_results=True)(context, *operands)
+
+
 @uses_jax_internals
 def _lowering_options(traced: Any, embed_constants: bool) -> dict[str, Any]:
-    parameters = mlir.LoweringParameters(hoist_constants_as_args=JAX_HOISTS_CONSTANTS and not embed_constants)
+    parameters = mlir.LoweringParameters(
+        override_lowering_rules=((custom_partitioning_p, _lower_unpartitioned),),
+        hoist_constants_as_args=JAX_HOISTS_CONSTANTS and not embed_constants,
+    )
     options = {"lowering_platforms": ("cpu",), "_private_parameters": parameters}
     inspect.signature(traced.lower).bind(**options)
     return options
