@@ -139,3 +139,45 @@ def test_a_child_forked_during_a_first_call_makes_the_call_itself():
         assert os.waitpid(child, 0)[1] == 0
     """
     run_python(PRELUDE, script)
+
+
+def test_a_child_lowers_without_the_threads_that_mlir_started_in_the_parent(tmp_path):
+    script = f"""
+        import jax
+        increment, double = jax.jit(lambda x: x + 1), jax.jit(lambda x: x * 2)
+        def both(x):
+            return double(increment(x))
+        def export():
+            hlojit.export(both, np.ones(3), path={str(tmp_path)!r})
+        export()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            export()
+            os._exit(np.asarray(hlojit.jit(both)(np.ones(2))).tolist() != [4, 4])
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    run_python(PRELUDE, script)
+
+
+@pytest.mark.parametrize("in_child", ["hlojit.jit(slow)(x)", "hlojit.export(slow, x, path=folder)"])
+def test_a_child_forked_during_a_trace_that_jax_started_traces_itself(in_child, tmp_path):
+    script = f"""
+        import jax
+        parent, tracing, forked = os.getpid(), threading.Event(), threading.Event()
+        x, folder, _ = np.ones(5), {str(tmp_path)!r}, hlojit.jit
+        def slow(x):
+            if os.getpid() == parent:
+                tracing.set()
+                forked.wait()
+            return x + 1
+        jax.devices()
+        threading.Thread(target=jax.jit(slow).trace, args=(x,)).start()
+        tracing.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            {in_child}
+            os._exit(0)
+        forked.set()
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    run_python(PRELUDE, script)

@@ -9,7 +9,7 @@ import jax
 
 from hlojit._arrays import AnyArray, is_numpy_type
 from hlojit._errors import ArgumentError, ModuleError
-from hlojit._jax import export_files, private
+from hlojit._jax import export_files, forks, private
 from hlojit._jax.export_files import Exported
 from hlojit._jax.jit import Jitted
 from hlojit._jax.leaves import to_numpy
@@ -47,6 +47,7 @@ def export(
         fn, (static_argnums, static_argnames) = plain, private.static_arguments(fn)
     jitted = jax.jit(fn, static_argnums=static_argnums, static_argnames=static_argnames, keep_unused=True)
 
+    forks.prepare_to_trace()
     traced = jitted.trace(*args, **kwargs)
     check_types(traced)
     lowering = private.lower(traced, embed_constants=True)

@@ -5,10 +5,7 @@ import os
 import threading
 from collections.abc import Iterator
 
-import jax
-
-# The process of each thread that holds such a lock, or waits for one.
-_users: dict[object, int] = {}
+from hlojit._jax import forks
 
 
 class CompileLock:
@@ -19,20 +16,6 @@ class CompileLock:
 
     @contextlib.contextmanager
     def held(self) -> Iterator[None]:
-        process, user = os.getpid(), object()
-        _forget_unfinished_traces(process)
-        _users[user] = process
-        try:
-            with self._by_process.setdefault(process, threading.RLock()):
-                yield
-        finally:
-            _users.pop(user, None)
-
-
-def _forget_unfinished_traces(process: int) -> None:
-    """JAX's caches make a thread wait for an entry that another is working on, even one that a fork left behind."""
-    left_behind = [user for user, owner in _users.copy().items() if owner != process]
-    if left_behind:
-        jax.clear_caches()
-    for user in left_behind:
-        _users.pop(user, None)
+        forks.prepare_to_trace()
+        with self._by_process.setdefault(os.getpid(), threading.RLock()):
+            yield

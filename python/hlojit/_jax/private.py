@@ -142,6 +142,19 @@ def register_array_type(cls: type, to_jax: Callable[[Any], jax.Array]) -> None:
     tree_util.dispatch_registry.register_node(cls, lambda array: ((to_jax(array),), None), lambda _, parts: parts[0])
 
 
+# Freeing one would wait for its threads, which only the parent has.
+_inherited_pools: list[Any] = []
+
+
+def replace_mlir_threads() -> None:
+    """Gives a forked child a pool of its own, on which MLIR checks and converts the functions of a module."""
+    _inherited_pools.append(mlir.global_thread_pool)
+    mlir.global_thread_pool = ir.ThreadPool()
+    # Later versions of JAX keep a context in each thread, for its next modules.
+    if kept := getattr(mlir, "_thread_local_context", None):
+        kept.set_local(None)
+
+
 @dataclass(frozen=True)
 class Lowering:
     """A function as HLO."""
@@ -212,6 +225,8 @@ def _lowering_options(traced: Any, embed_constants: bool) -> dict[str, Any]:
 
 @uses_jax_internals
 def _read(lowered: Any) -> Lowering:
+    # A module from JAX's cache may be older than a fork.
+    lowered.compiler_ir("stablehlo").context.set_thread_pool(mlir.global_thread_pool)
     computation = lowered._lowering
     details = computation.compile_args
     constants = [*zip(computation.const_args, details["global_in_avals"])]
