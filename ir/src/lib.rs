@@ -6,6 +6,7 @@
 mod aliasing;
 pub mod annotation;
 mod array;
+mod call_layout;
 mod element;
 mod element_ref;
 mod error;
