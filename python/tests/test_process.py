@@ -93,6 +93,32 @@ def test_effects_are_never_repeated():
     run_python(PRELUDE, script)
 
 
+def test_a_run_that_overwrites_its_argument_never_starts_over():
+    script = """
+        import jax
+        def add_one(x, n):
+            x = x + 1
+            return x, jax.lax.while_loop(lambda i: i != n, lambda i: (i + 1) % 1_000_000_000, x[0].astype(int))
+        step = hlojit.jit(add_one, donate_argnums=0)
+        state, _ = step(np.zeros(100, np.float32), 1)
+        assert_interrupted(lambda: step(state, -1))
+        assert state.is_deleted()
+
+        state, _ = step(np.zeros(100, np.float32), 1)
+        alarms, steps = [], 1
+        signal.signal(signal.SIGALRM, lambda *_: alarms.append(1))
+        signal.setitimer(signal.ITIMER_REAL, 0.005, 0.005)
+        while len(alarms) < 5:
+            (state, _), steps = step(state, 20_000_000), steps + 1
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        assert state.tolist() == [steps] * 100
+
+        signal.signal(signal.SIGALRM, signal.default_int_handler)
+        assert_interrupted(lambda: step(state, -1), lambda: os.kill(os.getpid(), signal.SIGALRM))
+    """
+    run_python(PRELUDE, script)
+
+
 def test_a_forked_child_starts_threads_of_its_own():
     script = f"""
         replicated = hlojit.compile({COUNT!r}, replicas=2)
@@ -135,6 +161,48 @@ def test_a_child_forked_during_a_first_call_makes_the_call_itself():
         if (child := os.fork()) == 0:
             signal.alarm(30)
             os._exit([np.asarray(increment(np.ones(size))).sum() for size in (7, 5)] != [14, 10])
+        forked.set()
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    run_python(PRELUDE, script)
+
+
+def test_a_child_lowers_without_the_threads_that_mlir_started_in_the_parent(tmp_path):
+    script = f"""
+        import jax
+        increment, double = jax.jit(lambda x: x + 1), jax.jit(lambda x: x * 2)
+        def both(x):
+            return double(increment(x))
+        def export():
+            hlojit.export(both, np.ones(3), path={str(tmp_path)!r})
+        export()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            export()
+            os._exit(np.asarray(hlojit.jit(both)(np.ones(2))).tolist() != [4, 4])
+        assert os.waitpid(child, 0)[1] == 0
+    """
+    run_python(PRELUDE, script)
+
+
+@pytest.mark.parametrize("in_child", ["hlojit.jit(slow)(x)", "hlojit.export(slow, x, path=folder)"])
+def test_a_child_forked_during_a_trace_that_jax_started_traces_itself(in_child, tmp_path):
+    script = f"""
+        import jax
+        parent, tracing, forked = os.getpid(), threading.Event(), threading.Event()
+        x, folder, _ = np.ones(5), {str(tmp_path)!r}, hlojit.jit
+        def slow(x):
+            if os.getpid() == parent:
+                tracing.set()
+                forked.wait()
+            return x + 1
+        jax.devices()
+        threading.Thread(target=jax.jit(slow).trace, args=(x,)).start()
+        tracing.wait()
+        if (child := os.fork()) == 0:
+            signal.alarm(30)
+            {in_child}
+            os._exit(0)
         forked.set()
         assert os.waitpid(child, 0)[1] == 0
     """

@@ -8,6 +8,8 @@ mod groups;
 mod load;
 mod statements;
 mod store;
+#[cfg(test)]
+mod tests;
 
 use crate::loops::{self, Lanes, Type, Value, Values};
 use crate::vector::{Builder, Capabilities, Function, Register, RegisterType};

@@ -3,12 +3,14 @@
 # mypy: disable-error-code="attr-defined"
 
 import inspect
-from collections.abc import Callable, Hashable, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from operator import attrgetter
 from typing import Any
 
 import jax
 from jax._src import config, core, dtypes, mesh, sharding_impls, tree_util, util
+from jax._src.custom_partitioning import custom_partitioning_p
 from jax._src.interpreters import mlir, pxla
 from jax._src.lib import _jax, jax_jit, xla_client
 from jax._src.lib.mlir import ir
@@ -65,6 +67,12 @@ def static_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
 
 
 @uses_jax_internals
+def donated_arguments(jitted: Any) -> tuple[tuple[int, ...], tuple[str, ...]]:
+    """Likewise its donated positions and names."""
+    return jitted._jit_info.donate_argnums, jitted._jit_info.donate_argnames
+
+
+@uses_jax_internals
 def unjitted(function: Any) -> Callable[..., Any] | None:
     """What `jax.jit` wrapped, if it made `function`."""
     return function._fun if isinstance(function, _jax.PjitFunction) else None
@@ -85,9 +93,25 @@ def _if_specified(sharding: Any) -> Sharding | None:
     return None if isinstance(sharding, sharding_impls.UnspecifiedValue) else sharding
 
 
-def array_fingerprint(array: Any) -> Hashable:
-    """The type of one of JAX's own arrays, and its sharding if that has a bearing on a call."""
-    return (array.aval, array._sharding) if array._committed else array.aval
+@uses_jax_internals
+def donated_leaves(traced: Any) -> tuple[bool, ...]:
+    return tuple(traced._params["donated_invars"])
+
+
+# The attributes with the type of one of JAX's own arrays, and with where it is.
+ARRAY_FINGERPRINT: tuple[str, ...] = ("aval", "_committed", "_sharding")
+
+
+def whole_reader(sharding: Sharding) -> Callable[[Any], object]:
+    """Gives all the bytes of an array on several devices. JAX joins its parts only once, and keeps the result."""
+    if not sharding.is_fully_replicated:
+        return attrgetter("_value")
+
+    def first_replica(array: Any) -> object:
+        array._check_if_deleted()
+        return array._fully_replicated_shard()
+
+    return first_replica
 
 
 @uses_jax_internals
@@ -96,38 +120,40 @@ def committed_shardings(leaves: list[Any]) -> tuple[Sharding | None, ...]:
     return tuple(array._sharding if isinstance(array, jax.Array) and array._committed else None for array in arrays)
 
 
-def key_data(key: Any) -> Any:
-    return key._base_array
-
-
-def key_fingerprinter(fingerprints: dict[type, Callable[[Any], Hashable]]) -> Callable[[Any], Hashable]:
-    """Tells typed keys apart by their data, at a fraction of the cost of `jax.typeof`."""
-
-    def fingerprint(key: Any) -> Hashable:
-        data = key._base_array
-        cls: Any = type(data)
-        return key._impl, cls, fingerprints[cls](data)
-
-    return fingerprint
+# The numbers of a typed key, and its generator.
+key_data: Callable[[Any], Any] = attrgetter("_base_array")
+key_impl: Callable[[Any], Any] = attrgetter("_impl")
 
 
 @uses_jax_internals
-def key_from_data(aval: Any, data: jax.Array) -> jax.Array:
-    return prng.PRNGKeyArray(aval.dtype._impl, data)
-
-
-@uses_jax_internals
-def stored_aval(aval: Any) -> Any:
-    """The type of the numbers behind a value, on no mesh. Typed keys are `uint32`, with an axis more."""
+def key_maker(aval: Any) -> Callable[[jax.Array], jax.Array]:
+    """Makes typed keys of this type from their numbers. The constructor's checks are slow, so they run only once."""
     stored = core.physical_aval(aval)
-    return core.ShapedArray(stored.shape, stored.dtype, stored.weak_type)
+    attributes = vars(KeyArray(aval.dtype._impl, jax.ShapeDtypeStruct(stored.shape, stored.dtype)))
+
+    def make(data: jax.Array) -> Any:
+        key = object.__new__(KeyArray)
+        vars(key).update(attributes, _base_array=data)
+        return key
+
+    return make
+
+
+@uses_jax_internals
+def stored_aval(aval: Any, sharding: Sharding | None = None) -> Any:
+    """The type of the numbers behind a value that has this sharding. Typed keys are `uint32`, with an axis more."""
+    stored = core.physical_aval(aval)
+    return core.update_aval_with_sharding(core.ShapedArray(stored.shape, stored.dtype, stored.weak_type), sharding)
 
 
 @uses_jax_internals
 def to_device(array: AnyArray, aval: Any, sharding: Sharding, is_committed: bool) -> jax.Array:
-    """Like `jax.device_put` to one device, but it keeps a weak or 64-bit type, shares the memory and is never traced."""
-    devices = [*sharding.device_set]
-    placed: jax.Array = xla_client.batched_device_put(aval, sharding, [array], devices, is_committed, enable_x64=True)
+    """Like `jax.device_put`, but it keeps a weak or 64-bit type, shares the memory where it can and is never traced."""
+    devices, parts = [*sharding.device_set], [array]
+    if len(devices) > 1:
+        indices: Any = sharding.addressable_devices_indices_map(array.shape)
+        devices, parts = [*indices], [array[*index, ...] for index in indices.values()]
+    placed: jax.Array = xla_client.batched_device_put(aval, sharding, parts, devices, is_committed, enable_x64=True)
     return placed
 
 
@@ -139,6 +165,19 @@ def register_array_type(cls: type, to_jax: Callable[[Any], jax.Array]) -> None:
     pxla.shard_arg_handlers[cls] = lambda arrays, *placement: pxla.shard_args(*placement, [*map(to_jax, arrays)])
     # This keeps calls of `jax.jit` functions on their fast path.
     tree_util.dispatch_registry.register_node(cls, lambda array: ((to_jax(array),), None), lambda _, parts: parts[0])
+
+
+# Freeing one would wait for its threads, which only the parent has.
+_inherited_pools: list[Any] = []
+
+
+def replace_mlir_threads() -> None:
+    """Gives a forked child a pool of its own, on which MLIR checks and converts the functions of a module."""
+    _inherited_pools.append(mlir.global_thread_pool)
+    mlir.global_thread_pool = ir.ThreadPool()
+    # Later versions of JAX keep a context in each thread, for its next modules.
+    if kept := getattr(mlir, "_thread_local_context", None):
+        kept.set_local(None)
 
 
 @dataclass(frozen=True)
@@ -193,9 +232,17 @@ def lower(traced: Any, *, embed_constants: bool = False) -> Lowering:
     return _read(traced.lower(**_lowering_options(traced, embed_constants)))
 
 
+def _lower_unpartitioned(context: Any, *operands: Any, call: Any, **_how_to_partition: Any) -> Any:
+    """Sharded programs run on whole arrays, so `custom_partitioning` stands for its function, as on one device."""
+    return mlir.lower_fun(core.jaxpr_as_fun(call), multiple_results=True)(context, *operands)
+
+
 @uses_jax_internals
 def _lowering_options(traced: Any, embed_constants: bool) -> dict[str, Any]:
-    parameters = mlir.LoweringParameters(hoist_constants_as_args=JAX_HOISTS_CONSTANTS and not embed_constants)
+    parameters = mlir.LoweringParameters(
+        override_lowering_rules=((custom_partitioning_p, _lower_unpartitioned),),
+        hoist_constants_as_args=JAX_HOISTS_CONSTANTS and not embed_constants,
+    )
     options = {"lowering_platforms": ("cpu",), "_private_parameters": parameters}
     inspect.signature(traced.lower).bind(**options)
     return options
@@ -203,6 +250,8 @@ def _lowering_options(traced: Any, embed_constants: bool) -> dict[str, Any]:
 
 @uses_jax_internals
 def _read(lowered: Any) -> Lowering:
+    # A module from JAX's cache may be older than a fork.
+    lowered.compiler_ir("stablehlo").context.set_thread_pool(mlir.global_thread_pool)
     computation = lowered._lowering
     details = computation.compile_args
     constants = [*zip(computation.const_args, details["global_in_avals"])]

@@ -1,11 +1,13 @@
 //! Modules that are compiled, run and checked, with one file for each topic.
 
 mod bitcast;
+mod call_layouts;
 mod collectives;
 mod complex;
 mod control;
 mod convolution;
 mod debugging;
+mod donation;
 mod dynamic;
 mod elementwise;
 mod expansions;

@@ -80,3 +80,16 @@ fn fusion() {
 fn memory() {
     check_folder("memory");
 }
+
+// Elsewhere even the narrowest instruction set fuses multiply-adds, and has extremes of floats.
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn loops() {
+    check_folder("loops");
+}
+
+#[cfg(target_arch = "x86_64")]
+#[test]
+fn vectors() {
+    check_folder("vectors");
+}
