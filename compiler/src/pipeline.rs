@@ -69,6 +69,8 @@ pub(crate) struct Program {
     pub table_bytes: usize,
     /// The most stack that the generated frames take at once.
     pub stack_bytes: usize,
+    /// Whether a loop or a branch is left, here or in a `shard_map` region.
+    pub has_control_flow: bool,
     pub ports: Vec<Port>,
     /// The arguments that may lie in the memory of their aliased results.
     pub in_place_arguments: BTreeSet<usize>,
@@ -107,6 +109,8 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
         return Err(CompileError::Refused(Diagnostic::unsupported(module.entry_computation().position, message)));
     }
 
+    let has_control_flow = plan.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
+        || ports.iter().any(Port::has_control_flow);
     if settings.wants_listings {
         let plans = [("graph.txt", graph.listing(module)), ("memory.txt", memory.listing(&graph, &plan))];
         listings.extend(plans.into_iter().chain(function_listings(&functions)).map(|(file, text)| (file.into(), text)));
@@ -117,6 +121,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
             arena_bytes,
             table_bytes: budget.table_bytes(),
             stack_bytes,
+            has_control_flow,
             ports,
             in_place_arguments: memory.in_place_arguments.clone(),
             sections: sections.map(|sections| sections.list),
@@ -175,9 +180,13 @@ enum Job<'a> {
     Outlined(&'a Outlined),
 }
 
+fn has_regions(graph: &Graph, step: &Step) -> bool {
+    !graph.nodes[step.root].op.regions().is_empty()
+}
+
 /// A long program's code that runs once in a call takes thousands of times longer to compile than to run.
 fn effort_for(graph: &Graph, plan: &Plan, Outlined { region, steps }: &Outlined) -> Effort {
-    let has_control = |step: &Step| !graph.nodes[step.root].op.regions().is_empty();
+    let has_control = |step| has_regions(graph, step);
     let runs_once = *region == RegionId::ENTRY && !plan.steps[*region][steps.clone()].iter().any(has_control);
     if runs_once { Effort::Low } else { Effort::High }
 }

@@ -41,9 +41,7 @@ pub struct Interruption {
 }
 
 impl Interruption {
-    pub fn new(text: &str, has_effects: bool) -> Self {
-        // A name that holds one of these words only costs the system calls.
-        let is_steady = !text.contains("while") && !text.contains("conditional");
+    pub fn new(is_steady: bool, has_effects: bool) -> Self {
         Self { has_effects, is_steady, is_brief: AtomicBool::new(false) }
     }
 

@@ -58,6 +58,10 @@ impl Port {
         if let Service::Region(region) = &self.service { region.stack_bytes() } else { 0 }
     }
 
+    pub fn has_control_flow(&self) -> bool {
+        matches!(&self.service, Service::Region(region) if region.has_control_flow())
+    }
+
     pub fn new<'a>(
         instruction: &Instruction,
         service: Service,

@@ -67,6 +67,10 @@ impl Region {
         self.program.stack_bytes
     }
 
+    pub fn has_control_flow(&self) -> bool {
+        self.program.has_control_flow
+    }
+
     /// Each device has a table of pointers, and then its arena.
     fn device_bytes(&self) -> usize {
         self.table_bytes() + self.program.arena_bytes().next_multiple_of(ALIGNMENT)

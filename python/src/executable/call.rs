@@ -84,7 +84,7 @@ impl<'a, 'py> Call<'a, 'py> {
             Err(error) if error.kind() == ErrorKind::Cancelled && error.source().is_none() => None,
             outcome => Some(outcome),
         };
-        owner.interruption.allow(py, overwrites, run)?.map_err(|error| owner.source.exception(py, &error))?;
+        compiled.interruption.allow(py, overwrites, run)?.map_err(|error| owner.source.exception(py, &error))?;
         let to_python = |output| match output {
             Output::New(array) => Bound::new(py, Buffer::from(array)),
             Output::Donated(buffer) => Ok(buffer.into_result()),

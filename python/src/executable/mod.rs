@@ -24,7 +24,7 @@ type Shape = (&'static str, Vec<usize>);
 pub struct Executable {
     source: Source,
     options: Options,
-    interruption: Interruption,
+    has_effects: bool,
     compiled: PerProcess<Compiled>,
     /// Each run has a seed of its own, so that `rng` draws new numbers.
     next_seed: AtomicU64,
@@ -32,6 +32,7 @@ pub struct Executable {
 
 struct Compiled {
     executable: hlojit::Executable,
+    interruption: Interruption,
     /// One result of all devices lies in one array of this shape.
     stacked_results: Vec<ArrayShape>,
 }
@@ -66,11 +67,10 @@ impl Executable {
                 callback::call(&function, context, inputs, outputs)
             });
         }
-        let interruption = Interruption::new(&text, has_effects);
         let executable = Self {
             source: Source { name, text },
             options,
-            interruption,
+            has_effects,
             compiled: PerProcess::new(),
             next_seed: AtomicU64::new(first_seed),
         };
@@ -114,17 +114,18 @@ impl Executable {
     fn compiled(&self, py: Python<'_>) -> PyResult<Arc<Compiled>> {
         self.compiled.get_or_make(py, || {
             let executable = py.detach(|| hlojit::compile(&self.source.text, &self.options));
-            executable.map(Compiled::new).map_err(|error| self.source.exception(py, &error))
+            Ok(Compiled::new(executable.map_err(|error| self.source.exception(py, &error))?, self.has_effects))
         })
     }
 }
 
 impl Compiled {
-    fn new(executable: hlojit::Executable) -> Self {
+    fn new(executable: hlojit::Executable, has_effects: bool) -> Self {
         let devices = [executable.device_count()];
         let stack = |shape: &ArrayShape| ArrayShape::new(shape.element, &[&devices, &shape.dims[..]].concat());
         let stacked_results = executable.signature().results().iter().map(stack).collect();
-        Self { executable, stacked_results }
+        let interruption = Interruption::new(!executable.has_control_flow(), has_effects);
+        Self { executable, interruption, stacked_results }
     }
 }
 

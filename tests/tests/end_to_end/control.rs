@@ -82,3 +82,16 @@ fn results_may_repeat_an_array_or_a_parameter() {
         all = (f32[40], (f32[40], f32[5,8]), f32[40], f32[40]) tuple(y, inner, y, x)";
     Test::new(module("", instructions)).assert_matches_interpreter();
 }
+
+#[test]
+fn an_executable_knows_whether_it_has_control_flow() {
+    let computations = "
+        more { n = s32[] parameter(0)  end = s32[] constant(1000)  ROOT more = compare(n, end), direction=LT }
+        double { n = s32[] parameter(0)  ROOT twice = add(n, n) }";
+    let has_control_flow = |root: &str| {
+        let text = crate::support::module(computations, &format!("while_x = s32[] parameter(0)\n y = {root}"));
+        Test::new(text).compile().unwrap().has_control_flow()
+    };
+    assert!(has_control_flow("while(while_x), condition=more, body=double"));
+    assert!(!has_control_flow("call(while_x), to_apply=double"));
+}

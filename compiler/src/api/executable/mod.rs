@@ -87,6 +87,12 @@ impl Executable {
         self.code.programs().map(|program| program.table_bytes).sum()
     }
 
+    /// Whether the code of this process has a loop or a branch of the module's, so that some runs may take far longer
+    /// than others.
+    pub fn has_control_flow(&self) -> bool {
+        self.code.programs().any(|program| program.has_control_flow)
+    }
+
     /// Where the time went in the run that ended last, if [`Options::profiling`](super::Options::profiling) is on and
     /// there has been one.
     pub fn last_profile(&self) -> Option<Profile> {
