@@ -15,7 +15,7 @@ use hlojit_ir::{Diagnostic, Module};
 use hlojit_runtime::{Device, Target};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
 /// Leaves a quarter of the stack of the runtime's threads to its routines and to callbacks.
 const MAX_STACK_BYTES: usize = hlojit_runtime::STACK_BYTES / 4 * 3;
@@ -71,7 +71,11 @@ pub(crate) struct Program {
     pub table_bytes: usize,
     /// The most stack that the generated frames take at once.
     pub stack_bytes: usize,
+    /// Whether a loop or a branch is left, here or in a `shard_map` region.
+    pub has_control_flow: bool,
     pub ports: Vec<Port>,
+    /// The arguments that may lie in the memory of their aliased results.
+    pub in_place_arguments: BTreeSet<usize>,
     /// What the code times, if it was compiled to.
     pub sections: Option<Vec<Section>>,
     /// The code holds the addresses of these calls' routines.
@@ -88,6 +92,7 @@ pub(crate) fn steps(
     let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
     verify_after("import", || graph.verify())?;
     let graph = rewrite::rewrite(graph, settings.passes, settings.target);
+    let graph = Graph { aliased_results: module.aliased_results(), ..graph };
     verify_after("rewrite", || graph.verify())?;
     let plan = fusion::plan(&graph, settings.passes);
     verify_after("fusion", || plan.verify(&graph))?;
@@ -111,6 +116,8 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
         return Err(CompileError::Refused(Diagnostic::unsupported(module.entry_computation().position, message)));
     }
 
+    let has_control_flow = plan.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
+        || ports.iter().any(Port::has_control_flow);
     if settings.wants_listings {
         let plans = [
             ("graph.txt", graph.listing(module)),
@@ -125,7 +132,9 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
             arena_bytes,
             table_bytes: budget.table_bytes(),
             stack_bytes,
+            has_control_flow,
             ports,
+            in_place_arguments: memory.in_place_arguments.clone(),
             sections: sections.map(|sections| sections.list),
             _routines: routines,
         },
@@ -190,9 +199,13 @@ enum Job<'a> {
     Outlined(&'a Outlined),
 }
 
+fn has_regions(graph: &Graph, step: &Step) -> bool {
+    !graph.nodes[step.root].op.regions().is_empty()
+}
+
 /// A long program's code that runs once in a call takes thousands of times longer to compile than to run.
 fn effort_for(graph: &Graph, plan: &Plan, Outlined { region, steps }: &Outlined) -> Effort {
-    let has_control = |step: &Step| !graph.nodes[step.root].op.regions().is_empty();
+    let has_control = |step| has_regions(graph, step);
     let runs_once = *region == RegionId::ENTRY && !plan.steps[*region][steps.clone()].iter().any(has_control);
     if runs_once { Effort::Low } else { Effort::High }
 }
@@ -227,7 +240,8 @@ impl Program {
 
     /// # Safety
     ///
-    /// `buffers` holds the addresses of the entry's flattened arguments, then of its flattened results. `arena` is
+    /// `buffers` holds the addresses of the entry's flattened arguments, then of its flattened results. A result
+    /// overlaps no other buffer, but may have the very memory of its argument among `in_place_arguments`. `arena` is
     /// 64-aligned, has `arena_bytes` bytes, and is private to this device and run.
     pub(crate) unsafe fn run(&self, device: &Device, buffers: *const *mut u8, arena: *mut u8) -> i32 {
         type Entry = unsafe extern "C" fn(&Device, *const *mut u8, *mut u8) -> i32;
