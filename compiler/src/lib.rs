@@ -38,7 +38,6 @@ mod drawing;
 mod elements;
 mod fusion;
 mod graph;
-mod host;
 mod import;
 mod loops;
 mod lower;
@@ -46,8 +45,12 @@ mod memory;
 mod parallel;
 mod passes;
 mod pipeline;
+mod ports;
+mod program;
 mod rewrite;
+mod routines;
 mod sections;
+mod settings;
 mod simplify;
 
 pub use api::{

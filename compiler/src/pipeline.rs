@@ -1,52 +1,29 @@
 //! From a verified module to native code.
 
-use crate::codegen::{Backend, CodegenError, Effort, MachineCode, NativeCode, Role, Workspace};
+use crate::codegen::{Backend, CodegenError, Effort, MachineCode, Role, Workspace};
 use crate::fusion::{Kernel, Outlined, Plan, Step};
-use crate::graph::{Callback, Graph, Library, Op, RegionId};
-use crate::host::{CustomCall, Port, Regions};
+use crate::graph::{Callback, Graph, RegionId};
+use crate::import::Outside;
 use crate::loops::KernelId;
 use crate::lower::{Callees, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
 use crate::memory::{Budget, MemoryPlan};
-use crate::passes::{Pass, Passes};
-use crate::sections::{Section, Sections};
+use crate::passes::Pass;
+use crate::ports::Service;
+use crate::program::{Mesh, Program};
+use crate::routines::Routines;
+use crate::sections::Sections;
+use crate::settings::Settings;
 use crate::{fusion, import, memory, parallel, rewrite};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hlojit_ir::{Diagnostic, Module};
-use hlojit_runtime::{Device, Target};
+use hlojit_runtime::{Cluster, ClusterConfig, DeviceAssignment};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
+use std::sync::Arc;
 
 /// Leaves a quarter of the stack of the runtime's threads to its routines and to callbacks.
 const MAX_STACK_BYTES: usize = hlojit_runtime::STACK_BYTES / 4 * 3;
-
-/// What a program is compiled for.
-#[derive(Clone)]
-pub(crate) struct Settings {
-    pub replicas: usize,
-    pub partitions: usize,
-    /// How many of the devices run in this process.
-    pub local_devices: usize,
-    /// For each device.
-    pub threads: usize,
-    pub passes: Passes,
-    pub profiling: bool,
-    pub wants_listings: bool,
-    /// For the arenas of the local devices, the results of all, and the routines' tables.
-    pub memory_limit: Option<usize>,
-    /// The registered functions, by their `custom_call_target`.
-    pub custom_calls: BTreeMap<String, CustomCall>,
-    pub target: Target,
-}
-
-impl Settings {
-    /// The settings of the program that each device of a region's mesh runs.
-    pub fn for_region(&self, region: &Module) -> Self {
-        let partitions = region.partition_count.unwrap_or(1);
-        let threads = (self.threads / partitions).max(1);
-        Self { replicas: 1, partitions, local_devices: partitions, threads, profiling: false, ..self.clone() }
-    }
-}
 
 /// The forms that a program took, each with the name of a file for it.
 pub(crate) type Listings = Vec<(String, String)>;
@@ -57,67 +34,57 @@ pub(crate) enum CompileError {
     Internal(String),
 }
 
+impl From<Diagnostic> for CompileError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Refused(diagnostic)
+    }
+}
+
 impl From<CodegenError> for CompileError {
     fn from(error: CodegenError) -> Self {
         Self::Internal(error.to_string())
     }
 }
 
-/// Native code for one device.
-pub(crate) struct Program {
-    code: NativeCode,
-    arena_bytes: usize,
-    /// The most memory that the routines keep, those of `shard_map` regions included.
-    pub table_bytes: usize,
-    /// The most stack that the generated frames take at once.
-    pub stack_bytes: usize,
-    /// Whether a loop or a branch is left, here or in a `shard_map` region.
-    pub has_control_flow: bool,
-    pub ports: Vec<Port>,
-    /// The arguments that may lie in the memory of their aliased results.
-    pub in_place_arguments: BTreeSet<usize>,
-    /// What the code times, if it was compiled to.
-    pub sections: Option<Vec<Section>>,
-    /// The code holds the addresses of these calls' routines.
-    _routines: Vec<Library>,
-}
-
-/// The first half of [`compile`], which ends with fusion. It adds the listings of the regions that it compiles.
-pub(crate) fn steps(
-    module: &Module,
-    settings: &Settings,
-    listings: &mut Listings,
-) -> Result<(Graph, Plan, Vec<Port>), CompileError> {
-    let regions = Regions::compile(module, settings, listings)?;
-    let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
+/// The first half of [`compile`], which ends with fusion.
+pub(crate) fn steps(module: &Module, settings: &Settings) -> Result<(Graph, Plan, Outside), CompileError> {
+    let (graph, outside) = import::import(module, settings)?;
     verify_after("import", || graph.verify())?;
     let graph = rewrite::rewrite(graph, settings.passes, settings.target);
     let graph = Graph { aliased_results: module.aliased_results(), ..graph };
     verify_after("rewrite", || graph.verify())?;
-    let plan = fusion::plan(&graph, settings.passes);
+    let plan = fusion::fuse(&graph, settings.passes);
     verify_after("fusion", || plan.verify(&graph))?;
-    Ok((graph, plan, ports))
+    Ok((graph, plan, outside))
 }
 
 pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, Listings), CompileError> {
-    let mut listings = Listings::new();
-    let (graph, plan, ports) = steps(module, settings, &mut listings)?;
+    let (graph, plan, Outside { ports, shard_maps }) = steps(module, settings)?;
+    let (meshes, mut listings) = compile_meshes(&shard_maps, settings)?;
+    let inner_programs = || meshes.iter().map(|mesh| &mesh.program);
+    let routines = Routines::new(&graph, &plan, settings.target, |port| match ports[port].service {
+        Service::ShardMap(mesh) => meshes[mesh].scratch_bytes(),
+        _ => 0,
+    });
+
     let memory = memory::plan(&graph, &plan, settings.passes);
-    let budget = Budget::new(module, &graph, &plan, &memory, &ports, settings);
-    budget.check_before_lowering().map_err(CompileError::Refused)?;
+    let mesh_table_bytes = inner_programs().map(|program| program.table_bytes).sum();
+    let budget = Budget::new(module, &graph, &plan, &memory, &routines, mesh_table_bytes, settings);
+    budget.check_before_lowering()?;
     verify_after("memory", || memory.verify(&graph, &plan))?;
-    let (backend, routines) = (Backend::new()?, routines(&graph, &plan));
-    let sections = settings.profiling.then(|| Sections::of(module, &graph, &plan));
+
+    let (backend, sections) = (Backend::new()?, settings.profiling.then(|| Sections::of(module, &graph, &plan)));
     let (functions, arena_bytes) = generate(&graph, &plan, &memory, &routines, sections.as_ref(), &backend, settings)?;
-    budget.check_after_lowering(arena_bytes).map_err(CompileError::Refused)?;
-    let stack_bytes = stack_bytes(&plan, &functions) + ports.iter().map(Port::stack_bytes).max().unwrap_or(0);
+    budget.check_after_lowering(arena_bytes)?;
+    let inner_stack_bytes = inner_programs().map(|program| program.stack_bytes).max().unwrap_or(0);
+    let stack_bytes = stack_bytes(&plan, &functions) + inner_stack_bytes;
     if stack_bytes > MAX_STACK_BYTES {
         let message = format!("the code needs {stack_bytes} bytes of stack, and the limit is {MAX_STACK_BYTES}");
-        return Err(CompileError::Refused(Diagnostic::unsupported(module.entry_computation().position, message)));
+        return Err(Diagnostic::unsupported(module.entry_computation().position, message).into());
     }
 
     let has_control_flow = plan.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
-        || ports.iter().any(Port::has_control_flow);
+        || inner_programs().any(|program| program.has_control_flow);
     if settings.wants_listings {
         let plans = [
             ("graph.txt", graph.listing(module)),
@@ -134,12 +101,34 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
             stack_bytes,
             has_control_flow,
             ports,
+            meshes,
             in_place_arguments: memory.in_place_arguments.clone(),
             sections: sections.map(|sections| sections.list),
             _routines: routines,
         },
         listings,
     ))
+}
+
+/// Compiles the body of each `shard_map`. Meshes of equally many devices share their threads.
+fn compile_meshes(
+    shard_maps: &[(Box<str>, Arc<Module>)],
+    outer: &Settings,
+) -> Result<(Vec<Mesh>, Listings), CompileError> {
+    let mut meshes = Vec::new();
+    let mut listings = Listings::new();
+    let mut clusters = BTreeMap::new();
+    for (name, body) in shard_maps {
+        let settings = outer.for_mesh(body);
+        let (program, own_listings) = compile(body, &settings)?;
+        listings.extend(own_listings.into_iter().map(|(file, text)| (format!("{name}.{file}"), text)));
+        let cluster = clusters.entry(settings.partitions).or_insert_with(|| {
+            let assignment = DeviceAssignment::identity(1, settings.partitions).expect("the verifier saw the count");
+            Arc::new(Cluster::new(ClusterConfig { assignment, threads_per_device: settings.threads }))
+        });
+        meshes.push(Mesh::new(body, program, cluster.clone()));
+    }
+    Ok((meshes, listings))
 }
 
 /// In a debug build, runs the verifier of what a pass has left.
@@ -156,18 +145,18 @@ fn generate(
     graph: &Graph,
     plan: &Plan,
     memory: &MemoryPlan,
-    routines: &[Library],
+    routines: &Routines,
     sections: Option<&Sections>,
     backend: &Backend,
     settings: &Settings,
 ) -> Result<(Vec<MachineCode>, usize), CodegenError> {
     let tilings: PrimaryMap<KernelId, _> = plan.kernels.iter().map(Tiling::plan).collect();
-    let callbacks: IndexSet<Callback, FxBuildHasher> =
-        routines.iter().filter_map(|call| call.callback.clone()).collect();
+    let callbacks: IndexSet<Callback, FxBuildHasher> = routines.callbacks().cloned().collect();
     let ids = callbacks.iter().cloned().zip((tilings.len()..).map(KernelId::new)).collect();
     let first_outlined = KernelId::new(tilings.len() + callbacks.len());
-    let callees = Callees { tilings: &tilings, callbacks: &ids, first_outlined, sections, threads: settings.threads };
-    let work_area = WorkArea::new(graph, plan, memory, &tilings, settings.threads);
+    let callees =
+        Callees { tilings: &tilings, routines, callbacks: &ids, first_outlined, sections, threads: settings.threads };
+    let work_area = WorkArea::new(graph, plan, memory, &tilings, routines, settings.threads);
     let folds = settings.passes.has(Pass::Folding);
     let lower_steps = |outlined| lower_entry(graph, plan, memory, &callees, &work_area, outlined, folds);
 
@@ -226,28 +215,4 @@ fn function_listings(functions: &[MachineCode]) -> impl Iterator<Item = (&'stati
         let listings = functions.iter().filter_map(|function| function.listings.as_ref()).enumerate();
         (file, listings.map(|(number, listings)| format!("; {}\n{}\n", name(number), listings[form])).collect())
     })
-}
-
-fn routines(graph: &Graph, plan: &Plan) -> Vec<Library> {
-    let ops = plan.steps.values().flatten().map(|step| &graph.nodes[step.root].op);
-    ops.filter_map(|op| if let Op::Library(call) = op { Some(call.clone()) } else { None }).collect()
-}
-
-impl Program {
-    pub(crate) fn arena_bytes(&self) -> usize {
-        self.arena_bytes
-    }
-
-    /// # Safety
-    ///
-    /// `buffers` holds the addresses of the entry's flattened arguments, then of its flattened results. A result
-    /// overlaps no other buffer, but may have the very memory of its argument among `in_place_arguments`. `arena` is
-    /// 64-aligned, has `arena_bytes` bytes, and is private to this device and run.
-    pub(crate) unsafe fn run(&self, device: &Device, buffers: *const *mut u8, arena: *mut u8) -> i32 {
-        type Entry = unsafe extern "C" fn(&Device, *const *mut u8, *mut u8) -> i32;
-        // SAFETY: the entry function was compiled with this signature, and lives as long as `self`.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(self.code.entry()) };
-        // SAFETY: the code of a verified module stays within the buffers and the arena, which the caller vouches for.
-        unsafe { entry(device, buffers, arena) }
-    }
 }

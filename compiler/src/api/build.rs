@@ -3,7 +3,8 @@
 use super::code::{Code, Part};
 use super::processes::Processes;
 use super::{Error, Executable, Module, Options, Signature};
-use crate::pipeline::{self, Listings, Settings};
+use crate::pipeline::{self, Listings};
+use crate::settings::Settings;
 use hlojit_ir::{ArrayShape, Diagnostic};
 use hlojit_partition::Placed;
 use hlojit_runtime::{ClusterConfig, Shortage};
@@ -51,7 +52,7 @@ pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Res
     let signature = Signature::of(&placed.module);
     let programs = || compiled.iter().filter_map(|part| part.program.as_ref());
     let table_bytes = programs().map(|program| program.table_bytes).sum();
-    let arenas = programs().map(|program| program.arena_bytes());
+    let arenas = programs().map(|program| program.arena_bytes);
     let needed = arenas.chain(signature.results().iter().map(ArrayShape::byte_size)).fold(0, usize::saturating_add);
     let refuse = |shortage: Shortage| Error::refused(Diagnostic::unsupported(entry.position, shortage.to_string()));
     Shortage::check_beside(table_bytes, needed, settings.memory_limit, Vec::new).map_err(refuse)?;

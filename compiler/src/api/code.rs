@@ -2,7 +2,7 @@
 
 use super::Signature;
 use super::workspace::{Frame, FrameSize};
-use crate::pipeline::Program;
+use crate::program::Program;
 use hlojit_ir::ArrayShape;
 
 pub(super) enum Code {

@@ -1,8 +1,8 @@
 //! The one error type of the API.
 
 use super::debugging::DebuggingError;
-use crate::host::HostError;
 use crate::pipeline::CompileError;
+use crate::ports::HostError;
 use hlojit_ir::{ArrayError, ArrayShape, Diagnostic, DiagnosticKind, Position};
 use hlojit_partition::{PlacementError, PlacementFault};
 use hlojit_runtime::{AssignmentError, Failure, panic_message};

@@ -3,9 +3,9 @@
 use super::debugging::Debugging;
 use super::error::Cause;
 use super::{CallContext, Collectives, Error, HostResult, Module};
-use crate::host::CustomCall;
 use crate::passes::Pass;
-use crate::pipeline::Settings;
+use crate::ports::CustomCall;
+use crate::settings::Settings;
 use hlojit_ir::{ArrayMut, ArrayRef};
 use hlojit_partition::DeviceSet;
 use hlojit_runtime::{DeviceAssignment, Target};

@@ -3,8 +3,9 @@
 use super::dot::{Drawing, Label, Link, Node, Role};
 use crate::fusion::{Action, Plan, Step};
 use crate::graph::{Graph, NodeId, Op, RegionId};
-use crate::pipeline::{self, CompileError, Settings};
+use crate::pipeline::{self, CompileError};
 use crate::sections::{Section, is_small};
+use crate::settings::Settings;
 use hlojit_ir::{ArrayShape, Instruction, Module, Op as Hlo, Provenance};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -35,7 +36,7 @@ pub(crate) fn draw_devices<'a>(
 
 /// Returns the node of the results.
 fn draw_program(drawing: &mut Drawing, module: &Module, settings: &Settings) -> Result<Node, CompileError> {
-    let (graph, plan, _) = pipeline::steps(module, settings, &mut Vec::new())?;
+    let (graph, plan, _) = pipeline::steps(module, settings)?;
     let (provenance, makers, edges) = (Provenance::of(module), FxHashMap::default(), Vec::new());
     let mut painter = Painter { drawing, module, settings, provenance, graph: &graph, plan: &plan, makers, edges };
     painter.inputs();
@@ -115,7 +116,7 @@ impl<'a> Painter<'a> {
 
         let origin = self.origin(first.root);
         if let (Op::Library(_), Hlo::ShardMap(inner)) = (&self.graph.nodes[first.root].op, &origin.op) {
-            let settings = self.settings.for_region(inner);
+            let settings = self.settings.for_mesh(inner);
             let title = format!("{} on each of {} devices", origin.name, settings.partitions);
             let cluster = self.drawing.open(&Label::new(title));
             let results = draw_program(self.drawing, inner, &settings)?;

@@ -80,7 +80,7 @@ impl Plan {
     }
 }
 
-pub(crate) fn plan(graph: &Graph, passes: Passes) -> Plan {
+pub(crate) fn fuse(graph: &Graph, passes: Passes) -> Plan {
     let live = live_nodes(graph);
     let stages = accesses::find_stages(graph, &live, passes.has(Pass::Fusion));
     let (mut steps, mut kernels) = (SecondaryMap::<RegionId, Vec<Step>>::new(), IndexSet::default());

@@ -11,7 +11,7 @@ mod verify;
 mod view;
 
 pub(crate) use live::live_nodes;
-pub(crate) use op::{Callback, Combiner, Elementwise, Library, LibraryCall, Op, Placement, ScalarFunction};
+pub(crate) use op::{Callback, Combiner, Elementwise, Library, LibraryCall, Op, Operation, Placement, ScalarFunction};
 pub(crate) use print::joined;
 pub(crate) use view::{Step, View};
 

@@ -3,7 +3,7 @@
 use super::{NodeId, Nodes, RegionId, View};
 use hlojit_ir::Array;
 use hlojit_ir::op::{BinaryOp, Comparison, IndexingAxes, UnaryOp};
-use hlojit_runtime::{Routine, Symbol, math};
+use hlojit_runtime::{ConvolutionShape, FftShape, MatmulShape, Routine, Symbol, math};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -127,10 +127,23 @@ pub(crate) enum Callback {
     Comparator(Arc<ScalarFunction>),
 }
 
+/// What a call to the runtime computes. `routines` plans how, once fusion has run.
+pub(crate) enum Operation {
+    Matmul(MatmulShape),
+    Convolution(ConvolutionShape),
+    Fft(FftShape),
+    /// A request to the port of this number.
+    Host {
+        port: usize,
+    },
+    /// A routine that is no more than its own description, such as a sort or a collective.
+    Plain(Box<dyn Routine>),
+}
+
 /// A step that the runtime performs on whole arrays.
 pub(crate) struct LibraryCall {
     pub name: &'static str,
-    pub routine: Box<dyn Routine>,
+    pub operation: Operation,
     /// The bytes to skip at the start of each input, where that is not zero.
     pub input_offsets: Vec<usize>,
     pub callback: Option<Callback>,
@@ -141,9 +154,13 @@ pub(crate) struct LibraryCall {
 
 impl LibraryCall {
     /// A call without effects or a callback.
+    pub fn of(name: &'static str, operation: Operation) -> Self {
+        Self { name, operation, input_offsets: Vec::new(), callback: None, has_effects: false, works_in_place: false }
+    }
+
+    /// The same, for a routine that needs no planning.
     pub fn new(name: &'static str, routine: impl Routine + 'static) -> Self {
-        let routine = Box::new(routine);
-        Self { name, routine, input_offsets: Vec::new(), callback: None, has_effects: false, works_in_place: false }
+        Self::of(name, Operation::Plain(Box::new(routine)))
     }
 }
 

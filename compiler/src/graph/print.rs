@@ -1,8 +1,9 @@
 //! The text form of the graph, in the style of HLO.
 
-use super::{Combiner, Elementwise, Graph, Node, NodeId, Op, RegionId, live_nodes};
+use super::{Combiner, Elementwise, Graph, LibraryCall, Node, NodeId, Op, Operation, RegionId, live_nodes};
 use cranelift_entity::SecondaryMap;
 use hlojit_ir::{ArrayShape, Module};
+use hlojit_runtime::MatmulShape;
 use std::fmt::{self, Display, Formatter};
 
 pub(crate) fn joined<T: Display>(items: impl IntoIterator<Item = T>) -> String {
@@ -66,11 +67,31 @@ impl Display for Node {
             }
             Op::Concatenate { axis, .. } => write!(f, " along {axis}"),
             Op::Reduce(Combiner::Simple(op)) => write!(f, " {}", op.name()),
+            Op::Library(call) => write_structure(f, call),
             Op::DeviceId(symbol) => write!(f, " {}", symbol.name()),
             Op::Loop(_) | Op::Branch(_) => write!(f, " {}", joined(self.op.regions())),
             _ => Ok(()),
         }
     }
+}
+
+fn write_structure(f: &mut Formatter<'_>, call: &LibraryCall) -> fmt::Result {
+    match &call.operation {
+        Operation::Matmul(MatmulShape { batch, m, n, k, lhs_strides, rhs_strides, .. }) => {
+            batch.iter().try_for_each(|axis| write!(f, " batch={}", axis.size))?;
+            write!(f, " m={m} n={n} k={k} strides={lhs_strides:?},{rhs_strides:?}")?;
+        }
+        Operation::Convolution(shape) => {
+            write!(f, " taps=[{}] lanes={:?}", joined(shape.spatial.iter().map(|axis| axis.taps)), shape.lanes)?;
+        }
+        Operation::Fft(shape) => write!(f, " lengths={:?}", shape.lengths)?,
+        Operation::Host { port } => write!(f, " port={port}")?,
+        Operation::Plain(_) => {}
+    }
+    if call.input_offsets.iter().any(|&offset| offset > 0) {
+        write!(f, " offsets={:?}", call.input_offsets)?;
+    }
+    Ok(())
 }
 
 impl Graph {

@@ -1,7 +1,7 @@
 //! `custom-call`: the embedder's targets first, then those that hlojit knows.
 
 use super::{Imported, Importer, Tree};
-use crate::host::Service;
+use crate::ports::Service;
 use hlojit_ir::annotation::unescaped;
 use hlojit_ir::op::CustomCall;
 use hlojit_ir::{Diagnostic, Instruction, Intrinsic};

@@ -2,10 +2,10 @@
 
 use super::complex::packed_type;
 use super::{Imported, Importer, Tree};
-use crate::graph::{LibraryCall, precision};
+use crate::graph::{LibraryCall, Operation, precision};
 use hlojit_ir::op::FftKind;
 use hlojit_ir::{Diagnostic, Instruction};
-use hlojit_runtime::{Fft, FftShape};
+use hlojit_runtime::FftShape;
 
 /// The longest transform along one axis. Its tables, which are made at compile time, take gigabytes.
 const MAX_FFT_LENGTH: usize = 1 << 27;
@@ -27,14 +27,15 @@ impl Importer<'_> {
             let message = format!("`{}` has length {length}, and the limit is {MAX_FFT_LENGTH}", instruction.name);
             return Err(Diagnostic::unsupported(instruction.position, message));
         }
-        let plan = FftShape {
+        let transform = FftShape {
             precision: precision(element),
             is_real: matches!(kind, FftKind::RealForward | FftKind::RealInverse),
             is_inverse: matches!(kind, FftKind::Inverse | FftKind::RealInverse),
             batch: shape.dims[..shape.rank() - lengths.len()].iter().product(),
             lengths: lengths.to_vec(),
         };
-        let (call, input) = (LibraryCall::new("fft", Fft::new(&plan, self.settings.target)), self.packed(operand));
+        let call = LibraryCall::of("fft", Operation::Fft(transform));
+        let input = self.packed(operand);
         let output = self.builder.library(call.into(), &[input], &[(element, dims)])[0];
         Ok(self.unpacked(output, shape))
     }

@@ -2,11 +2,11 @@
 
 use super::complex::packed_type;
 use super::{Importer, Tree};
-use crate::graph::{LibraryCall, NodeId};
-use crate::host::{Port, Service};
+use crate::graph::{LibraryCall, NodeId, Operation};
+use crate::ports::{Port, Service};
 use hlojit_ir::op::RngDistribution;
-use hlojit_ir::{ArrayShape, ElementType, Instruction};
-use hlojit_runtime::HostStep;
+use hlojit_ir::{ArrayShape, ElementType, Instruction, Module};
+use std::sync::Arc;
 
 impl Importer<'_> {
     /// The value of an instruction that the host computes from the arrays of its operands.
@@ -27,6 +27,16 @@ impl Importer<'_> {
         })
     }
 
+    /// A body that is inlined in several places is listed, and so compiled, once.
+    pub(super) fn shard_map(&mut self, instruction: &Instruction, body: &Arc<Module>, operands: &[Tree]) -> Tree {
+        let listed = &mut self.outside.shard_maps;
+        let number = listed.iter().position(|(_, other)| Arc::ptr_eq(other, body)).unwrap_or_else(|| {
+            listed.push((instruction.name.clone(), body.clone()));
+            listed.len() - 1
+        });
+        self.host_step(instruction, Service::ShardMap(number), operands, true)
+    }
+
     /// `rng`, as a function of a generator state that no other draw of the run has.
     pub(super) fn rng(
         &mut self,
@@ -41,10 +51,9 @@ impl Importer<'_> {
 
     fn call_host(&mut self, port: Port, inputs: &[NodeId], has_effects: bool) -> Vec<NodeId> {
         let outputs: Vec<_> = port.outputs.iter().map(packed_type).collect();
-        let scratch_bytes = if let Service::Region(region) = &port.service { region.scratch_bytes() } else { 0 };
-        let step = HostStep { port: self.ports.len(), scratch_bytes };
-        let call = LibraryCall { has_effects, ..LibraryCall::new(port.opcode, step) };
-        self.ports.push(port);
+        let operation = Operation::Host { port: self.outside.ports.len() };
+        let call = LibraryCall { has_effects, ..LibraryCall::of(port.opcode, operation) };
+        self.outside.ports.push(port);
         self.builder.library(call.into(), inputs, &outputs)
     }
 }

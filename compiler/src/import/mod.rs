@@ -21,8 +21,8 @@ mod sparse;
 mod tree;
 
 use crate::graph::{Graph, NodeId, ScalarFunction};
-use crate::host::{Port, Regions, Service};
-use crate::pipeline::Settings;
+use crate::ports::{Port, Service};
+use crate::settings::Settings;
 use crate::simplify::GraphBuilder;
 use hlojit_ir::op::AsyncCollective;
 use hlojit_ir::{Computation, ComputationId, Diagnostic, ElementType, Instruction, Module, Op, Routes, Shape};
@@ -32,43 +32,49 @@ use tree::Tree;
 
 type Imported<T> = Result<T, Diagnostic>;
 
-pub(crate) fn import(module: &Module, settings: &Settings, regions: &Regions) -> Imported<(Graph, Vec<Port>)> {
-    let Some(expansion) = dynamic::expand(module)? else { return import_static(module, settings, regions) };
-    // The compiler trusts only what the verifier has seen.
-    hlojit_ir::verify(&expansion.module)?;
-    let (mut graph, ports) = import_static(&expansion.module, settings, regions)?;
-    graph.origins.values_mut().for_each(|origin| *origin = expansion.origin(*origin));
-    Ok((graph, ports))
+/// What a graph calls outside itself.
+#[derive(Default)]
+pub(crate) struct Outside {
+    pub ports: Vec<Port>,
+    /// The name and the body of each `shard_map`, which [`Service::ShardMap`] counts.
+    pub shard_maps: Vec<(Box<str>, Arc<Module>)>,
 }
 
-fn import_static(module: &Module, settings: &Settings, regions: &Regions) -> Imported<(Graph, Vec<Port>)> {
+pub(crate) fn import(module: &Module, settings: &Settings) -> Imported<(Graph, Outside)> {
+    let Some(expansion) = dynamic::expand(module)? else { return import_static(module, settings) };
+    // The compiler trusts only what the verifier has seen.
+    hlojit_ir::verify(&expansion.module)?;
+    let (mut graph, outside) = import_static(&expansion.module, settings)?;
+    graph.origins.values_mut().for_each(|origin| *origin = expansion.origin(*origin));
+    Ok((graph, outside))
+}
+
+fn import_static(module: &Module, settings: &Settings) -> Imported<(Graph, Outside)> {
     size::check_inlined_size(module)?;
     let entry = module.entry_computation();
     let builder = GraphBuilder::new(settings.passes, settings.target, (module.entry, entry.root));
     let mut importer = Importer {
         module,
         settings,
-        regions,
         routes: Routes::new(module, settings.replicas, settings.partitions),
         builder,
         functions: FxHashMap::default(),
         sites: FxHashMap::default(),
-        ports: Vec::new(),
+        outside: Outside::default(),
     };
     let results = importer.entry()?;
-    Ok((importer.builder.finish(results), importer.ports))
+    Ok((importer.builder.finish(results), importer.outside))
 }
 
 struct Importer<'a> {
     module: &'a Module,
     settings: &'a Settings,
-    regions: &'a Regions,
     routes: Routes<'a>,
     builder: GraphBuilder,
     functions: FxHashMap<ComputationId, Arc<ScalarFunction>>,
     /// The number by which devices recognise the instructions that meet each other.
     sites: FxHashMap<sites::Agreement, u32>,
-    ports: Vec<Port>,
+    outside: Outside,
 }
 
 fn unsupported(instruction: &Instruction, what: impl std::fmt::Display) -> Diagnostic {
@@ -139,9 +145,7 @@ impl<'a> Importer<'a> {
             // The devices of a placed module all count as the one partition.
             Op::PartitionId if self.settings.partitions == 1 => Tree::Array(self.builder.scalar(ElementType::U32, 0)),
             Op::CustomCall(call) => self.custom_call(instruction, call, operands)?,
-            Op::ShardMap(module) => {
-                self.host_step(instruction, Service::Region(self.regions.get(module)), operands, true)
-            }
+            Op::ShardMap(module) => self.shard_map(instruction, module, operands),
             Op::Infeed => self.host_step(instruction, Service::Infeed, operands, true),
             Op::Outfeed => self.host_step(instruction, Service::Outfeed, operands, true),
             &Op::RngGetAndUpdateState { delta } => {

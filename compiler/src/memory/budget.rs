@@ -3,12 +3,11 @@
 use super::{Location, MemoryPlan, Place};
 use crate::fusion::Plan;
 use crate::graph::{Graph, NodeId, Op, RegionId};
-use crate::host::{Port, Service};
-use crate::pipeline::Settings;
+use crate::routines::Routines;
+use crate::settings::Settings;
 use hlojit_ir::{ArrayShape, Diagnostic, Instruction, Module, pool};
 use hlojit_runtime::{Buffer, Shortage, Tables};
 use std::cmp::Reverse;
-use std::sync::Arc;
 
 /// What a program needs: results for every device, an arena for each local one, and the tables of its routines.
 pub(crate) struct Budget<'a> {
@@ -18,8 +17,8 @@ pub(crate) struct Budget<'a> {
     settings: &'a Settings,
     /// The calls of routines that have tables.
     tables: Vec<(NodeId, Tables)>,
-    /// The tables of `shard_map` regions, which are compiled first.
-    region_table_bytes: usize,
+    /// The tables of the meshes, which are compiled first.
+    mesh_table_bytes: usize,
 }
 
 impl<'a> Budget<'a> {
@@ -28,36 +27,28 @@ impl<'a> Budget<'a> {
         graph: &'a Graph,
         plan: &Plan,
         memory: &'a MemoryPlan,
-        ports: &[Port],
+        routines: &Routines,
+        mesh_table_bytes: usize,
         settings: &'a Settings,
     ) -> Self {
         let tables_of = |id: NodeId| match &graph.nodes[id].op {
-            Op::Library(call) => Some((id, call.routine.tables())).filter(|(_, tables)| tables.kept > 0),
+            Op::Library(call) => Some((id, routines.of(call).tables())).filter(|(_, tables)| tables.kept > 0),
             _ => None,
         };
         let tables = plan.steps.values().flatten().filter_map(|step| tables_of(step.root)).collect();
-
-        // A region that is inlined in several places is compiled once.
-        let mut regions = Vec::from_iter(ports.iter().filter_map(|port| match &port.service {
-            Service::Region(region) => Some(region),
-            _ => None,
-        }));
-        regions.sort_by_key(|region| Arc::as_ptr(region));
-        regions.dedup_by_key(|region| Arc::as_ptr(region));
-        let region_table_bytes = regions.iter().map(|region| region.routine_table_bytes()).sum();
-        Self { module, graph, memory, settings, tables, region_table_bytes }
+        Self { module, graph, memory, settings, tables, mesh_table_bytes }
     }
 
     /// The most memory that the program keeps in tables.
     pub fn table_bytes(&self) -> usize {
-        self.own_tables().kept.saturating_add(self.region_table_bytes)
+        self.own_tables().kept.saturating_add(self.mesh_table_bytes)
     }
 
     /// Lowering makes the tables, and cannot fail cleanly if they do not fit.
     pub fn check_before_lowering(&self) -> Result<(), Diagnostic> {
         let Tables { kept, temporary } = self.own_tables();
         let beside_tables = self.run_bytes(self.memory.arena_bytes).max(temporary);
-        self.check(self.region_table_bytes, kept.saturating_add(beside_tables))
+        self.check(self.mesh_table_bytes, kept.saturating_add(beside_tables))
     }
 
     /// Lowering has added the work space of kernels and routines to the arena.

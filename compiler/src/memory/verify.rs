@@ -53,8 +53,13 @@ impl Contents {
 }
 
 impl MemoryPlan {
+    /// One plan serves whether or not arguments lie in the memory of their aliased results, so it is played both ways.
     pub fn verify(&self, graph: &Graph, plan: &Plan) -> Checked {
-        Player { graph, plan, memory: self, contents: Contents::default(), reads: Vec::new() }.entry()
+        let play = |is_aliased| {
+            Player { graph, plan, memory: self, is_aliased, contents: Contents::default(), reads: Vec::new() }.entry()
+        };
+        play(false)?;
+        if self.in_place_arguments.is_empty() { Ok(()) } else { play(true).map_err(|fault| fault + ", with aliases") }
     }
 }
 
@@ -62,6 +67,8 @@ struct Player<'a> {
     graph: &'a Graph,
     plan: &'a Plan,
     memory: &'a MemoryPlan,
+    /// Whether each argument that may lie in the memory of its result does.
+    is_aliased: bool,
     contents: Contents,
     /// Every array that has been read, in order.
     reads: Vec<NodeId>,
@@ -220,6 +227,9 @@ impl Player<'_> {
             swaps.iter().find(|swap| swap.carry == carry).expect("the carry alternates")
         };
         let (buffer, start) = match self.memory.place(storage) {
+            Place::Argument(number) if self.is_aliased && self.memory.in_place_arguments.contains(&number) => {
+                (Buffer::Result(self.graph.aliased_results[&number]), 0)
+            }
             Place::Argument(number) => (Buffer::Argument(number), 0),
             Place::Result(number) => (Buffer::Result(number), 0),
             Place::Arena(offset) => (Buffer::Arena, offset),

@@ -2,10 +2,10 @@
 
 use super::GraphBuilder;
 use super::reduce::MIN_REPETITIONS;
-use crate::graph::{Combiner, LibraryCall, NodeId, Step, View, precision, working_type};
+use crate::graph::{Combiner, LibraryCall, NodeId, Operation, Step, View, precision, working_type};
 use hlojit_ir::op::{BinaryOp, DotAxes};
 use hlojit_ir::{Dims, ElementKind, ElementType};
-use hlojit_runtime::{BatchAxis, Matmul, MatmulShape};
+use hlojit_runtime::{BatchAxis, MatmulShape};
 
 /// Up to this many multiplications per product, generated code beats a call.
 const MAX_INLINE_MULTIPLICATIONS: usize = 64;
@@ -167,7 +167,7 @@ impl GraphBuilder {
                 rhs_strides: [rhs[batch.len() + 1], rhs[batch.len()]],
             };
             let input_offsets = vec![lhs_offset * element.size(), rhs_offset * element.size()];
-            LibraryCall { input_offsets, ..LibraryCall::new("matmul", Matmul::new(shape, self.target)) }.into()
+            LibraryCall { input_offsets, ..LibraryCall::of("matmul", Operation::Matmul(shape)) }.into()
         });
         let call = call.clone();
         // A flat output lets dots that differ only in the split of their axes share one node.

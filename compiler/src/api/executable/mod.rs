@@ -9,8 +9,7 @@ use super::error::{Cause, Role};
 use super::processes::Processes;
 use super::workspace::{Frame, WorkspacePool};
 use super::{Error, Profile, RunOptions, Signature};
-use crate::host::{Run, Session};
-use crate::pipeline::Program;
+use crate::program::{Run, Session};
 use hlojit_ir::{Array, ArrayMut, ArrayRef, pool};
 use hlojit_runtime::{Caller, Cluster, ClusterConfig, Device, Failure, STACK_BYTES, Timeline, lock};
 use std::sync::Mutex;
@@ -45,7 +44,7 @@ impl Executable {
         let ranks = 0..config.assignment.device_count();
         let device_count = code.list_count(ranks.len());
         let arena_bytes =
-            |rank| code.program(rank).filter(|_| processes.is_local(rank)).map_or(0, Program::arena_bytes);
+            |rank| code.program(rank).filter(|_| processes.is_local(rank)).map_or(0, |program| program.arena_bytes);
         let programs = || ranks.clone().filter_map(|rank| code.program(rank));
         Self {
             workspaces: WorkspacePool::new(code.frame_sizes(&signature, ranks.clone().map(arena_bytes))),
@@ -228,7 +227,7 @@ impl Executable {
             let call = || unsafe { program.run(device, frame.buffers.as_ptr(), frame.arena) };
             let run = || match &program.ports[..] {
                 [] => call(),
-                ports => device.with_host(&mut Session::new(ports, shared, options.seed, device), call),
+                _ => device.with_host(&mut Session::new(program, shared, options.seed, device), call),
             };
             let (Some(sections), Some(origin)) = (&program.sections, origin) else { return run() };
             let (status, timeline) = Timeline::record(sections.len(), origin, run);

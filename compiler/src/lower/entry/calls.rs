@@ -2,7 +2,7 @@
 
 use super::Entry;
 use crate::fusion::Step;
-use crate::graph::{LibraryCall, NodeId};
+use crate::graph::{Library, NodeId};
 use crate::loops::{Address, Callee, Cell, Expr, KernelId, Lanes, Statement, Type, Value};
 use crate::memory::Transfer;
 use hlojit_runtime::Symbol;
@@ -48,13 +48,13 @@ impl Entry<'_> {
         code.push(Statement::FailIf(status));
     }
 
-    pub(super) fn call_library(&mut self, step: &Step, call: &LibraryCall) {
+    pub(super) fn call_library(&mut self, step: &Step, call: &Library) {
         let arrays = self.graph.nodes[step.root].inputs.iter().chain(&step.writes);
         let mut addresses: Vec<_> = arrays.map(|&array| self.address_of(array)).collect();
         addresses.iter_mut().zip(&call.input_offsets).for_each(|(address, &offset)| *address = address.plus(offset));
         let [table, scratch] = self.pass(&addresses);
         let code = &mut *self.elements.code;
-        let routine = code.values.word(std::ptr::from_ref(&call.routine).expose_provenance());
+        let routine = code.values.word(std::ptr::from_ref(self.callees.routines.of(call)).expose_provenance());
         let callback = match &call.callback {
             Some(callback) => code.values.intern(Expr::KernelAddress(self.callees.callbacks[callback]), Type::I64),
             None => code.values.word(0),

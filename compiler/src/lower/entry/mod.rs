@@ -14,6 +14,7 @@ use crate::fusion::{Action, Outlined, Plan, Step};
 use crate::graph::{Callback, Graph, NodeId, Op, RegionId};
 use crate::loops::{Address, Builder, Callee, Cell, Function, KernelId, Lanes, Type, Value};
 use crate::memory::{MemoryPlan, Place, StorageId};
+use crate::routines::Routines;
 use crate::sections::Sections;
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hlojit_runtime::Symbol;
@@ -23,6 +24,7 @@ use std::ops::Range;
 /// What the entry function may call.
 pub(crate) struct Callees<'a> {
     pub tilings: &'a PrimaryMap<KernelId, Tiling>,
+    pub routines: &'a Routines,
     pub callbacks: &'a FxHashMap<Callback, KernelId>,
     /// The first outlined function, which the others follow.
     pub first_outlined: KernelId,

@@ -6,6 +6,7 @@ use crate::graph::{Graph, NodeId, Op};
 use crate::loops::KernelId;
 use crate::lower::Tiling;
 use crate::memory::{ALIGNMENT, MemoryPlan};
+use crate::routines::Routines;
 use cranelift_entity::PrimaryMap;
 use rustc_hash::FxHashMap;
 
@@ -28,6 +29,7 @@ impl WorkArea {
         plan: &Plan,
         memory: &MemoryPlan,
         tilings: &PrimaryMap<KernelId, Tiling>,
+        routines: &Routines,
         threads: usize,
     ) -> Self {
         let (mut pointers, mut scratch_bytes) = (0, 0);
@@ -38,7 +40,7 @@ impl WorkArea {
                     (arguments.len(), tiling.scratch_bytes.saturating_mul(if tiling.is_parallel { threads } else { 1 }))
                 }
                 (_, Op::Library(call)) => {
-                    (graph.nodes[step.root].inputs.len() + step.writes.len(), call.routine.scratch_bytes(threads))
+                    (graph.nodes[step.root].inputs.len() + step.writes.len(), routines.of(call).scratch_bytes(threads))
                 }
                 _ => (0, 0),
             };

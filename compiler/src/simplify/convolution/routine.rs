@@ -1,6 +1,6 @@
 //! Calls the runtime's convolution. Operands stay where they are if their layout suits it, and are transposed if not.
 
-use crate::graph::{Combiner, LibraryCall, NodeId, precision};
+use crate::graph::{Combiner, LibraryCall, NodeId, Operation, precision};
 use crate::simplify::GraphBuilder;
 use hlojit_ir::Dims;
 use hlojit_ir::op::{BinaryOp, WindowAxis};
@@ -93,9 +93,11 @@ impl GraphBuilder {
         };
         let key = (shape, [input.offset, kernel.offset]);
         let planned = self.convolutions.entry(key).or_insert_with_key(|(shape, offsets)| {
-            let routine = Convolution::new(shape.clone(), self.target);
-            let (slices, input_offsets) = (routine.slices(), offsets.map(|offset| offset * element.size()).to_vec());
-            (LibraryCall { input_offsets, ..LibraryCall::new("convolution", routine) }.into(), slices)
+            // The graph adds up the partial results, so it must know already how many the routine will leave.
+            let slices = Convolution::new(shape.clone(), self.target).slices();
+            let input_offsets = offsets.map(|offset| offset * element.size()).to_vec();
+            let call = LibraryCall::of("convolution", Operation::Convolution(shape.clone()));
+            (LibraryCall { input_offsets, ..call }.into(), slices)
         });
         let (call, slices) = planned.clone();
 

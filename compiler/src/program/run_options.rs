@@ -1,6 +1,6 @@
 //! The choices that are made for each run.
 
-use super::HostResult;
+use crate::ports::HostResult;
 use hlojit_ir::ArrayRef;
 use hlojit_runtime::{Cancellation, Controls};
 use std::fmt;
@@ -8,7 +8,7 @@ use std::time::Duration;
 
 type Outfeed<'a> = dyn Fn(usize, &[ArrayRef<'_>]) -> HostResult + Send + Sync + 'a;
 
-/// How to run an executable, for [`Executable::run_with`](super::Executable::run_with) and its kin.
+/// How to run an executable, for [`Executable::run_with`](crate::Executable::run_with) and its kin.
 ///
 /// A run changes nothing in them, so running again with the same options draws the same numbers and reads the infeed
 /// from its start.
@@ -18,7 +18,7 @@ pub struct RunOptions<'a> {
     pub(crate) seed: u64,
     pub(crate) infeed: Option<Vec<&'a [ArrayRef<'a>]>>,
     pub(crate) outfeed: Option<Box<Outfeed<'a>>>,
-    pub(super) controls: Controls,
+    pub(crate) controls: Controls,
 }
 
 impl<'a> RunOptions<'a> {
@@ -46,7 +46,7 @@ impl<'a> RunOptions<'a> {
         Self { outfeed: Some(Box::new(receive)), ..self }
     }
 
-    /// Lets `cancellation` stop the run, which then fails with [`ErrorKind::Cancelled`](super::ErrorKind::Cancelled).
+    /// Lets `cancellation` stop the run, which then fails with [`ErrorKind::Cancelled`](crate::ErrorKind::Cancelled).
     ///
     /// If it is cancelled already, the run fails before it starts.
     pub fn cancellation(mut self, cancellation: &Cancellation) -> Self {
@@ -54,7 +54,7 @@ impl<'a> RunOptions<'a> {
         self
     }
 
-    /// Stops each run that takes longer than this, with [`ErrorKind::TimedOut`](super::ErrorKind::TimedOut).
+    /// Stops each run that takes longer than this, with [`ErrorKind::TimedOut`](crate::ErrorKind::TimedOut).
     pub fn timeout(mut self, timeout: Duration) -> Self {
         self.controls.timeout = Some(timeout);
         self

@@ -1,7 +1,7 @@
 //! Serves the ports of one device during one run.
 
-use super::{HostError, Port, Service};
-use crate::api::{CallContext, HostResult, RunOptions};
+use super::{Program, RunOptions};
+use crate::ports::{CallContext, HostError, HostResult, Service};
 use hlojit_float_mode::with_callers;
 use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape};
 use hlojit_runtime::{Call, Device, Host, panic_message};
@@ -36,7 +36,7 @@ impl<'a> Run<'a> {
 }
 
 pub(crate) struct Session<'a> {
-    ports: &'a [Port],
+    program: &'a Program,
     run: &'a Run<'a>,
     seed: u64,
     device: &'a Device,
@@ -57,10 +57,10 @@ enum FeedError {
 }
 
 impl<'a> Session<'a> {
-    pub fn new(ports: &'a [Port], run: &'a Run<'a>, seed: u64, device: &'a Device) -> Self {
+    pub fn new(program: &'a Program, run: &'a Run<'a>, seed: u64, device: &'a Device) -> Self {
         let rank = device.rank() as u64;
         let counter = (u128::from(rank) << 64) | u128::from(seed.wrapping_mul(SEED_SPACING));
-        Self { ports, run, seed, device, arrays_fed: 0, stream: rank << DRAW_BITS, counter }
+        Self { program, run, seed, device, arrays_fed: 0, stream: rank << DRAW_BITS, counter }
     }
 
     fn perform(&mut self, service: &Service, inputs: &[ArrayRef<'_>], outputs: &mut [ArrayMut<'_>]) -> HostResult {
@@ -69,7 +69,7 @@ impl<'a> Session<'a> {
                 let (replica, partition) = (self.device.replica(), self.device.partition());
                 with_callers(|| (function.0)(&CallContext { config, replica, partition }, inputs, outputs))?;
             }
-            Service::Region(_) => unreachable!("a region takes its buffers as they are"),
+            Service::ShardMap(_) => unreachable!("a mesh takes its buffers as they are"),
             Service::Infeed => self.feed(outputs)?,
             Service::Outfeed => {
                 let outfeed = self.run.options.outfeed.as_ref().ok_or(FeedError::Missing("outfeed"))?;
@@ -108,11 +108,12 @@ impl<'a> Session<'a> {
 
 impl Host for Session<'_> {
     unsafe fn serve(&mut self, port: usize, call: Call<'_>) -> Result<(), String> {
-        let port = &self.ports[port];
-        if let Service::Region(region) = &port.service {
+        let port = &self.program.ports[port];
+        if let Service::ShardMap(mesh) = port.service {
             self.stream += 1;
-            // SAFETY: the step was planned for this region.
-            return unsafe { region.run(call, self.run, self.seed ^ self.stream.wrapping_mul(SEED_SPACING)) };
+            let seed = self.seed ^ self.stream.wrapping_mul(SEED_SPACING);
+            // SAFETY: the step was planned for this mesh.
+            return unsafe { self.program.meshes[mesh].run(call, self.run, seed) };
         }
         let (inputs, outputs) = call.buffers.split_at(port.inputs.len());
         // SAFETY: the caller passes arrays of the port's shapes, and nothing writes the inputs meanwhile.

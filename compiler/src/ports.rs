@@ -1,16 +1,43 @@
 //! The steps of a program that are served from outside it: the embedder's functions, the feeds, the seed, and the
 //! programs of other devices.
 
-mod region;
-mod session;
-
-pub(crate) use region::{Region, Regions};
-pub(crate) use session::{Run, Session};
-
-use crate::api::{CallContext, HostResult};
 use hlojit_ir::{ArrayMut, ArrayRef, ArrayShape, Instruction, Position};
 use std::fmt;
+use std::str::Utf8Error;
 use std::sync::Arc;
+
+/// The outcome of a function that a run calls. An error stops every device, and becomes the run's.
+pub type HostResult = Result<(), Box<dyn std::error::Error + Send + Sync>>;
+
+/// What the function of a custom call knows beside its arrays. See [`Options::custom_call`](crate::Options::custom_call).
+#[derive(Debug)]
+pub struct CallContext<'a> {
+    pub(crate) config: &'a [u8],
+    pub(crate) replica: usize,
+    pub(crate) partition: usize,
+}
+
+impl<'a> CallContext<'a> {
+    /// The instruction's `backend_config` as text, unless it is binary.
+    pub fn config(&self) -> Result<&'a str, Utf8Error> {
+        str::from_utf8(self.config)
+    }
+
+    /// The instruction's `backend_config`: a string without its quotes and escapes, `{...}` as written, or nothing.
+    pub fn config_bytes(&self) -> &'a [u8] {
+        self.config
+    }
+
+    /// The replica that makes the call.
+    pub fn replica(&self) -> usize {
+        self.replica
+    }
+
+    /// The partition that makes the call, or in a placed module the place of the device in its set.
+    pub fn partition(&self) -> usize {
+        self.partition
+    }
+}
 
 pub(crate) type HostError = Box<dyn std::error::Error + Send + Sync>;
 
@@ -33,7 +60,8 @@ pub(crate) enum Service {
         function: CustomCall,
         config: Vec<u8>,
     },
-    Region(Arc<Region>),
+    /// Runs the program's mesh of this number.
+    ShardMap(usize),
     Infeed,
     Outfeed,
     /// Gives a Philox key and counter, `u64[3]`, whose stream no other draw of the run shares.
@@ -53,15 +81,6 @@ pub(crate) struct Port {
 }
 
 impl Port {
-    /// The stack that generated code takes behind this port.
-    pub fn stack_bytes(&self) -> usize {
-        if let Service::Region(region) = &self.service { region.stack_bytes() } else { 0 }
-    }
-
-    pub fn has_control_flow(&self) -> bool {
-        matches!(&self.service, Service::Region(region) if region.has_control_flow())
-    }
-
     pub fn new<'a>(
         instruction: &Instruction,
         service: Service,
