@@ -6,6 +6,7 @@
 mod aliasing;
 pub mod annotation;
 mod array;
+mod builder;
 mod element;
 mod element_ref;
 mod error;
@@ -25,6 +26,7 @@ mod verify;
 pub use aliasing::{Alias, Aliasing, Donation, Donor, ParameterPart, TuplePath};
 pub use annotation::Annotation;
 pub use array::{Array, ArrayError, ArrayMut, ArrayRef, Element, pool};
+pub use builder::Builder;
 pub use element::{ElementKind, ElementType, FloatFormat, Specials};
 pub use element_ref::{ElementRef, coordinates};
 pub use error::{Diagnostic, DiagnosticKind, Position};

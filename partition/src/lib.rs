@@ -4,7 +4,6 @@
 
 #![forbid(unsafe_code)]
 
-mod builder;
 mod placement;
 mod shard_map;
 

@@ -6,7 +6,7 @@
 use super::accuracy::{Accuracy, accuracies, any, is_control};
 use super::finding::gives_floats;
 use hlojit_ir::op::CustomCall;
-use hlojit_ir::{Annotation, Computation, ElementType, Instruction, InstructionId, Module, Op, Shape};
+use hlojit_ir::{Annotation, Builder, Computation, ElementType, Instruction, InstructionId, Module, Op, Shape};
 use std::collections::HashSet;
 
 /// The target of the probes. The `backend_config` of each is the number of its site.
@@ -103,23 +103,19 @@ pub fn probed(module: &Module, flags: &[bool]) -> Module {
 }
 
 fn with_probes(computation: &Computation, flags: &mut impl Iterator<Item = (usize, bool)>) -> Computation {
-    let (mut instructions, mut new_ids) = (Vec::new(), Vec::new());
+    let mut builder = Builder::default();
+    let mut new_ids = Vec::new();
     for (instruction, (site, is_probed)) in computation.instructions.iter().zip(flags) {
         // Everything gets a new name, so that none is taken.
         let mut copy = Instruction { name: format!("site.{site}").into(), ..instruction.clone() };
         copy.operands.iter_mut().chain(&mut copy.control_predecessors).for_each(|id| *id = new_ids[id.0 as usize]);
-        let id = InstructionId(instructions.len() as u32);
+        let id = builder.push(copy);
         new_ids.push(id);
-        instructions.push(copy);
-        instructions.extend(is_probed.then(|| probe(site, id, instruction)));
+        if is_probed {
+            builder.push(probe(site, id, instruction));
+        }
     }
-    Computation {
-        name: computation.name.clone(),
-        instructions,
-        parameters: computation.parameters.iter().map(|id| new_ids[id.0 as usize]).collect(),
-        root: new_ids[computation.root.0 as usize],
-        position: computation.position,
-    }
+    builder.finish(computation, new_ids[computation.root.0 as usize])
 }
 
 fn probe(site: usize, operand: InstructionId, original: &Instruction) -> Instruction {
@@ -131,13 +127,6 @@ fn probe(site: usize, operand: InstructionId, original: &Instruction) -> Instruc
         has_side_effect: true,
         computations: Vec::new(),
     };
-    Instruction {
-        name: format!("probe.{site}").into(),
-        shape: Shape::Tuple(Vec::new()),
-        op: Op::CustomCall(call.into()),
-        operands: [operand].into_iter().collect(),
-        control_predecessors: Vec::new(),
-        annotations: Vec::new(),
-        position: original.position,
-    }
+    let op = Op::CustomCall(call.into());
+    Instruction::new(format!("probe.{site}"), Shape::Tuple(Vec::new()), op, &[operand], original.position)
 }

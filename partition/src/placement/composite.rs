@@ -6,8 +6,7 @@ use super::catalogue::Catalogue;
 use super::error::cited;
 use super::facts::{Facts, inputs};
 use super::{PlacementError, Result, Seat};
-use crate::builder::Builder;
-use hlojit_ir::{Computation, Instruction, InstructionId, Op};
+use hlojit_ir::{Builder, Computation, Instruction, InstructionId, Op};
 use rustc_hash::FxHashMap;
 
 /// The entry computation with every instruction on one device.
@@ -122,7 +121,7 @@ impl Copier<'_> {
         *self.packs.entry(id).or_insert_with(|| {
             self.drafts.push(Draft { seat: Seat { device, is_loose: true }, stays: false });
             let tuple = self.builder.tuple(origin, &copies);
-            self.builder.rename(tuple, format!("{}/Packed", origin.name));
+            self.builder[tuple].name = format!("{}/Packed", origin.name).into();
             tuple
         })
     }

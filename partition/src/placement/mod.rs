@@ -72,7 +72,7 @@ pub fn place(module: &Module, devices: &DeviceSet, registered: &[&str]) -> Resul
         && placed_entry[placed_entry.root].shape.matches(&entry[entry.root].shape);
     let aliasing = if keeps_signature { module.aliasing.clone() } else { Default::default() };
     Ok(Placed {
-        module: Module { aliasing, ..crate::builder::with_entry(module, placed_entry) },
+        module: Module { aliasing, ..module.with_entry(placed_entry) },
         devices: catalogue.devices.iter().map(ToString::to_string).collect(),
         tasks: catalogue.tasks(),
         seats,

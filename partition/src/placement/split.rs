@@ -7,8 +7,7 @@
 use super::facts::Facts;
 use super::schedule::{Need, Schedule};
 use super::{Placed, Result};
-use crate::builder::{Builder, with_entry};
-use hlojit_ir::{Aliasing, Instruction, InstructionId, Module, Op, Shape};
+use hlojit_ir::{Aliasing, Builder, Instruction, InstructionId, Module, Op, Shape};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -89,7 +88,7 @@ impl Program {
         let own_pair = |(own, argument)| Some((own, *own_results.get(aliased.get(argument)?)?));
         let aliasing = Aliasing::of_places(&entry, self.arguments.iter().enumerate().filter_map(own_pair));
         Some(Part {
-            module: Module { aliasing, ..with_entry(whole, entry) },
+            module: Module { aliasing, ..whole.with_entry(entry) },
             arguments: self.arguments,
             results: self.results,
         })
@@ -135,7 +134,7 @@ impl Splitter<'_> {
         let (origin, builder) = (&self.schedule.entry[id], &mut self.programs[device].builder);
         let op = self.receipts[&need].clone();
         let local = builder.derive(origin, op, &[], if is_value { origin.shape.clone() } else { Shape::Token });
-        builder.rename(local, origin.name.to_string());
+        builder[local].name = origin.name.clone();
         self.locals.insert(need, local);
         local
     }

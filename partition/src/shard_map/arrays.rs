@@ -1,9 +1,8 @@
 //! Cuts whole arrays into the parts that devices see, and joins those again.
 
 use super::attributes::Border;
-use crate::builder::Builder;
 use hlojit_ir::op::{Collective, CollectiveKind, SliceRange};
-use hlojit_ir::{Array, Diagnostic, Dims, ElementType, Instruction, InstructionId, Op, Shape};
+use hlojit_ir::{Array, Builder, Diagnostic, Dims, ElementType, Instruction, InstructionId, Op, Shape};
 use std::sync::Arc;
 
 /// One array that crosses a border.

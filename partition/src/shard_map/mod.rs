@@ -8,9 +8,10 @@ mod arrays;
 mod attributes;
 mod pattern;
 
-use crate::builder::Builder;
 use arrays::Crossing;
-use hlojit_ir::{Aliasing, Computation, ComputationId, Diagnostic, Instruction, InstructionId, Module, Op, Shape};
+use hlojit_ir::{
+    Aliasing, Builder, Computation, ComputationId, Diagnostic, Instruction, InstructionId, Module, Op, Shape,
+};
 pub use pattern::is_border;
 use pattern::{Region, Role, Roles};
 use std::borrow::Cow;

@@ -5,8 +5,8 @@ use super::value::{Bounded, Sizes};
 use crate::graph::Origin;
 use hlojit_ir::op::{BinaryOp, Comparison, Direction};
 use hlojit_ir::{
-    Array, ArrayShape, Computation, ComputationId, Dims, ElementType, Instruction, InstructionId as Id, Module, Op,
-    Shape,
+    Array, ArrayShape, Builder, Computation, ComputationId, Dims, ElementType, Instruction, InstructionId as Id,
+    Module, Op, Shape,
 };
 use std::sync::Arc;
 
@@ -15,26 +15,18 @@ pub(super) struct Emitter<'a> {
     pub expansion: &'a mut Expansion,
     /// The instruction of `source` that is being expanded.
     pub origin: Origin,
-    pub instructions: Vec<Instruction>,
+    pub builder: Builder,
     origins: Vec<Origin>,
 }
 
 impl<'a> Emitter<'a> {
     pub fn new(source: &'a Module, expansion: &'a mut Expansion, origin: Origin) -> Self {
-        Self { source, expansion, origin, instructions: Vec::new(), origins: Vec::new() }
+        Self { source, expansion, origin, builder: Builder::default(), origins: Vec::new() }
     }
 
     /// Adds the computation to the module.
     pub fn finish(self, name: &str, root: Id) -> ComputationId {
-        let (instructions, position) = (self.instructions, self.source[self.origin.0].position);
-        let mut computation = Computation { name: name.into(), instructions, parameters: Vec::new(), root, position };
-        let numbered = |(id, instruction): (Id, &Instruction)| match instruction.op {
-            Op::Parameter(number) => Some((number, id)),
-            _ => None,
-        };
-        let mut parameters: Vec<_> = computation.iter().filter_map(numbered).collect();
-        parameters.sort_unstable();
-        computation.parameters = parameters.into_iter().map(|(_, id)| id).collect();
+        let computation = Computation { name: name.into(), ..self.builder.finish(&self.source[self.origin.0], root) };
         self.expansion.module.computations.push(computation);
         self.expansion.origins.push(self.origins);
         ComputationId(self.expansion.origins.len() as u32 - 1)
@@ -46,17 +38,8 @@ impl<'a> Emitter<'a> {
 
     pub fn emit(&mut self, op: Op, operands: &[Id], shape: Shape) -> Id {
         let Instruction { name, position, .. } = self.current();
-        self.instructions.push(Instruction {
-            name: name.clone(),
-            shape,
-            op,
-            operands: operands.into(),
-            control_predecessors: Vec::new(),
-            annotations: Vec::new(),
-            position: *position,
-        });
         self.origins.push(self.origin);
-        Id(self.instructions.len() as u32 - 1)
+        self.builder.push(Instruction::new(name.clone(), shape, op, operands, *position))
     }
 
     /// An op whose result has the element type of its first operand.
@@ -65,7 +48,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn shape(&self, id: Id) -> &Shape {
-        &self.instructions[id.0 as usize].shape
+        self.builder.shape(id)
     }
 
     pub fn array_shape(&self, id: Id) -> &ArrayShape {
@@ -77,7 +60,7 @@ impl<'a> Emitter<'a> {
     }
 
     pub fn tuple(&mut self, parts: &[Id]) -> Id {
-        self.emit(Op::Tuple, parts, Shape::Tuple(parts.iter().map(|&part| self.shape(part).clone()).collect()))
+        self.emit(Op::Tuple, parts, self.builder.tuple_shape(parts))
     }
 
     pub fn element(&mut self, tuple: Id, index: usize) -> Id {

@@ -172,7 +172,7 @@ impl Emitter<'_> {
     /// The current instruction at its bounds, with a new op and operands.
     fn restate(&mut self, op: Op, operands: &[InstructionId]) -> InstructionId {
         let id = self.emit(op, operands, static_shape(&self.current().shape));
-        self.instructions[id.0 as usize].annotations.clone_from(&self.source[self.origin.0][self.origin.1].annotations);
+        self.builder[id].annotations.clone_from(&self.source[self.origin.0][self.origin.1].annotations);
         id
     }
 

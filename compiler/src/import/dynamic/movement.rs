@@ -20,7 +20,7 @@ impl Emitter<'_> {
     /// A size that the program gives. A constant at the bound is how a program makes an axis static.
     fn stated_size(&mut self, size: &Value, bound: usize) -> Option<Id> {
         let size = self.bounded(size).data;
-        let is_bound = matches!(&self.instructions[size.0 as usize].op,
+        let is_bound = matches!(&self.builder[size].op,
             Op::Constant(Some(arrays)) if arrays[0].bytes() == (bound as i32).to_ne_bytes());
         (!is_bound).then(|| self.resized(size, &[], bound))
     }
