@@ -113,14 +113,8 @@ pub fn any(op: &Op, flags: &[bool]) -> bool {
 
 /// Whether the op is approximated, and not correctly rounded.
 fn is_function(op: &Op) -> bool {
-    use UnaryOp::*;
     match op {
-        Op::Unary(op) => match op {
-            Acos | Acosh | Asin | Asinh | Atan | Atanh | Cbrt | Cos | Cosh | Erf | Exp | Exp2 | Expm1 | Log | Log1p
-            | Log2 | Logistic | Rsqrt | Sin | Sinh | Tan | Tanh => true,
-            Abs | Ceil | Clz | Floor | Imag | IsFinite | Negate | Not | Popcnt | Real | RoundAwayFromZero
-            | RoundToEven | Sign | Sqrt => false,
-        },
+        Op::Unary(op) => op.is_approximate(),
         op => matches!(op, Op::Binary(BinaryOp::Atan2 | BinaryOp::Power)),
     }
 }

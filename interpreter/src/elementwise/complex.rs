@@ -58,9 +58,7 @@ pub fn unary(op: UnaryOp, z: Complex64) -> Complex64 {
         Sqrt => sqrt(z),
         Tan => over_i(tanh(times_i(z))),
         Tanh => tanh(z),
-        Cbrt | Ceil | Clz | Erf | Floor | IsFinite | Not | Popcnt | RoundAwayFromZero | RoundToEven => {
-            unreachable!("the verifier refuses {} of complex numbers", op.name())
-        }
+        _ => unreachable!("the verifier refuses {} of complex numbers", op.name()),
     }
 }
 

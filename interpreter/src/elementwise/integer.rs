@@ -15,11 +15,7 @@ pub fn unary(op: UnaryOp, operand: Scalar) -> i128 {
         Not => !x,
         Popcnt => operand.bits.count_ones().into(),
         Sign => x.signum(),
-        Acos | Acosh | Asin | Asinh | Atan | Atanh | Cbrt | Ceil | Cos | Cosh | Erf | Exp | Exp2 | Expm1 | Log2
-        | Floor | Imag | IsFinite | Real | Log | Log1p | Logistic | RoundAwayFromZero | RoundToEven | Rsqrt | Sin
-        | Sinh | Sqrt | Tan | Tanh => {
-            unreachable!("the verifier refuses {} of integers", op.name())
-        }
+        _ => unreachable!("the verifier refuses {} of integers", op.name()),
     }
 }
 

@@ -8,22 +8,13 @@ use crate::{ArrayShape, ComputationId, ElementKind, ElementType, Shape};
 use std::cmp::Ordering;
 
 pub(super) fn unary(site: Site, op: UnaryOp) -> Result {
-    use UnaryOp::*;
     let [operand] = site.arrays()?;
-    let same = operand.element;
-    let (types, element) = match op {
-        Abs => (Types::SignedNumbers, same.part()),
-        Sign => (Types::SignedNumbers, same),
-        Negate => (Types::Numbers, same),
-        Not => (Types::Logical, same),
-        Clz | Popcnt => (Types::Integers, same),
-        Real | Imag => (Types::Inexact, same.part()),
-        IsFinite => (Types::Floats, ElementType::Pred),
-        Cbrt | Ceil | Erf | Floor | RoundAwayFromZero | RoundToEven => (Types::Floats, same),
-        Acos | Acosh | Asin | Asinh | Atan | Atanh | Cos | Cosh | Exp | Exp2 | Expm1 | Log | Log1p | Log2
-        | Logistic | Rsqrt | Sin | Sinh | Sqrt | Tan | Tanh => (Types::Inexact, same),
+    op.operand_types().check(operand)?;
+    let element = match op {
+        UnaryOp::Abs | UnaryOp::Real | UnaryOp::Imag => operand.element.part(),
+        UnaryOp::IsFinite => ElementType::Pred,
+        _ => operand.element,
     };
-    types.check(operand)?;
     Ok(Shape::array(element, &operand.dims))
 }
 

@@ -27,6 +27,8 @@ pub(crate) use bounds::check_shape;
 pub(crate) use indexing::{GATHER, IndexingNames, SCATTER};
 pub(crate) use require;
 
+pub(crate) use rules::Types;
+
 use crate::{Computation, Diagnostic, DiagnosticKind, ElementType, Op, Position, Shape};
 use site::Site;
 use std::fmt;

@@ -6,7 +6,7 @@ use crate::{ArrayShape, Dims, ElementKind, ElementType};
 
 /// A family of element types that an op accepts.
 #[derive(Clone, Copy)]
-pub(super) enum Types {
+pub(crate) enum Types {
     Any,
     Numbers,
     SignedNumbers,
@@ -20,7 +20,7 @@ pub(super) enum Types {
 }
 
 impl Types {
-    pub fn check(self, array: &ArrayShape) -> Result<()> {
+    pub(super) fn check(self, array: &ArrayShape) -> Result<()> {
         let element = array.element;
         let pred = element == ElementType::Pred;
         let (accepted, family) = match self {

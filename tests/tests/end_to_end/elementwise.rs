@@ -222,3 +222,16 @@ fn division_by_a_constant_is_exact() {
         Test::new(module).values(Values::Extreme).assert_matches_interpreter();
     }
 }
+
+/// The declaration of a function is all that the verifier reads, so this finds one that promises more than is written.
+#[test]
+fn each_unary_function_runs_on_each_kind_of_element_that_it_is_declared_for() {
+    for op in hlojit_ir::op::UnaryOp::ALL {
+        let texts = ["pred", "s32", "f64", "c128"].map(|ty| format!("x = {ty}[] parameter(0)\n y = {}(x)", op.name()));
+        let valid = Vec::from_iter(texts.iter().filter(|text| hlojit::Module::parse(text).is_ok()));
+        assert!(!valid.is_empty(), "{} takes nothing", op.name());
+        for text in valid {
+            Test::new(text).tolerance(Tolerance::new(1e-12, 1e-12)).assert_matches_interpreter();
+        }
+    }
+}

@@ -68,8 +68,6 @@ fn unary(op: UnaryOp, z: Complex) -> Complex {
         Tan => functions::tanh(z.times_i()).over_i(),
         Tanh => functions::tanh(z),
         Abs | Imag | Negate | Real => unreachable!("{} is imported without widening", op.name()),
-        Cbrt | Ceil | Clz | Erf | Floor | IsFinite | Not | Popcnt | RoundAwayFromZero | RoundToEven => {
-            unreachable!("the verifier refuses {} of complex numbers", op.name())
-        }
+        _ => unreachable!("the verifier refuses {} of complex numbers", op.name()),
     }
 }
