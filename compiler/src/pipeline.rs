@@ -1,7 +1,7 @@
 //! From a verified module to native code.
 
 use crate::codegen::{Backend, CodegenError, Effort, MachineCode, Role, Workspace};
-use crate::fusion::{Kernel, Outlined, Plan, Step};
+use crate::fusion::{Kernel, Outlined, Schedule, Step};
 use crate::graph::{Callback, Graph, RegionId};
 use crate::import::Outside;
 use crate::loops::KernelId;
@@ -47,49 +47,50 @@ impl From<CodegenError> for CompileError {
 }
 
 /// The first half of [`compile`], which ends with fusion.
-pub(crate) fn steps(module: &Module, settings: &Settings) -> Result<(Graph, Plan, Outside), CompileError> {
+pub(crate) fn steps(module: &Module, settings: &Settings) -> Result<(Graph, Schedule, Outside), CompileError> {
     let (graph, outside) = import::import(module, settings)?;
     verify_after("import", || graph.verify())?;
     let graph = rewrite::rewrite(graph, settings.passes, settings.target);
     let graph = Graph { aliased_results: module.aliased_results(), ..graph };
     verify_after("rewrite", || graph.verify())?;
-    let plan = fusion::fuse(&graph, settings.passes);
-    verify_after("fusion", || plan.verify(&graph))?;
-    Ok((graph, plan, outside))
+    let schedule = fusion::fuse(&graph, settings.passes);
+    verify_after("fusion", || schedule.verify(&graph))?;
+    Ok((graph, schedule, outside))
 }
 
 pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, Listings), CompileError> {
-    let (graph, plan, Outside { ports, shard_maps }) = steps(module, settings)?;
+    let (graph, schedule, Outside { ports, shard_maps }) = steps(module, settings)?;
     let (meshes, mut listings) = compile_meshes(&shard_maps, settings)?;
     let inner_programs = || meshes.iter().map(|mesh| &mesh.program);
-    let routines = Routines::new(&graph, &plan, settings.target, |port| match ports[port].service {
+    let routines = Routines::new(&graph, &schedule, settings.target, |port| match ports[port].service {
         Service::ShardMap(mesh) => meshes[mesh].scratch_bytes(),
         _ => 0,
     });
 
-    let memory = memory::plan(&graph, &plan, settings.passes);
+    let memory = memory::plan(&graph, &schedule, settings.passes);
     let mesh_table_bytes = inner_programs().map(|program| program.table_bytes).sum();
-    let budget = Budget::new(module, &graph, &plan, &memory, &routines, mesh_table_bytes, settings);
+    let budget = Budget::new(module, &graph, &schedule, &memory, &routines, mesh_table_bytes, settings);
     budget.check_before_lowering()?;
-    verify_after("memory", || memory.verify(&graph, &plan))?;
+    verify_after("memory", || memory.verify(&graph, &schedule))?;
 
-    let (backend, sections) = (Backend::new()?, settings.profiling.then(|| Sections::of(module, &graph, &plan)));
-    let (functions, arena_bytes) = generate(&graph, &plan, &memory, &routines, sections.as_ref(), &backend, settings)?;
+    let (backend, sections) = (Backend::new()?, settings.profiling.then(|| Sections::of(module, &graph, &schedule)));
+    let (functions, arena_bytes) =
+        generate(&graph, &schedule, &memory, &routines, sections.as_ref(), &backend, settings)?;
     budget.check_after_lowering(arena_bytes)?;
     let inner_stack_bytes = inner_programs().map(|program| program.stack_bytes).max().unwrap_or(0);
-    let stack_bytes = stack_bytes(&plan, &functions) + inner_stack_bytes;
+    let stack_bytes = stack_bytes(&schedule, &functions) + inner_stack_bytes;
     if stack_bytes > MAX_STACK_BYTES {
         let message = format!("the code needs {stack_bytes} bytes of stack, and the limit is {MAX_STACK_BYTES}");
         return Err(Diagnostic::unsupported(module.entry_computation().position, message).into());
     }
 
-    let has_control_flow = plan.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
+    let has_control_flow = schedule.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
         || inner_programs().any(|program| program.has_control_flow);
     if settings.wants_listings {
         let plans = [
             ("graph.txt", graph.listing(module)),
-            ("kernels.txt", plan.listing(&graph)),
-            ("memory.txt", memory.listing(&graph, &plan)),
+            ("kernels.txt", schedule.listing(&graph)),
+            ("memory.txt", memory.listing(&graph, &schedule)),
         ];
         listings.extend(plans.into_iter().chain(function_listings(&functions)).map(|(file, text)| (file.into(), text)));
     }
@@ -143,35 +144,37 @@ fn verify_after(pass: &str, verify: impl FnOnce() -> Result<(), String>) -> Resu
 /// Also returns the size of the arena.
 fn generate(
     graph: &Graph,
-    plan: &Plan,
+    schedule: &Schedule,
     memory: &MemoryPlan,
     routines: &Routines,
     sections: Option<&Sections>,
     backend: &Backend,
     settings: &Settings,
 ) -> Result<(Vec<MachineCode>, usize), CodegenError> {
-    let tilings: PrimaryMap<KernelId, _> = plan.kernels.iter().map(Tiling::plan).collect();
+    let tilings: PrimaryMap<KernelId, _> = schedule.kernels.iter().map(Tiling::plan).collect();
     let callbacks: IndexSet<Callback, FxBuildHasher> = routines.callbacks().cloned().collect();
     let ids = callbacks.iter().cloned().zip((tilings.len()..).map(KernelId::new)).collect();
     let first_outlined = KernelId::new(tilings.len() + callbacks.len());
     let callees =
         Callees { tilings: &tilings, routines, callbacks: &ids, first_outlined, sections, threads: settings.threads };
-    let work_area = WorkArea::new(graph, plan, memory, &tilings, routines, settings.threads);
+    let work_area = WorkArea::new(graph, schedule, memory, &tilings, routines, settings.threads);
     let folds = settings.passes.has(Pass::Folding);
-    let lower_steps = |outlined| lower_entry(graph, plan, memory, &callees, &work_area, outlined, folds);
+    let lower_steps = |outlined| lower_entry(graph, schedule, memory, &callees, &work_area, outlined, folds);
 
     // The entry function is usually the largest, so it is started first.
     let mut jobs = vec![Job::Entry];
-    jobs.extend(plan.kernels.iter().zip(tilings.values()).map(|(kernel, tiling)| Job::Kernel(kernel, tiling)));
+    jobs.extend(schedule.kernels.iter().zip(tilings.values()).map(|(kernel, tiling)| Job::Kernel(kernel, tiling)));
     jobs.extend(callbacks.iter().map(Job::Callback));
-    jobs.extend(plan.outlined.iter().map(Job::Outlined));
+    jobs.extend(schedule.outlined.iter().map(Job::Outlined));
     let threads = settings.threads * settings.replicas * settings.partitions;
     let mut functions = parallel::map(jobs.len(), threads, |number, workspace: &mut Workspace| {
         let (function, role, effort) = match jobs[number] {
             Job::Entry => (lower_steps(None), Role::Entry, Effort::High),
             Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, folds), Role::Kernel, Effort::High),
             Job::Callback(callback) => (lower_callback(callback, folds), Role::Kernel, Effort::High),
-            Job::Outlined(outlined) => (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, plan, outlined)),
+            Job::Outlined(outlined) => {
+                (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, schedule, outlined))
+            }
         };
         backend.compile(function, role, effort, settings.wants_listings, workspace)
     });
@@ -193,19 +196,19 @@ fn has_regions(graph: &Graph, step: &Step) -> bool {
 }
 
 /// A long program's code that runs once in a call takes thousands of times longer to compile than to run.
-fn effort_for(graph: &Graph, plan: &Plan, Outlined { region, steps }: &Outlined) -> Effort {
+fn effort_for(graph: &Graph, schedule: &Schedule, Outlined { region, steps }: &Outlined) -> Effort {
     let has_control = |step| has_regions(graph, step);
-    let runs_once = *region == RegionId::ENTRY && !plan.steps[*region][steps.clone()].iter().any(has_control);
+    let runs_once = *region == RegionId::ENTRY && !schedule.steps[*region][steps.clone()].iter().any(has_control);
     if runs_once { Effort::Low } else { Effort::High }
 }
 
 /// The most stack that a run's frames take at once: the entry function's, that of an outlined function for each
 /// region that has any, and a kernel's.
-fn stack_bytes(plan: &Plan, functions: &[MachineCode]) -> usize {
+fn stack_bytes(schedule: &Schedule, functions: &[MachineCode]) -> usize {
     let largest = |functions: &[MachineCode]| functions.iter().map(|code| code.frame_bytes).max().unwrap_or(0);
     let (entry, others) = functions.split_last().expect("there is an entry function");
-    let (kernels, outlined) = others.split_at(others.len() - plan.outlined.len());
-    let nested: usize = plan.outlined_in.values().map(|numbers| largest(&outlined[numbers.clone()])).sum();
+    let (kernels, outlined) = others.split_at(others.len() - schedule.outlined.len());
+    let nested: usize = schedule.outlined_in.values().map(|numbers| largest(&outlined[numbers.clone()])).sum();
     entry.frame_bytes + nested + largest(kernels)
 }
 

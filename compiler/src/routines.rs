@@ -1,6 +1,6 @@
 //! Plans the calls to the runtime that fusion has left. Until then, a product or a convolution is only a description.
 
-use crate::fusion::Plan;
+use crate::fusion::Schedule;
 use crate::graph::{Callback, Graph, Library, Op, Operation};
 use hlojit_runtime::{Convolution, Fft, HostStep, Matmul, Routine, Target};
 use indexmap::IndexMap;
@@ -13,7 +13,7 @@ pub(crate) struct Routines(IndexMap<Library, Option<Box<dyn Routine>>, FxBuildHa
 
 impl Routines {
     /// `port_scratch` gives the bytes of scratch memory that a port takes.
-    pub fn new(graph: &Graph, plan: &Plan, target: Target, port_scratch: impl Fn(usize) -> usize) -> Self {
+    pub fn new(graph: &Graph, schedule: &Schedule, target: Target, port_scratch: impl Fn(usize) -> usize) -> Self {
         let plan_routine = |call: &Library| -> Option<Box<dyn Routine>> {
             Some(match &call.operation {
                 Operation::Matmul(shape) => Box::new(Matmul::new(shape.clone(), target)),
@@ -24,7 +24,7 @@ impl Routines {
             })
         };
         let mut routines = IndexMap::default();
-        for step in plan.steps.values().flatten() {
+        for step in schedule.steps.values().flatten() {
             if let Op::Library(call) = &graph.nodes[step.root].op {
                 routines.entry(call.clone()).or_insert_with_key(plan_routine);
             }

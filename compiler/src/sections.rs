@@ -1,6 +1,6 @@
 //! What a profile times: each kernel and runtime call, and each run of steps on small arrays between them.
 
-use crate::fusion::{Action, Plan, Step};
+use crate::fusion::{Action, Schedule, Step};
 use crate::graph::{Combiner, Graph, NodeId, Op};
 use cranelift_entity::EntityRef;
 use hlojit_ir::{Module, Op as Hlo, Provenance};
@@ -27,15 +27,16 @@ pub(crate) struct Sections {
 }
 
 impl Sections {
-    pub fn of(module: &Module, graph: &Graph, plan: &Plan) -> Self {
-        let (mut sections, provenance) = (Self::default(), Provenance::of(module));
+    pub fn of(module: &Module, graph: &Graph, schedule: &Schedule) -> Self {
+        let mut sections = Self::default();
+        let provenance = Provenance::of(module);
         // Control flow ends a section, since the steps inside it start their own.
         let continues = |a: &Step, b: &Step| {
             is_small(graph, a) && is_small(graph, b) && graph.nodes[a.root].op.regions().is_empty()
         };
-        for steps in plan.steps.values().flat_map(|steps| steps.chunk_by(continues)) {
+        for steps in schedule.steps.values().flat_map(|steps| steps.chunk_by(continues)) {
             sections.starts.insert(steps[0].root, sections.list.len());
-            sections.list.push(Section::of(module, &provenance, graph, plan, steps));
+            sections.list.push(Section::of(module, &provenance, graph, schedule, steps));
         }
         sections
     }
@@ -47,18 +48,24 @@ pub(crate) fn is_small(graph: &Graph, step: &Step) -> bool {
 }
 
 /// The last reduction or mathematical function of a step, or else its last operation.
-fn main_op<'a>(graph: &'a Graph, plan: &'a Plan, step: &Step) -> &'a Op {
+fn main_op<'a>(graph: &'a Graph, schedule: &'a Schedule, step: &Step) -> &'a Op {
     let last = &graph.nodes[step.root].op;
     let Action::Kernel { kernel, .. } = step.action else { return last };
-    let kernel = &plan.kernels[kernel.index()];
+    let kernel = &schedule.kernels[kernel.index()];
     let mut ops = kernel.stages.iter().map(|stage| &kernel.nodes[stage.root].op);
     ops.rfind(|op| op.is_head() || matches!(op, Op::Math(_))).unwrap_or(last)
 }
 
 impl Section {
     /// Sums up one step, or a run of small ones.
-    pub fn of(module: &Module, provenance: &Provenance<'_>, graph: &Graph, plan: &Plan, steps: &[Step]) -> Self {
-        let name = if is_small(graph, &steps[0]) { "small arrays" } else { main_op(graph, plan, &steps[0]).name() };
+    pub fn of(
+        module: &Module,
+        provenance: &Provenance<'_>,
+        graph: &Graph,
+        schedule: &Schedule,
+        steps: &[Step],
+    ) -> Self {
+        let name = if is_small(graph, &steps[0]) { "small arrays" } else { main_op(graph, schedule, &steps[0]).name() };
         let mut section = Self { name, ..Self::default() };
         steps.iter().for_each(|step| section.include(module, provenance, graph, step));
         section.instructions.sort_unstable();
@@ -85,7 +92,8 @@ impl Section {
                 let is_part = matches!(nodes[id].op, Op::View(_) | Op::DynamicSlice | Op::Gather(_));
                 let most = if is_part { most.min(nodes[id].count()) } else { most };
                 for &input in nodes[id].inputs.iter().filter(|_| !is_control) {
-                    let (whole, part) = (nodes[input].bytes(), most.saturating_mul(nodes[input].element.size()));
+                    let whole = nodes[input].bytes();
+                    let part = most.saturating_mul(nodes[input].element.size());
                     bytes_read
                         .entry(nodes.backing(input))
                         .and_modify(|bytes| *bytes = whole.min(bytes.saturating_add(part)));
@@ -103,7 +111,8 @@ impl Section {
 
 /// A mathematical function counts as one operation, and a routine other than a product as none.
 fn flops(module: &Module, graph: &Graph, id: NodeId) -> usize {
-    let (node, (computation, instruction)) = (&graph.nodes[id], graph.origins[id]);
+    let node = &graph.nodes[id];
+    let (computation, instruction) = graph.origins[id];
     let instruction = &module[computation][instruction];
     let operand = |number: usize| module[computation][instruction.operands[number]].shape.leaves()[0];
     let product = |terms: usize| instruction.shape.leaves()[0].element_count().saturating_mul(2 * terms);

@@ -75,7 +75,8 @@ impl Device<'_> {
     }
 
     fn purpose(&self, collective: &Collective, groups: &[Vec<usize>]) -> Purpose {
-        let (axis, combiner) = (collective.kind.axis(), collective.kind.combiner());
+        let axis = collective.kind.axis();
+        let combiner = collective.kind.combiner();
         let steps = combiner.iter().flat_map(|&id| &self.module[id].instructions);
         let combiner = steps.map(|step| (step.op.clone(), step.operands.to_vec())).collect();
         let mut groups = groups.to_vec();
@@ -111,7 +112,8 @@ impl Device<'_> {
                 Ok(operands)
             }
             TransferKind::RecvDone => {
-                let (Route { channel, sources, .. }, count) = (route()?, instruction.shape.leaves().len());
+                let Route { channel, sources, .. } = route()?;
+                let count = instruction.shape.leaves().len();
                 match sources[self.id] {
                     Some(source) if count > 0 => {
                         self.rendezvous.receive(self.id, instruction, label(source, channel, count))

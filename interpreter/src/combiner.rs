@@ -1,9 +1,9 @@
 //! Calls to a computation from scalars to scalars, such as the body of a reduction or a comparator.
 
+use crate::analysis::Step;
 use crate::device::Device;
 use crate::elementwise::Function;
 use crate::error::Result;
-use crate::plan::Step;
 use crate::scalar::Scalar;
 use crate::tensor::Tensor;
 use crate::value::Value;

@@ -1,13 +1,13 @@
 //! One device's walk through computations: control flow, tuples and tokens.
 
 use crate::Options;
+use crate::analysis::{Analysis, Step};
 use crate::elementwise::Function;
 use crate::error::{Cause, Result};
 use crate::host::Host;
 use crate::observe::{Passage, Scope, arrays};
 use crate::ops::sort::top_k;
 use crate::ops::sparse;
-use crate::plan::{Plan, Step};
 use crate::rendezvous::Rendezvous;
 use crate::tensor::Tensor;
 use crate::value::Value;
@@ -18,7 +18,7 @@ use std::mem::take;
 
 pub struct Device<'a> {
     pub module: &'a Module,
-    plans: &'a [Plan],
+    analyses: &'a [Analysis],
     pub options: &'a Options,
     pub rendezvous: &'a Rendezvous,
     pub routes: Routes<'a>,
@@ -31,13 +31,13 @@ pub struct Device<'a> {
 impl<'a> Device<'a> {
     pub fn new(
         module: &'a Module,
-        plans: &'a [Plan],
+        analyses: &'a [Analysis],
         options: &'a Options,
         rendezvous: &'a Rendezvous,
         id: usize,
     ) -> Self {
         let routes = Routes::new(module, options.replicas, options.partitions);
-        Self { module, plans, options, rendezvous, routes, id, host: Host::new(options, id), time: Cell::new(0) }
+        Self { module, analyses, options, rendezvous, routes, id, host: Host::new(options, id), time: Cell::new(0) }
     }
 
     /// Runs the entry computation.
@@ -51,7 +51,7 @@ impl<'a> Device<'a> {
     }
 
     pub fn steps(&self, id: ComputationId) -> &'a [Step] {
-        &self.plans[id.0 as usize].0
+        &self.analyses[id.0 as usize].0
     }
 
     /// Evaluates a computation out of the observer's sight.

@@ -11,6 +11,7 @@
 
 #![forbid(unsafe_code)]
 
+mod analysis;
 mod collective;
 mod combiner;
 mod device;
@@ -23,7 +24,6 @@ mod host;
 mod index;
 mod observe;
 mod ops;
-mod plan;
 mod rendezvous;
 mod scalar;
 mod shard_map;
@@ -34,12 +34,12 @@ pub use error::Error;
 pub use footprint::peak_bytes;
 pub use observe::{Event, Observer, Passage, Verdict};
 
+use analysis::Analysis;
 use device::Device;
 use error::Cause;
 use hlojit_float_mode::with_default;
 use hlojit_ir::{Array, Module};
 use observe::Scope;
-use plan::Plan;
 use rendezvous::Rendezvous;
 use std::sync::mpsc::Sender;
 use tensor::Tensor;
@@ -111,13 +111,13 @@ fn run_in<'a>(
     hlojit_ir::verify_devices(module, replicas, partitions)?;
     let parameters = arguments.iter().enumerate().map(|(device, arrays)| bind(module, device, arrays));
     let parameters = parameters.collect::<Result<Vec<_>, _>>()?;
-    let plans = module.computations.iter().map(Plan::new).collect::<Result<Vec<_>, _>>()?;
+    let analyses = module.computations.iter().map(Analysis::new).collect::<Result<Vec<_>, _>>()?;
     let rendezvous = Rendezvous::new(arguments.len());
 
     let outcomes = std::thread::scope(|scope| {
         let mut threads = Vec::new();
         for (id, parameters) in parameters.into_iter().enumerate() {
-            let device = Device::new(module, &plans, options, &rendezvous, id);
+            let device = Device::new(module, &analyses, options, &rendezvous, id);
             let observed = scope_of(id);
             let builder = std::thread::Builder::new().stack_size(STACK_BYTES);
             match builder.spawn_scoped(scope, move || device.run(parameters, observed)) {
@@ -147,7 +147,8 @@ fn bind(module: &Module, device: usize, arrays: &[Array]) -> Result<Vec<Value>, 
     for (index, (&(parameter, expected), array)) in leaves.iter().zip(arrays).enumerate() {
         if !expected.matches(array.shape()) {
             let name = parameter.name.clone();
-            let (expected, given) = (Box::new(expected.clone()), Box::new(array.shape().clone()));
+            let expected = Box::new(expected.clone());
+            let given = Box::new(array.shape().clone());
             return Err(Error::from(Cause::ArgumentShape { device, index, name, expected, given }).at(parameter));
         }
     }

@@ -153,7 +153,8 @@ impl Device<'_> {
         operands: Vec<Value>,
         value: Value,
     ) -> Result<Value> {
-        let (operands, results) = (Value::flatten(operands), arrays(&Value::flatten([value.clone()]))?);
+        let operands = Value::flatten(operands);
+        let results = arrays(&Value::flatten([value.clone()]))?;
         match scope.observer.observe(&Event { computation, instruction, results, operands, scope, device: self })? {
             Verdict::Keep => Ok(value),
             Verdict::Replace(arrays) => {

@@ -58,7 +58,8 @@ pub struct Donation {
 impl Aliasing {
     /// The aliases for these places of arguments and results of `entry`.
     pub fn of_places(entry: &Computation, places: impl IntoIterator<Item = (usize, usize)>) -> Self {
-        let (parameters, results) = (parameter_arrays(entry), arrays(&entry[entry.root].shape));
+        let parameters = parameter_arrays(entry);
+        let results = arrays(&entry[entry.root].shape);
         let alias = |(argument, result): (usize, usize)| Alias {
             output: results[result].0.clone(),
             parameter: parameters[argument].0.clone(),
@@ -75,7 +76,8 @@ impl Aliasing {
         if *self == Self::default() {
             return Vec::new();
         }
-        let (parameters, results) = (parameter_arrays(entry), arrays(&entry[entry.root].shape));
+        let parameters = parameter_arrays(entry);
+        let results = arrays(&entry[entry.root].shape);
         let arguments: HashMap<_, _> = parameters.iter().map(|(part, _)| part).zip(0..).collect();
         let outputs: HashMap<_, _> = results.iter().map(|(path, _)| path).zip(0..).collect();
         let aliased = self.aliases.iter().map(|alias| (&alias.parameter, Some(outputs[&alias.output])));

@@ -48,7 +48,9 @@ fn is_separator(character: char) -> bool {
 
 /// The bytes up to the first separator or closing bracket that is outside strings and brackets.
 fn value_length(text: &str) -> usize {
-    let (mut depth, mut quote, mut is_escaped) = (0_usize, None, false);
+    let mut depth = 0_usize;
+    let mut quote = None;
+    let mut is_escaped = false;
     for (at, character) in text.char_indices() {
         match (character, quote) {
             _ if is_escaped => is_escaped = false,

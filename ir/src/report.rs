@@ -21,7 +21,8 @@ pub fn report(file: &str, text: &str, position: Option<Position>, cause: &str) -
     let (before, after) = whole.split_at(split);
     // Tabs would move the caret, and other control characters would act on the terminal.
     let printable = |text: String| text.replace(char::is_control, " ");
-    let (before, after) = (printable(last_characters(before)), printable(first_characters(after, CONTEXT)));
+    let before = printable(last_characters(before));
+    let after = printable(first_characters(after, CONTEXT));
 
     let margin = " ".repeat(line.to_string().len());
     let indent = " ".repeat(before.chars().count());

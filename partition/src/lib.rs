@@ -7,5 +7,5 @@
 mod placement;
 mod shard_map;
 
-pub use placement::{DeviceSet, DeviceType, Part, Placed, PlacementError, PlacementFault, Seat, Transfer, place};
+pub use placement::{DeviceSet, DeviceType, Location, Part, Placed, PlacementError, PlacementFault, Transfer, place};
 pub use shard_map::{awaits_partitioning, is_border, outline_shard_maps};

@@ -25,7 +25,7 @@ pub(super) fn replicated(module: &Module, options: &Options) -> Result<Executabl
 pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Result<Executable, Error> {
     let (debugging, whole) = (options.debugging()?, options.assignment(module)?);
     let parts = placed.split().map_err(Error::placement)?;
-    let identity = fmt::from_fn(|f| write!(f, "{}{:?}{:?}", placed.module, placed.devices, placed.seats));
+    let identity = fmt::from_fn(|f| write!(f, "{}{:?}{:?}", placed.module, placed.devices, placed.locations));
     let (processes, assignment) = Processes::for_tasks(options.collectives, &placed.tasks, &identity)?;
     let busy = (0..parts.len()).filter(|&rank| parts[rank].is_some() && processes.is_local(rank)).count();
     let settings = Settings { local_devices: 1, ..options.settings(&whole, busy.max(1), &debugging)? };

@@ -34,9 +34,9 @@ impl Placement {
 
     /// The name of each instruction and the full name of its device, in order, with the copies that composites make.
     pub fn instructions(&self) -> impl Iterator<Item = (&str, &str)> {
-        let Placed { module, devices, seats, .. } = &self.placed;
+        let Placed { module, devices, locations, .. } = &self.placed;
         let names = module.entry_computation().instructions.iter().map(|instruction| &*instruction.name);
-        names.zip(seats.iter().map(|seat| &devices[seat.device][..]))
+        names.zip(locations.iter().map(|location| &devices[location.device][..]))
     }
 
     /// What crosses between devices, in the order in which it is sent.

@@ -6,7 +6,8 @@ use hlojit_ir::{Computation, ComputationId, Instruction, InstructionId, Module, 
 
 /// `groups` may name a group, such as a device, for each instruction of the entry computation. Each gets a colour.
 pub(crate) fn draw_instructions(module: &Module, groups: &[&str]) -> String {
-    let (mut drawing, provenance) = (Drawing::default(), Provenance::of(module));
+    let mut drawing = Drawing::default();
+    let provenance = Provenance::of(module);
     // Each computation so far, and its first node.
     let mut callees: Vec<(Cluster, Node)> = Vec::new();
     for (computation, number) in module.computations.iter().zip(0..) {
@@ -44,7 +45,8 @@ fn role(computation: &Computation, id: InstructionId) -> Role {
 }
 
 fn label(module: &Module, computation: &Computation, instruction: &Instruction) -> Label {
-    let (label, shape) = (Label::new(&instruction.name), &instruction.shape);
+    let label = Label::new(&instruction.name);
+    let shape = &instruction.shape;
     let label = match &instruction.op {
         Op::Parameter(number) => label.line(format_args!("parameter {number}")).line(shape),
         Op::Constant(Some(arrays)) if arrays.len() == 1 => label.line("constant").line(shape).line(&arrays[0]),

@@ -1,7 +1,7 @@
 //! A program as it is compiled: a node for each step, an edge for each array, and a cluster for each loop and branch.
 
 use super::dot::{Drawing, Label, Link, Node, Role};
-use crate::fusion::{Action, Plan, Step};
+use crate::fusion::{Action, Schedule, Step};
 use crate::graph::{Graph, NodeId, Op, RegionId};
 use crate::pipeline::{self, CompileError};
 use crate::sections::{Section, is_small};
@@ -36,9 +36,12 @@ pub(crate) fn draw_devices<'a>(
 
 /// Returns the node of the results.
 fn draw_program(drawing: &mut Drawing, module: &Module, settings: &Settings) -> Result<Node, CompileError> {
-    let (graph, plan, _) = pipeline::steps(module, settings)?;
-    let (provenance, makers, edges) = (Provenance::of(module), FxHashMap::default(), Vec::new());
-    let mut painter = Painter { drawing, module, settings, provenance, graph: &graph, plan: &plan, makers, edges };
+    let (graph, schedule, _) = pipeline::steps(module, settings)?;
+    let provenance = Provenance::of(module);
+    let makers = FxHashMap::default();
+    let edges = Vec::new();
+    let mut painter =
+        Painter { drawing, module, settings, provenance, graph: &graph, schedule: &schedule, makers, edges };
     painter.inputs();
     let results = painter.region(RegionId::ENTRY, "results")?;
     painter.connect();
@@ -51,7 +54,7 @@ struct Painter<'a> {
     settings: &'a Settings,
     provenance: Provenance<'a>,
     graph: &'a Graph,
-    plan: &'a Plan,
+    schedule: &'a Schedule,
     /// Where each array comes from. Small constants are part of the code that reads them, and come from nowhere.
     makers: FxHashMap<NodeId, Node>,
     /// Each array, and a node that reads it.
@@ -64,7 +67,7 @@ impl<'a> Painter<'a> {
         let results = self.graph.regions[RegionId::ENTRY].results.iter();
         let results: FxHashSet<_> = results.map(|&result| nodes.backing(result)).collect();
         for (id, node) in nodes.iter() {
-            let is_worth_a_node = self.plan.live.contains(id) && (!node.fits_registers() || results.contains(&id));
+            let is_worth_a_node = self.schedule.live.contains(id) && (!node.fits_registers() || results.contains(&id));
             let what = match node.op {
                 Op::Parameter(number) => format!("parameter {number}"),
                 Op::Constant(_) if is_worth_a_node => "constant".to_owned(),
@@ -80,7 +83,7 @@ impl<'a> Painter<'a> {
         let graph = self.graph;
         let is_control = |step: &Step| !graph.nodes[step.root].op.regions().is_empty();
         let is_plain = |step: &Step| is_small(graph, step) && !is_control(step);
-        for steps in self.plan.steps[region].chunk_by(|a, b| is_plain(a) && is_plain(b)) {
+        for steps in self.schedule.steps[region].chunk_by(|a, b| is_plain(a) && is_plain(b)) {
             let node = if is_control(&steps[0]) { self.control(steps[0].root)? } else { self.work(steps)? };
             for step in steps {
                 let arrays = graph.nodes.results(step.root).chain(step.writes.iter().copied());
@@ -97,7 +100,8 @@ impl<'a> Painter<'a> {
 
     /// A kernel, a call to the runtime, or a run of steps on small arrays.
     fn work(&mut self, steps: &[Step]) -> Result<Node, CompileError> {
-        let (section, first) = (Section::of(self.module, &self.provenance, self.graph, self.plan, steps), &steps[0]);
+        let section = Section::of(self.module, &self.provenance, self.graph, self.schedule, steps);
+        let first = &steps[0];
         let (kind, outputs) = match first.action {
             Action::Kernel { .. } => ("kernel", &first.writes[..]),
             Action::Inline if is_small(self.graph, first) => ("in registers", &[][..]),
@@ -152,7 +156,7 @@ impl<'a> Painter<'a> {
     fn carries(&mut self, head: NodeId, region: RegionId) -> Vec<Node> {
         let mut nodes = Vec::new();
         for (number, &carry) in self.graph.regions[region].carries.iter().enumerate() {
-            if self.plan.live.contains(carry) {
+            if self.schedule.live.contains(carry) {
                 let label = Label::new(format_args!("state {number}")).line(self.shape(carry));
                 let node = self.drawing.node(&label, Role::Input, None);
                 self.makers.insert(carry, node);
@@ -167,7 +171,7 @@ impl<'a> Painter<'a> {
     fn is_live_output(&self, head: NodeId, number: usize) -> bool {
         let node = &self.graph.nodes[head];
         let is_repeat_flag = matches!(node.op, Op::Loop(_)) && number + 1 == node.inputs.len();
-        is_repeat_flag || self.plan.live.contains(self.graph.nodes.output(head, number))
+        is_repeat_flag || self.schedule.live.contains(self.graph.nodes.output(head, number))
     }
 
     fn read(&mut self, arrays: impl IntoIterator<Item = NodeId>, reader: Node) {

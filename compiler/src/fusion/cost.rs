@@ -36,6 +36,7 @@ pub(super) fn costs(nodes: &Nodes) -> PrimaryMap<NodeId, Cost> {
         let own = match &node.op {
             _ if node.fits_registers() => None,
             Op::Iota | Op::View(_) | Op::Reshape | Op::DynamicSlice => Some(0),
+            // Each of these takes as long as many additions.
             Op::Elementwise(
                 Elementwise::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt)
                 | Elementwise::Binary(BinaryOp::Divide | BinaryOp::Remainder | BinaryOp::Power),
@@ -47,6 +48,7 @@ pub(super) fn costs(nodes: &Nodes) -> PrimaryMap<NodeId, Cost> {
                 Some(MAX_REPEATED_OPERATIONS + 1)
             }
             Op::Elementwise(_) | Op::Overlay(_) => Some(1),
+            // One operation finds the place, and one reads it.
             Op::Concatenate { .. } | Op::Gather(_) => Some(2),
             _ => None,
         };

@@ -18,7 +18,7 @@ const MAX_STAGES: usize = 24;
 /// An array from this size on is worth reading once for two stages.
 const MIN_SHARED_BYTES: usize = 1 << 18;
 
-/// How many of the following steps are searched for one that reads the same array.
+/// How many of the following steps are searched for one that reads the same array. It keeps grouping linear.
 const SIBLING_WINDOW: usize = 8;
 
 pub(super) struct Group {
@@ -37,7 +37,8 @@ pub(super) fn into_groups(graph: &Graph, stages: &Stages, order: &[StageId], may
     let (mut first_reader, mut first_updater) =
         (FxHashMap::<NodeId, usize>::default(), FxHashMap::<NodeId, usize>::default());
     for &id in order.iter().rev() {
-        let (stage, (dims, kept)) = (&stages[id], domain(nodes, stages[id].root));
+        let stage = &stages[id];
+        let (dims, kept) = domain(nodes, stages[id].root);
         let is_free = may_join && !stage.is_inline && stage.updates.is_empty();
         let rows = if let Op::Scatter { .. } = nodes[stage.root].op { 1 } else { dims[..kept].iter().product() };
         let own = Group { members: vec![id], rows, work: is_free.then(|| dims.iter().product()) };
@@ -93,7 +94,8 @@ pub(super) fn into_groups(graph: &Graph, stages: &Stages, order: &[StageId], may
 impl Group {
     /// The rows that the two groups would have together, given the rows of what links them, unless that is a loss.
     fn rows_with(&self, other: &Self, link: usize) -> Option<usize> {
-        let (rows, work) = (gcd(gcd(self.rows, other.rows), link), self.work?.max(other.work?));
+        let rows = gcd(gcd(self.rows, other.rows), link);
+        let work = self.work?.max(other.work?);
         let is_shareable = rows >= MIN_ROWS || work <= MAX_ROW / MIN_ROWS;
         (work / rows <= MAX_ROW && is_shareable && self.members.len() < MAX_STAGES).then_some(rows)
     }

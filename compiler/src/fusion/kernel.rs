@@ -23,11 +23,12 @@ pub(crate) struct Kernel {
 #[derive(PartialEq, Eq, Hash)]
 pub(crate) struct KernelStage {
     pub root: NodeId,
-    pub outputs: Vec<(NodeId, Target)>,
+    pub outputs: Vec<(NodeId, Destination)>,
 }
 
+/// Where a stage leaves an output.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
-pub(crate) enum Target {
+pub(crate) enum Destination {
     /// The array behind an entry of the table.
     Argument(usize),
     /// Scratch memory for one tile, until the given stage has run.
@@ -63,19 +64,20 @@ pub(super) fn extract(graph: &Graph, stages: &Stages, group: &Group, intern: imp
         arguments: Vec::new(),
     };
     let roots: Vec<_> = members.iter().map(|stage| copier.copy_stage(stage)).collect();
-    let (reads, mut arguments) = (copier.arguments.clone(), copier.arguments);
+    let reads = copier.arguments.clone();
+    let mut arguments = copier.arguments;
     let mut kernel_stages = Vec::new();
     for (stage, root) in members.iter().zip(roots) {
-        let mut target = |output: NodeId| {
+        let mut destination = |output: NodeId| {
             let readers =
                 (0..members.len()).filter(|&number| members[number].reads.iter().any(|read| read.node == output));
             if readers.clone().count() == stages.reader_counts[output] {
-                return readers.max().map_or(Target::Nowhere, |last_reader| Target::Tile { last_reader });
+                return readers.max().map_or(Destination::Nowhere, |last_reader| Destination::Tile { last_reader });
             }
             arguments.push(output);
-            Target::Argument(arguments.len() - 1)
+            Destination::Argument(arguments.len() - 1)
         };
-        let outputs = stage.outputs.iter().map(|&output| (copier.copies[&output], target(output))).collect();
+        let outputs = stage.outputs.iter().map(|&output| (copier.copies[&output], destination(output))).collect();
         kernel_stages.push(KernelStage { root, outputs });
     }
     let writes = arguments[reads.len()..].to_vec();

@@ -14,7 +14,7 @@ mod print;
 mod stages;
 mod verify;
 
-pub(crate) use kernel::{Kernel, KernelStage, Target};
+pub(crate) use kernel::{Destination, Kernel, KernelStage};
 pub(crate) use outline::Outlined;
 
 use crate::graph::{Graph, NodeId, Region, RegionId, live_nodes};
@@ -57,7 +57,8 @@ pub(crate) struct Reuse {
     pub input: NodeId,
 }
 
-pub(crate) struct Plan {
+/// The steps of each region in order, and the kernels that they call.
+pub(crate) struct Schedule {
     pub live: EntitySet<NodeId>,
     /// The small arrays that something reads from memory.
     pub spilled: EntitySet<NodeId>,
@@ -69,7 +70,7 @@ pub(crate) struct Plan {
     pub outlined_in: SecondaryMap<RegionId, Range<usize>>,
 }
 
-impl Plan {
+impl Schedule {
     /// The arrays that a region must leave: those of its results that something needs.
     pub fn results(&self, graph: &Graph, region: RegionId) -> impl Iterator<Item = NodeId> {
         let Region { owner, results, .. } = &graph.regions[region];
@@ -80,14 +81,17 @@ impl Plan {
     }
 }
 
-pub(crate) fn fuse(graph: &Graph, passes: Passes) -> Plan {
+pub(crate) fn fuse(graph: &Graph, passes: Passes) -> Schedule {
     let live = live_nodes(graph);
     let stages = accesses::find_stages(graph, &live, passes.has(Pass::Fusion));
     let (mut steps, mut kernels) = (SecondaryMap::<RegionId, Vec<Step>>::new(), IndexSet::default());
     for (region, members) in stages.by_region(graph).iter() {
-        for group in
-            group::into_groups(graph, &stages, &order::schedule(graph, &stages, members), passes.has(Pass::Grouping))
-        {
+        for group in group::into_groups(
+            graph,
+            &stages,
+            &order::order_stages(graph, &stages, members),
+            passes.has(Pass::Grouping),
+        ) {
             steps[region].push(match stages[group.members[0]].is_inline {
                 true => stages.inline_step(graph, group.members[0]),
                 false => kernel::extract(graph, &stages, &group, |kernel| KernelId::new(kernels.insert_full(kernel).0)),
@@ -95,7 +99,8 @@ pub(crate) fn fuse(graph: &Graph, passes: Passes) -> Plan {
         }
     }
     let spilled = stages.in_memory;
-    let mut plan = Plan { live, spilled, steps, kernels, outlined: Vec::new(), outlined_in: SecondaryMap::new() };
-    outline::outline(graph, &mut plan);
-    plan
+    let mut schedule =
+        Schedule { live, spilled, steps, kernels, outlined: Vec::new(), outlined_in: SecondaryMap::new() };
+    outline::outline(graph, &mut schedule);
+    schedule
 }

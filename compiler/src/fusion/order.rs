@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 use std::collections::{BTreeSet, BinaryHeap};
 
 /// `members` is in a valid order, in which stage numbers descend.
-pub(super) fn schedule(graph: &Graph, stages: &Stages, members: &[StageId]) -> Vec<StageId> {
+pub(super) fn order_stages(graph: &Graph, stages: &Stages, members: &[StageId]) -> Vec<StageId> {
     if members.iter().all(|&stage| stages[stage].updates.is_empty()) {
         return members.to_vec();
     }

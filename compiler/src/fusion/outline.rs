@@ -3,7 +3,7 @@
 //! A function's frame grows with its size, and the time of register allocation faster than that. Outlining bounds both,
 //! and lets threads share the compilation. A small array that passes between two functions does so through the arena.
 
-use super::{Action, Plan, Step};
+use super::{Action, Schedule, Step};
 use crate::graph::{Graph, NodeId, Op, RegionId};
 use cranelift_entity::{EntitySet, SecondaryMap};
 use std::ops::Range;
@@ -26,21 +26,21 @@ pub(crate) struct Outlined {
 /// The number of an outlined function, or none for the entry function.
 type FunctionNumber = Option<usize>;
 
-pub(super) fn outline(graph: &Graph, plan: &mut Plan) {
+pub(super) fn outline(graph: &Graph, schedule: &mut Schedule) {
     // Inner regions come first, because what they keep counts towards the step that owns them.
     let mut kept_sizes = SecondaryMap::<RegionId, usize>::new();
-    for (region, steps) in plan.steps.iter().rev() {
+    for (region, steps) in schedule.steps.iter().rev() {
         let sizes: Vec<_> = steps.iter().map(|step| size(graph, step, &kept_sizes)).collect();
         kept_sizes[region] = sizes.iter().sum();
         if kept_sizes[region] > MAX_WHOLE_SIZE {
-            let first = plan.outlined.len();
-            plan.outlined.extend(runs(&sizes).into_iter().map(|steps| Outlined { region, steps }));
-            plan.outlined_in[region] = first..plan.outlined.len();
-            kept_sizes[region] = CALL_SIZE * plan.outlined_in[region].len();
+            let first = schedule.outlined.len();
+            schedule.outlined.extend(runs(&sizes).into_iter().map(|steps| Outlined { region, steps }));
+            schedule.outlined_in[region] = first..schedule.outlined.len();
+            kept_sizes[region] = CALL_SIZE * schedule.outlined_in[region].len();
         }
     }
-    if !plan.outlined.is_empty() {
-        spill(graph, plan, &crossing_arrays(graph, plan));
+    if !schedule.outlined.is_empty() {
+        spill(graph, schedule, &crossing_arrays(graph, schedule));
     }
 }
 
@@ -60,7 +60,9 @@ fn size(graph: &Graph, step: &Step, kept_sizes: &SecondaryMap<RegionId, usize>) 
 }
 
 fn runs(sizes: &[usize]) -> Vec<Range<usize>> {
-    let (mut runs, mut start, mut total) = (Vec::new(), 0, 0);
+    let mut runs = Vec::new();
+    let mut start = 0;
+    let mut total = 0;
     for (end, size) in (1..).zip(sizes) {
         total += size;
         if total >= OUTLINED_SIZE || end == sizes.len() {
@@ -72,22 +74,23 @@ fn runs(sizes: &[usize]) -> Vec<Range<usize>> {
 }
 
 /// The arrays that one function computes and another reads.
-fn crossing_arrays(graph: &Graph, plan: &Plan) -> EntitySet<NodeId> {
+fn crossing_arrays(graph: &Graph, schedule: &Schedule) -> EntitySet<NodeId> {
     let nodes = &graph.nodes;
     let mut holders = SecondaryMap::<RegionId, FunctionNumber>::new();
     let mut definers = SecondaryMap::<NodeId, FunctionNumber>::new();
     let mut uses = Vec::new();
-    for (id, region) in graph.regions.iter().filter(|(_, region)| region.owner.is_none_or(|id| plan.live.contains(id)))
+    for (id, region) in
+        graph.regions.iter().filter(|(_, region)| region.owner.is_none_or(|id| schedule.live.contains(id)))
     {
         let holder = holders[id];
         region.carries.iter().for_each(|&carry| definers[carry] = holder);
-        uses.extend(plan.results(graph, id).map(|result| (result, holder)));
+        uses.extend(schedule.results(graph, id).map(|result| (result, holder)));
 
-        let mut functions = vec![holder; plan.steps[id].len()];
-        for number in plan.outlined_in[id].clone() {
-            functions[plan.outlined[number].steps.clone()].fill(Some(number));
+        let mut functions = vec![holder; schedule.steps[id].len()];
+        for number in schedule.outlined_in[id].clone() {
+            functions[schedule.outlined[number].steps.clone()].fill(Some(number));
         }
-        for (step, function) in plan.steps[id].iter().zip(functions) {
+        for (step, function) in schedule.steps[id].iter().zip(functions) {
             nodes.results(step.root).for_each(|output| definers[output] = function);
             nodes[step.root].op.regions().iter().for_each(|&inner| holders[inner] = function);
             uses.extend(step.reads.iter().map(|&read| (read, function)));
@@ -99,13 +102,14 @@ fn crossing_arrays(graph: &Graph, plan: &Plan) -> EntitySet<NodeId> {
 }
 
 /// Gives memory to those of the arrays that live in registers alone.
-fn spill(graph: &Graph, plan: &mut Plan, arrays: &EntitySet<NodeId>) {
-    for step in plan.steps.values_mut().flatten().filter(|step| matches!(step.action, Action::Inline)) {
-        let is_unwritten = |&output: &NodeId| !plan.spilled.contains(output) && graph.nodes[output].fits_registers();
+fn spill(graph: &Graph, schedule: &mut Schedule, arrays: &EntitySet<NodeId>) {
+    for step in schedule.steps.values_mut().flatten().filter(|step| matches!(step.action, Action::Inline)) {
+        let is_unwritten =
+            |&output: &NodeId| !schedule.spilled.contains(output) && graph.nodes[output].fits_registers();
         if !matches!(graph.nodes[step.root].op, Op::Library(_)) {
             step.writes
                 .extend(graph.nodes.results(step.root).filter(|&output| arrays.contains(output)).filter(is_unwritten));
         }
     }
-    plan.spilled.extend(arrays.iter());
+    schedule.spilled.extend(arrays.iter());
 }

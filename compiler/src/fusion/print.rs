@@ -1,12 +1,12 @@
 //! The text form of the steps, and of the kernels that they call.
 
-use super::{Action, Kernel, Plan, Target};
+use super::{Action, Destination, Kernel, Schedule};
 use crate::graph::{Graph, joined};
 use crate::loops::KernelId;
 use cranelift_entity::EntityRef;
 use std::fmt::{self, Display, Formatter};
 
-impl Plan {
+impl Schedule {
     pub fn listing(&self, graph: &Graph) -> String {
         fmt::from_fn(|f| self.write(f, graph)).to_string()
     }
@@ -41,10 +41,10 @@ impl Display for Kernel {
         writeln!(f, "{} rows", self.rows)?;
         self.nodes.iter().try_for_each(|(id, node)| writeln!(f, "  {id} = {node}"))?;
         for (number, stage) in self.stages.iter().enumerate() {
-            let outputs = stage.outputs.iter().map(|(output, target)| match target {
-                Target::Argument(entry) => format!("{output} to argument {entry}"),
-                Target::Tile { last_reader } => format!("{output} to a tile until stage {last_reader}"),
-                Target::Nowhere => format!("{output} unused"),
+            let outputs = stage.outputs.iter().map(|(output, destination)| match destination {
+                Destination::Argument(entry) => format!("{output} to argument {entry}"),
+                Destination::Tile { last_reader } => format!("{output} to a tile until stage {last_reader}"),
+                Destination::Nowhere => format!("{output} unused"),
             });
             writeln!(f, "  stage {number}: {}", joined(outputs))?;
         }

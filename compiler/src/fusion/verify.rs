@@ -1,12 +1,12 @@
 //! Checks that the steps compute every array once and before it is read, and that kernels fit their calls.
 
-use super::{Action, Kernel, Plan, Step, Target};
+use super::{Action, Destination, Kernel, Schedule, Step};
 use crate::graph::{Graph, NodeId, Op, RegionId};
 use cranelift_entity::{EntityRef, EntitySet};
 
-impl Plan {
+impl Schedule {
     pub fn verify(&self, graph: &Graph) -> Result<(), String> {
-        let mut verifier = Verifier { graph, plan: self, computed: EntitySet::new(), in_memory: EntitySet::new() };
+        let mut verifier = Verifier { graph, schedule: self, computed: EntitySet::new(), in_memory: EntitySet::new() };
         for (id, node) in graph.nodes.iter() {
             if let Op::Parameter(_) | Op::Constant(_) = node.op {
                 verifier.computed.insert(id);
@@ -26,7 +26,7 @@ impl Plan {
 
 struct Verifier<'a> {
     graph: &'a Graph,
-    plan: &'a Plan,
+    schedule: &'a Schedule,
     /// The arrays that the steps so far have left, in registers or in memory.
     computed: EntitySet<NodeId>,
     in_memory: EntitySet<NodeId>,
@@ -34,10 +34,10 @@ struct Verifier<'a> {
 
 impl Verifier<'_> {
     fn region(&mut self, region: RegionId) -> Result<(), String> {
-        let (graph, steps) = (self.graph, &self.plan.steps[region]);
+        let (graph, steps) = (self.graph, &self.schedule.steps[region]);
         for &carry in &graph.regions[region].carries {
             self.computed.insert(carry);
-            if !graph.nodes[carry].fits_registers() || self.plan.spilled.contains(carry) {
+            if !graph.nodes[carry].fits_registers() || self.schedule.spilled.contains(carry) {
                 self.in_memory.insert(carry);
             }
         }
@@ -47,7 +47,7 @@ impl Verifier<'_> {
         if !steps.iter().map(|step| step.root).filter(|&root| graph.has_effects(root)).is_sorted() {
             return Err(format!("the effects of {region} are out of order"));
         }
-        self.plan.results(graph, region).try_for_each(|result| self.check_available(result, region))
+        self.schedule.results(graph, region).try_for_each(|result| self.check_available(result, region))
     }
 
     fn step(&mut self, region: RegionId, step: &Step) -> Result<(), String> {
@@ -76,7 +76,7 @@ impl Verifier<'_> {
         match &step.action {
             Action::Inline => self.computed.extend(nodes.results(step.root)),
             Action::Kernel { kernel, arguments } => {
-                self.check_call(&self.plan.kernels[kernel.index()], arguments, step)?;
+                self.check_call(&self.schedule.kernels[kernel.index()], arguments, step)?;
             }
         }
         Ok(())
@@ -95,13 +95,13 @@ impl Verifier<'_> {
             if !dims[..kept].iter().product::<usize>().is_multiple_of(kernel.rows) {
                 return Err(format!("stage {number} does not divide into {} rows", kernel.rows));
             }
-            for &(output, target) in &stage.outputs {
-                match target {
-                    Target::Argument(entry) => check_entry(output, entry, &step.writes)?,
-                    Target::Tile { last_reader } if !(number + 1..kernel.stages.len()).contains(&last_reader) => {
+            for &(output, destination) in &stage.outputs {
+                match destination {
+                    Destination::Argument(entry) => check_entry(output, entry, &step.writes)?,
+                    Destination::Tile { last_reader } if !(number + 1..kernel.stages.len()).contains(&last_reader) => {
                         return Err(format!("no later stage reads the tile of stage {number}"));
                     }
-                    Target::Tile { .. } | Target::Nowhere => {}
+                    Destination::Tile { .. } | Destination::Nowhere => {}
                 }
             }
         }

@@ -11,9 +11,11 @@ mod verify;
 mod view;
 
 pub(crate) use live::live_nodes;
-pub(crate) use op::{Callback, Combiner, Elementwise, Library, LibraryCall, Op, Operation, Placement, ScalarFunction};
+pub(crate) use op::{
+    Callback, Combiner, Elementwise, Library, LibraryCall, Op, Operation, OverlayAxis, ScalarFunction,
+};
 pub(crate) use print::joined;
-pub(crate) use view::{Step, View};
+pub(crate) use view::{AxisStep, View};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};
 use hlojit_ir::{ComputationId, Dims, ElementType, InstructionId};
@@ -21,7 +23,8 @@ use hlojit_runtime::math::Precision;
 use smallvec::SmallVec;
 use std::collections::BTreeMap;
 
-/// Arrays of at most this many elements live in registers.
+/// Arrays of at most this many elements live in registers. That takes in a 4 by 4 matrix, and each element is an
+/// instruction of its own, so more would cost compile time and spill.
 pub(crate) const REGISTER_ELEMENTS: usize = 16;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
@@ -107,14 +110,17 @@ impl Nodes {
     /// For a view of words that swaps long axes, so that a wide routine should compute it: the stride in the result of
     /// the axis that is contiguous in the operand.
     pub fn transposed_stride(&self, id: NodeId) -> Option<usize> {
+        // The routine moves square blocks of up to this side, so a shorter axis would leave it only edges.
         const MIN_SIDE: usize = 16;
+        // A smaller array stays in the first-level cache, where reading across its rows costs little.
         const MIN_BYTES: usize = 1 << 15;
         let node = &self[id];
         let Op::View(view) = &node.op else { return None };
         let (_, strides) = view.strides(&self[node.inputs[0]].dims);
-        let (rows, columns) =
-            (strides.iter().position(|&stride| stride == 1)?, node.dims.iter().rposition(|&size| size > 1)?);
+        let rows = strides.iter().position(|&stride| stride == 1)?;
+        let columns = node.dims.iter().rposition(|&size| size > 1)?;
         let stride = node.dims[rows + 1..].iter().product();
+        // Outer axes that continue the contiguous one in the operand make it longer.
         let run = (0..rows)
             .rev()
             .fold(node.dims[rows], |run, axis| if strides[axis] == run as i64 { run * node.dims[axis] } else { run });

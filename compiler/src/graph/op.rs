@@ -24,7 +24,7 @@ pub(crate) enum Op {
     View(View),
     Reshape,
     /// The second input laid over the first, which has the result's shape. What falls outside is dropped.
-    Overlay(Vec<Placement>),
+    Overlay(Vec<OverlayAxis>),
     /// `starts` has the place of each input along the axis.
     Concatenate {
         axis: usize,
@@ -96,7 +96,7 @@ pub(crate) enum Elementwise {
 
 /// Where the elements of an overlay land along one axis.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Placement {
+pub(crate) struct OverlayAxis {
     pub start: i64,
     pub stride: usize,
 }

@@ -1,6 +1,6 @@
 //! Recognises what groups of nodes compute.
 
-use super::{Elementwise, Node, NodeId, Nodes, Op, Step};
+use super::{AxisStep, Elementwise, Node, NodeId, Nodes, Op};
 use hlojit_ir::op::{BinaryOp, Comparison, Direction};
 
 impl Nodes {
@@ -52,7 +52,7 @@ impl Nodes {
         [[0, 1], [1, 0]].into_iter().find_map(|[places, chosen]| {
             let axis = self.counted_axis(node.inputs[places])?;
             let chosen = node.inputs[chosen];
-            matches!(&self[chosen].op, Op::View(view) if view.steps[axis] == Step::STAY).then_some((axis, chosen))
+            matches!(&self[chosen].op, Op::View(view) if view.steps[axis] == AxisStep::STAY).then_some((axis, chosen))
         })
     }
 
@@ -66,7 +66,7 @@ impl Nodes {
                 (source.op == Op::Iota && node.element.bits() >= source.element.bits()).then_some(0)
             }
             Op::View(view) if view.starts[..] == [0] && self.counted_axis(node.inputs[0]).is_some() => {
-                let mut moving = view.steps.iter().enumerate().filter(|(_, step)| **step != Step::STAY);
+                let mut moving = view.steps.iter().enumerate().filter(|(_, step)| **step != AxisStep::STAY);
                 moving.next().filter(|(_, step)| step.by == 1 && moving.next().is_none()).map(|(axis, _)| axis)
             }
             _ => None,

@@ -4,12 +4,12 @@ use smallvec::SmallVec;
 
 /// How the operand's coordinates move when one coordinate of the result grows by one.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Step {
+pub(crate) struct AxisStep {
     pub axis: usize,
     pub by: i64,
 }
 
-impl Step {
+impl AxisStep {
     /// The step of a broadcast axis, and of any axis of size one.
     pub const STAY: Self = Self { axis: 0, by: 0 };
 
@@ -27,17 +27,17 @@ pub(crate) struct View {
     /// The operand's coordinates at the first element of the result.
     pub starts: SmallVec<[i64; 4]>,
     /// One for each axis of the result.
-    pub steps: SmallVec<[Step; 4]>,
+    pub steps: SmallVec<[AxisStep; 4]>,
 }
 
 impl View {
     /// A view that starts at the first element of an operand with `rank` axes.
-    pub fn new(rank: usize, steps: impl IntoIterator<Item = Step>) -> Self {
+    pub fn new(rank: usize, steps: impl IntoIterator<Item = AxisStep>) -> Self {
         Self { starts: SmallVec::from_elem(0, rank), steps: steps.into_iter().collect() }
     }
 
     pub fn identity(rank: usize) -> Self {
-        Self::new(rank, (0..rank).map(Step::along))
+        Self::new(rank, (0..rank).map(AxisStep::along))
     }
 
     /// The one spelling of this view, for a result of the given sizes.
@@ -54,7 +54,7 @@ impl View {
         for (step, start) in self.steps.iter().zip(&outer.starts).filter(|(step, _)| step.by != 0) {
             starts[step.axis] += step.by * start;
         }
-        let follow = |step: &Step| if step.by == 0 { Step::STAY } else { self.steps[step.axis].times(step.by) };
+        let follow = |step: &AxisStep| if step.by == 0 { AxisStep::STAY } else { self.steps[step.axis].times(step.by) };
         Self { starts, steps: outer.steps.iter().map(follow).collect() }
     }
 
@@ -85,9 +85,9 @@ impl View {
     /// The same elements under other sizes, unless that joins axes which do not continue each other.
     pub fn reshaped(&self, from: &[usize], to: &[usize]) -> Option<Self> {
         let mut sources = from.iter().copied().zip(self.steps.iter().copied()).filter(|(size, _)| *size > 1).rev();
-        let mut steps = SmallVec::from_elem(Step::STAY, to.len());
+        let mut steps = SmallVec::from_elem(AxisStep::STAY, to.len());
         // What remains of the source axes taken so far.
-        let (mut remaining, mut step) = (1, Step::STAY);
+        let (mut remaining, mut step) = (1, AxisStep::STAY);
         for (axis, &size) in to.iter().enumerate().rev().filter(|(_, size)| **size > 1) {
             while remaining % size != 0 {
                 let (next_size, next_step) = sources.next()?;

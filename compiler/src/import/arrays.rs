@@ -17,17 +17,19 @@ impl Importer<'_> {
                 return Err(Diagnostic::invalid(instruction.position, message));
             }
             Op::Reduce { axes, combiner } => {
-                let (combiner, (operands, initial)) =
-                    (self.combiner(*combiner)?, operands.split_at(operands.len() / 2));
+                let combiner = self.combiner(*combiner)?;
+                let (operands, initial) = operands.split_at(operands.len() / 2);
                 self.builder.reduce(operands, initial, axes, &combiner)
             }
             Op::ReduceWindow { window, combiner } => {
-                let (combiner, (operands, initial)) =
-                    (self.combiner(*combiner)?, operands.split_at(operands.len() / 2));
+                let combiner = self.combiner(*combiner)?;
+                let (operands, initial) = operands.split_at(operands.len() / 2);
                 self.builder.reduce_window(operands, initial, window, &combiner)
             }
             Op::SelectAndScatter { window, select, scatter } => {
-                let (select, scatter, parts) = (self.function(*select)?, self.function(*scatter)?, operands.len() / 3);
+                let select = self.function(*select)?;
+                let scatter = self.function(*scatter)?;
+                let parts = operands.len() / 3;
                 let lists = [0, 1, 2].map(|number| &operands[number * parts..][..parts]);
                 self.builder.select_and_scatter(lists, window, &select, scatter)
             }
@@ -59,7 +61,9 @@ impl Importer<'_> {
     fn array(&mut self, instruction: &Instruction, operands: &[NodeId]) -> Imported<NodeId> {
         let refusal = || unsupported(instruction, format_args!("`{}`", instruction.op.opcode()));
         let shape = instruction.shape.as_array().ok_or_else(refusal)?;
-        let (builder, element, dims) = (&mut self.builder, shape.element.part(), &shape.dims[..]);
+        let builder = &mut self.builder;
+        let element = shape.element.part();
+        let dims = &shape.dims[..];
         Ok(match (&instruction.op, operands) {
             (Op::Iota { axis }, _) => builder.iota(element, dims, *axis),
             (Op::ReplicaId, _) => builder.device_id(Symbol::ReplicaId),

@@ -10,7 +10,7 @@ use hlojit_runtime::{AllReduce, Pattern, RaggedAllToAll, RaggedShape, ReduceScat
 use std::sync::Arc;
 
 /// What the calls for each operand of a collective share.
-struct Plan {
+struct Exchange {
     site: Site,
     /// Every device is in exactly one.
     groups: Vec<Vec<usize>>,
@@ -20,7 +20,7 @@ struct Plan {
     sources: Option<Vec<Option<usize>>>,
 }
 
-impl Plan {
+impl Exchange {
     /// Whether each device is alone, and keeps what it has.
     fn is_identity(&self) -> bool {
         self.groups.iter().all(|group| group.len() == 1) && self.sources.iter().flatten().all(Option::is_some)
@@ -52,21 +52,23 @@ impl Importer<'_> {
         operands: &[Tree],
         shape: &Shape,
     ) -> Imported<Tree> {
-        let (plan, shapes) = (self.plan(instruction, collective)?, shape.leaves());
-        let results = if plan.is_identity() && collective.kind != CollectiveKind::RaggedAllToAll {
+        let exchange = self.exchange(instruction, collective)?;
+        let shapes = shape.leaves();
+        let results = if exchange.is_identity() && collective.kind != CollectiveKind::RaggedAllToAll {
             operands.to_vec()
         } else {
             // Both parts of a complex number go through a combiner together, so they travel as one element.
             let inputs: Vec<_> = operands.iter().map(|operand| self.packed(operand)).collect();
-            let outputs = self.communicate(&plan, collective.kind, &inputs, &shapes);
+            let outputs = self.communicate(&exchange, collective.kind, &inputs, &shapes);
             outputs.into_iter().zip(shapes).map(|(output, shape)| self.unpacked(output, shape)).collect()
         };
         Ok(Tree::of_arrays(shape, results))
     }
 
-    fn plan(&mut self, instruction: &Instruction, collective: &Collective) -> Imported<Plan> {
+    fn exchange(&mut self, instruction: &Instruction, collective: &Collective) -> Imported<Exchange> {
         use CollectiveKind::{Broadcast, Permute};
-        let (replicas, partitions) = (self.settings.replicas, self.settings.partitions);
+        let replicas = self.settings.replicas;
+        let partitions = self.settings.partitions;
         let mut listed = device_groups(collective, replicas, partitions);
         listed.sort_unstable();
         let (groups, sources) = if matches!(collective.kind, Permute | Broadcast) {
@@ -89,35 +91,39 @@ impl Importer<'_> {
             groups: listed,
             combiners: combiners.clone(),
         };
-        Ok(Plan { site: self.site(instruction, purpose, &arrays), groups, combiners, sources })
+        Ok(Exchange { site: self.site(instruction, purpose, &arrays), groups, combiners, sources })
     }
 
     /// The packed results of the given shapes, from the packed operands.
     fn communicate(
         &mut self,
-        plan: &Plan,
+        exchange: &Exchange,
         kind: CollectiveKind,
         inputs: &[NodeId],
         shapes: &[&ArrayShape],
     ) -> Vec<NodeId> {
-        let Plan { site, groups, sources, .. } = plan;
+        let Exchange { site, groups, sources, .. } = exchange;
         let one_array = |(operand, &input): (usize, &NodeId)| {
-            let (shape, callback) = (shapes[operand], plan.combiners.get(operand).cloned().map(Callback::Combiner));
-            let (bytes, element_size) = (self.builder[input].bytes(), shape.element.size());
-            let (site, elements, dims) = (site.clone(), bytes / element_size, packed_type(shape).1);
-            let shuffle = |pattern| meeting(&plan.site, Shuffle::new(site.clone(), groups, pattern, bytes));
+            let shape = shapes[operand];
+            let callback = exchange.combiners.get(operand).cloned().map(Callback::Combiner);
+            let bytes = self.builder[input].bytes();
+            let element_size = shape.element.size();
+            let site = site.clone();
+            let elements = bytes / element_size;
+            let dims = packed_type(shape).1;
+            let shuffle = |pattern| meeting(&exchange.site, Shuffle::new(site.clone(), groups, pattern, bytes));
             let (call, axis) = match kind {
                 CollectiveKind::AllReduce { .. } | CollectiveKind::Reduce { .. } => {
-                    let call = meeting(&plan.site, AllReduce::new(site, groups, elements, element_size));
+                    let call = meeting(&exchange.site, AllReduce::new(site, groups, elements, element_size));
                     (LibraryCall { works_in_place: true, ..call }, 0)
                 }
                 CollectiveKind::ReduceScatter { axis, .. } => {
-                    (meeting(&plan.site, ReduceScatter::new(site, groups, elements, element_size)), axis)
+                    (meeting(&exchange.site, ReduceScatter::new(site, groups, elements, element_size)), axis)
                 }
                 CollectiveKind::AllGather { axis } => (shuffle(Pattern::Gather), axis),
                 CollectiveKind::AllToAll { axis: Some(axis) } => (shuffle(Pattern::AllToAll), axis),
                 CollectiveKind::Permute | CollectiveKind::Broadcast => {
-                    (shuffle(Pattern::Forward(sources.clone().expect("the plan has sources"))), 0)
+                    (shuffle(Pattern::Forward(sources.clone().expect("the exchange has sources"))), 0)
                 }
                 CollectiveKind::AllToAll { axis: None } | CollectiveKind::RaggedAllToAll => {
                     unreachable!("these take their operands together")
@@ -126,8 +132,8 @@ impl Importer<'_> {
             self.call_along(LibraryCall { callback, ..call }, input, axis, &dims)
         };
         match kind {
-            CollectiveKind::AllToAll { axis: None } => self.tuple_all_to_all(plan, inputs),
-            CollectiveKind::RaggedAllToAll => vec![self.ragged_all_to_all(plan, inputs)],
+            CollectiveKind::AllToAll { axis: None } => self.tuple_all_to_all(exchange, inputs),
+            CollectiveKind::RaggedAllToAll => vec![self.ragged_all_to_all(exchange, inputs)],
             _ => inputs.iter().enumerate().map(one_array).collect(),
         }
     }
@@ -145,26 +151,28 @@ impl Importer<'_> {
         self.builder.transpose(output, &back)
     }
 
-    fn tuple_all_to_all(&mut self, plan: &Plan, inputs: &[NodeId]) -> Vec<NodeId> {
+    fn tuple_all_to_all(&mut self, exchange: &Exchange, inputs: &[NodeId]) -> Vec<NodeId> {
         let stack = self.stacked(inputs, 0);
-        let routine = Shuffle::new(plan.site.clone(), &plan.groups, Pattern::AllToAll, self.builder[stack].bytes());
-        let output = self.call_along(meeting(&plan.site, routine), stack, 0, &self.builder.dims(stack));
+        let routine =
+            Shuffle::new(exchange.site.clone(), &exchange.groups, Pattern::AllToAll, self.builder[stack].bytes());
+        let output = self.call_along(meeting(&exchange.site, routine), stack, 0, &self.builder.dims(stack));
         (0..inputs.len()).map(|member| self.builder.pick(output, 0, member)).collect()
     }
 
     /// The sizes to receive, which are the last operand, only repeat what the senders say.
-    fn ragged_all_to_all(&mut self, plan: &Plan, inputs: &[NodeId]) -> NodeId {
+    fn ragged_all_to_all(&mut self, exchange: &Exchange, inputs: &[NodeId]) -> NodeId {
         let (input, background) = (inputs[0], inputs[1]);
         let columns = [2, 3, 4].map(|operand| self.builder.convert(inputs[operand], ElementType::S64));
         let updates = self.stacked(&columns, 1);
-        let (element, dims) = (self.builder[background].element, self.builder.dims(background));
+        let element = self.builder[background].element;
+        let dims = self.builder.dims(background);
         let shape = RaggedShape {
             input_rows: self.builder[input].dims[0],
             output_rows: dims[0],
             row_bytes: self.builder[background].bytes() / dims[0].max(1),
             updates: self.builder[updates].dims[0],
         };
-        let call = meeting(&plan.site, RaggedAllToAll::new(plan.site.clone(), &plan.groups, shape));
+        let call = meeting(&exchange.site, RaggedAllToAll::new(exchange.site.clone(), &exchange.groups, shape));
         self.builder.library(call.into(), &[input, background, updates], &[(element, dims)])[0]
     }
 

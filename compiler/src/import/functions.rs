@@ -82,7 +82,8 @@ impl Importer<'_> {
         id: ComputationId,
         arrays: &[&ArrayShape],
     ) -> Imported<Vec<Arc<ScalarFunction>>> {
-        let (written, generic) = (self.function(id)?, self.module[id].generic_combiner());
+        let written = self.function(id)?;
+        let generic = self.module[id].generic_combiner();
         let combiner = |array: &&ArrayShape| match generic {
             Some(op) if array.element != arrays[0].element => self.binary_function(op, array.element),
             _ => written.clone(),

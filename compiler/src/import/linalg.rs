@@ -19,7 +19,8 @@ impl Importer<'_> {
     /// The other triangle is zero. A matrix that is not positive definite gives NaN everywhere.
     pub(super) fn cholesky(&mut self, a: &Tree, lower: bool, shape: &ArrayShape) -> Tree {
         let (rows, (element, dims)) = (shape.rank() - 2, working_memory(shape));
-        let (a, outputs) = (self.widened(a), [(element, dims.clone()), (ElementType::S32, dims[..rows].into())]);
+        let a = self.widened(a);
+        let outputs = [(element, dims.clone()), (ElementType::S32, dims[..rows].into())];
         let results = self.linalg(Op::Cholesky { lower }, shape, &[a], &outputs);
 
         let builder = &mut self.builder;

@@ -14,7 +14,8 @@ impl Importer<'_> {
         {
             return Ok(self.builder.apply_pointwise(&function, operands));
         }
-        let (dims, count) = (self.builder.dims(operands[0]), self.builder[operands[0]].count());
+        let dims = self.builder.dims(operands[0]);
+        let count = self.builder[operands[0]].count();
         let computation = &self.module[body];
         let zeros = |dims: &[usize], builder: &mut GraphBuilder| {
             Tree::build(&computation[computation.root].shape, &mut |part| builder.filled(part.element, dims, 0.0))
@@ -24,8 +25,8 @@ impl Importer<'_> {
             return Ok(zeros(&dims, &mut self.builder));
         }
         let initial = [vec![self.builder.scalar(ElementType::S64, 0)], zeros(&[count], &mut self.builder)].concat();
-        let (enter, end) =
-            (self.builder.scalar(ElementType::Pred, 1), self.builder.scalar(ElementType::S64, count as u64));
+        let enter = self.builder.scalar(ElementType::Pred, 1);
+        let end = self.builder.scalar(ElementType::S64, count as u64);
         let state = self.builder.open_loop(&initial);
         let (place, mut operands) = (&state[..1], operands.iter());
         let mut element = |_: &ArrayShape| {

@@ -52,8 +52,8 @@ impl Importer<'_> {
         channel: u32,
         operands: &[Tree],
     ) -> Tree {
-        let (site, signal) =
-            (site_with_id(instruction, channel), Tree::Array(self.builder.scalar(ElementType::Pred, 1)));
+        let site = site_with_id(instruction, channel);
+        let signal = Tree::Array(self.builder.scalar(ElementType::Pred, 1));
         let mut arrays = Vec::from_iter(operands.iter().flat_map(Tree::arrays));
         arrays.extend(arrays.is_empty().then_some(&signal));
         arrays.into_iter().for_each(|array| self.send_array(&site, Peers::Only(device), array));

@@ -45,7 +45,8 @@ impl Importer<'_> {
         place: NodeId,
     ) -> Imported<Vec<NodeId>> {
         let (inputs, initial) = operands.split_at(operands.len() - scan.carries);
-        let (axis, zero) = (scan.axis, self.builder.scalar(ElementType::S64, 0));
+        let axis = scan.axis;
+        let zero = self.builder.scalar(ElementType::S64, 0);
         let starts = |rank| Vec::from_iter((0..rank).map(|other| if other == axis { place } else { zero }));
         let mut slice = |input| {
             let mut dims = self.builder.dims(input);

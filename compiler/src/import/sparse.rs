@@ -10,7 +10,8 @@ impl Importer<'_> {
     /// For an instruction that fits [`hlojit_ir::Intrinsic::SparseProduct`].
     pub(super) fn sparse_product(&mut self, instruction: &Instruction, operands: &[Tree]) -> Tree {
         let inputs: Vec<_> = operands.iter().map(|operand| self.packed(operand)).collect();
-        let (columns, dense) = (&self.builder[inputs[2]], &self.builder[inputs[3]]);
+        let columns = &self.builder[inputs[2]];
+        let dense = &self.builder[inputs[3]];
         let shape = instruction.shape.leaves()[0];
         let routine = SparseProduct {
             element: match shape.element {

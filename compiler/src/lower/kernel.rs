@@ -8,7 +8,7 @@ use super::tiling::{Segment, Tiling};
 use super::walk::{Axis, State, Walk};
 use super::wide;
 use crate::elements::{Buffer, Elements};
-use crate::fusion::{Kernel, KernelStage, Target};
+use crate::fusion::{Destination as Target, Kernel, KernelStage};
 use crate::graph::{Combiner, Op};
 use crate::loops::{Address, Arm, Builder, Callee, Cell, Function, Index, Lanes, Primitive, Signedness, Type, Value};
 use hlojit_ir::Array;

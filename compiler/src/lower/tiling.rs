@@ -4,7 +4,7 @@
 //! has a constant trip count. Nothing here depends on the number of threads, and so no result does.
 
 use super::nest::Nest;
-use crate::fusion::{Kernel, Target};
+use crate::fusion::{Destination, Kernel};
 use crate::graph::{NodeId, Op};
 use crate::loops::gcd;
 use crate::memory::Allocator;
@@ -141,8 +141,8 @@ fn lay_out_scratch(kernel: &Kernel, rows: usize) -> (FxHashMap<NodeId, usize>, u
     let (mut allocator, mut offsets) = (Allocator::default(), FxHashMap::default());
     let mut expiring = vec![Vec::new(); kernel.stages.len()];
     for (number, stage) in kernel.stages.iter().enumerate() {
-        for &(output, target) in &stage.outputs {
-            if let Target::Tile { last_reader } = target {
+        for &(output, destination) in &stage.outputs {
+            if let Destination::Tile { last_reader } = destination {
                 let bytes = kernel.nodes[output].bytes() / kernel.rows * rows;
                 let offset = allocator.allocate(bytes);
                 offsets.insert(output, offset);

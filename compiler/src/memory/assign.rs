@@ -1,14 +1,14 @@
 //! Walks the steps in order, giving each output a new storage or that of an input which dies there.
 
-use super::{Location, MemoryPlan, Place, Storage, StorageId, Transfer};
-use crate::fusion::{Plan, Reuse, Step};
+use super::{BufferCopy, Location, MemoryPlan, Place, Storage, StorageId};
+use crate::fusion::{Reuse, Schedule, Step};
 use crate::graph::{Graph, NodeId, Op, RegionId};
 use crate::passes::{Pass, Passes};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 pub(super) struct Planner<'a> {
     pub graph: &'a Graph,
-    plan: &'a Plan,
+    schedule: &'a Schedule,
     pub memory: MemoryPlan,
     pub now: usize,
     pub works_in_place: bool,
@@ -52,11 +52,11 @@ impl Outlook {
     }
 }
 
-pub(crate) fn plan(graph: &Graph, plan: &Plan, passes: Passes) -> MemoryPlan {
+pub(crate) fn plan(graph: &Graph, schedule: &Schedule, passes: Passes) -> MemoryPlan {
     let mut planner =
-        Planner { graph, plan, memory: MemoryPlan::default(), now: 0, works_in_place: passes.has(Pass::InPlace) };
+        Planner { graph, schedule, memory: MemoryPlan::default(), now: 0, works_in_place: passes.has(Pass::InPlace) };
     let mut argument_of_result = FxHashMap::default();
-    for (id, node) in graph.nodes.iter().filter(|(id, _)| plan.live.contains(*id)) {
+    for (id, node) in graph.nodes.iter().filter(|(id, _)| schedule.live.contains(*id)) {
         let place = match &node.op {
             Op::Parameter(number) => {
                 argument_of_result.extend(graph.aliased_results.get(number).map(|&result| (result, id)));
@@ -97,14 +97,14 @@ impl Planner<'_> {
     }
 
     fn region(&mut self, region: RegionId, deliveries: &[Delivery]) {
-        let steps = &self.plan.steps[region];
+        let steps = &self.schedule.steps[region];
         let mut last_uses = LastUses::default();
         for (number, step) in steps.iter().enumerate() {
             last_uses.extend(
                 step.reads.iter().chain(step.updates.iter().map(|update| &update.input)).map(|&input| (input, number)),
             );
         }
-        let results: Vec<_> = self.plan.results(self.graph, region).collect();
+        let results: Vec<_> = self.schedule.results(self.graph, region).collect();
         last_uses.extend(results.iter().map(|&result| (result, steps.len())));
         let mut outlook = Outlook {
             region,
@@ -125,7 +125,7 @@ impl Planner<'_> {
     }
 
     /// Returns the copies that must precede the step.
-    fn step(&mut self, step: &Step, outlook: &Outlook) -> Vec<Transfer> {
+    fn step(&mut self, step: &Step, outlook: &Outlook) -> Vec<BufferCopy> {
         let (region, works_in_place) = (outlook.region, self.works_in_place);
         let is_free = |memory: &MemoryPlan, input: NodeId| {
             works_in_place
@@ -143,7 +143,7 @@ impl Planner<'_> {
                     from
                 } else {
                     let to = self.add(update.output, Location::Temporary, Some(region));
-                    copies.push(Transfer { to, from, bytes: self.memory.storages[to].bytes });
+                    copies.push(BufferCopy { to, from, bytes: self.memory.storages[to].bytes });
                     to
                 };
             self.memory.homes[update.output] = Some(home);
@@ -191,11 +191,11 @@ impl Planner<'_> {
 
     /// For each large output that is needed, a new name within `region` for its storage.
     fn deliveries(&mut self, head: NodeId, region: RegionId) -> Vec<(usize, Delivery)> {
-        let (nodes, plan) = (&self.graph.nodes, self.plan);
+        let (nodes, schedule) = (&self.graph.nodes, self.schedule);
         let large = nodes
             .results(head)
             .enumerate()
-            .filter(|&(_, output)| plan.live.contains(output) && !nodes[output].fits_registers());
+            .filter(|&(_, output)| schedule.live.contains(output) && !nodes[output].fits_registers());
         let delivery = |(number, output): (usize, NodeId)| {
             let destination = self.add(output, Location::Same(self.home(output)), Some(region));
             let result = nodes.backing(self.graph.regions[region].results[number]);
@@ -212,7 +212,7 @@ impl Planner<'_> {
         }
         for &carry in carries
             .iter()
-            .filter(|&&carry| self.graph.nodes[carry].fits_registers() && self.plan.spilled.contains(carry))
+            .filter(|&&carry| self.graph.nodes[carry].fits_registers() && self.schedule.spilled.contains(carry))
         {
             self.memory.homes[carry] = Some(self.add(carry, Location::Temporary, Some(body)));
         }

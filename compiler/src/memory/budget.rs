@@ -1,7 +1,7 @@
 //! Refuses a program whose runs would not fit in memory.
 
 use super::{Location, MemoryPlan, Place};
-use crate::fusion::Plan;
+use crate::fusion::Schedule;
 use crate::graph::{Graph, NodeId, Op, RegionId};
 use crate::routines::Routines;
 use crate::settings::Settings;
@@ -25,7 +25,7 @@ impl<'a> Budget<'a> {
     pub fn new(
         module: &'a Module,
         graph: &'a Graph,
-        plan: &Plan,
+        schedule: &Schedule,
         memory: &'a MemoryPlan,
         routines: &Routines,
         mesh_table_bytes: usize,
@@ -35,7 +35,7 @@ impl<'a> Budget<'a> {
             Op::Library(call) => Some((id, routines.of(call).tables())).filter(|(_, tables)| tables.kept > 0),
             _ => None,
         };
-        let tables = plan.steps.values().flatten().filter_map(|step| tables_of(step.root)).collect();
+        let tables = schedule.steps.values().flatten().filter_map(|step| tables_of(step.root)).collect();
         Self { module, graph, memory, settings, tables, mesh_table_bytes }
     }
 

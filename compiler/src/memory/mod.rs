@@ -64,7 +64,7 @@ struct Storage {
 }
 
 #[derive(Clone, Copy)]
-pub(crate) struct Transfer {
+pub(crate) struct BufferCopy {
     pub to: StorageId,
     pub from: StorageId,
     pub bytes: usize,
@@ -82,8 +82,8 @@ pub(crate) struct Swap {
 #[derive(Clone, Default)]
 pub(crate) struct RegionMemory {
     /// One list for each step.
-    pub copies_before: Vec<Vec<Transfer>>,
-    pub final_copies: Vec<Transfer>,
+    pub copies_before: Vec<Vec<BufferCopy>>,
+    pub final_copies: Vec<BufferCopy>,
     pub swaps: Vec<Swap>,
 }
 

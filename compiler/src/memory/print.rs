@@ -1,19 +1,19 @@
 //! The steps in order, with the places of the arrays that they write.
 
-use super::{MemoryPlan, Place, StorageId, Transfer};
-use crate::fusion::{Action, Plan};
+use super::{BufferCopy, MemoryPlan, Place, StorageId};
+use crate::fusion::{Action, Schedule};
 use crate::graph::Graph;
 
 impl MemoryPlan {
-    pub fn listing(&self, graph: &Graph, plan: &Plan) -> String {
-        let copy = |copy: &Transfer| {
+    pub fn listing(&self, graph: &Graph, schedule: &Schedule) -> String {
+        let copy = |copy: &BufferCopy| {
             format!("  copy {} bytes from {} to {}", copy.bytes, self.name(copy.from), self.name(copy.to))
         };
         let mut lines = vec![format!("arena: {} bytes of arrays", self.arena_bytes)];
         let in_place = |argument| format!("argument {argument} may lie in result {}", graph.aliased_results[argument]);
         lines.extend(self.in_place_arguments.iter().map(in_place));
         for (id, region) in
-            graph.regions.iter().filter(|(_, region)| region.owner.is_none_or(|id| plan.live.contains(id)))
+            graph.regions.iter().filter(|(_, region)| region.owner.is_none_or(|id| schedule.live.contains(id)))
         {
             let memory = &self.regions[id];
             lines.push(region.owner.map_or(format!("{id}:"), |owner| format!("{id} of {owner}:")));
@@ -25,7 +25,7 @@ impl MemoryPlan {
                     self.name(swap.spare)
                 ));
             }
-            for (step, copies) in plan.steps[id].iter().zip(&memory.copies_before) {
+            for (step, copies) in schedule.steps[id].iter().zip(&memory.copies_before) {
                 lines.extend(copies.iter().map(copy));
                 let runner =
                     if let Action::Kernel { kernel, .. } = step.action { kernel.to_string() } else { "entry".into() };

@@ -1,7 +1,7 @@
 //! Gets the results of a region to where they belong, mostly by having them computed there.
 
 use super::assign::{Delivery, Planner};
-use super::{Location, Place, Swap, Transfer};
+use super::{BufferCopy, Location, Place, Swap};
 use crate::fusion::{Reuse, Step};
 use crate::graph::{NodeId, Op, RegionId};
 use rustc_hash::FxHashSet;
@@ -35,7 +35,7 @@ impl Planner<'_> {
                 self.memory.storages[destination].location = Location::Fixed(Place::Current(carry));
                 self.memory.regions[region].swaps.push(Swap { carry, home, spare });
             } else {
-                copies.push(Transfer { to: destination, from: source, bytes: to.bytes });
+                copies.push(BufferCopy { to: destination, from: source, bytes: to.bytes });
                 overwritten.insert(destination);
                 // An argument that is a result too is still to be copied.
                 match argument.filter(|&argument| self.memory.storages[self.home(argument)].end == self.now) {
@@ -50,7 +50,7 @@ impl Planner<'_> {
         let mut all = Vec::new();
         for copy in copies.iter_mut().filter(|copy| overwritten.contains(&copy.from)) {
             let aside = self.add(self.memory.storages[copy.from].node, Location::Temporary, None);
-            all.push(Transfer { to: aside, ..*copy });
+            all.push(BufferCopy { to: aside, ..*copy });
             copy.from = aside;
         }
         all.extend(copies);

@@ -4,8 +4,8 @@
 //! places and the copies of the plan, and none of the lifetimes that they were derived from. A loop's body is played
 //! once: it can repeat if it leaves its next state, and every outer array that it has read, where it found them.
 
-use super::{MemoryPlan, Place, StorageId, Transfer};
-use crate::fusion::{Plan, Step};
+use super::{BufferCopy, MemoryPlan, Place, StorageId};
+use crate::fusion::{Schedule, Step};
 use crate::graph::{Graph, NodeId, Op, RegionId};
 use std::collections::BTreeMap;
 
@@ -54,9 +54,10 @@ impl Contents {
 
 impl MemoryPlan {
     /// One plan serves whether or not arguments lie in the memory of their aliased results, so it is played both ways.
-    pub fn verify(&self, graph: &Graph, plan: &Plan) -> Checked {
+    pub fn verify(&self, graph: &Graph, schedule: &Schedule) -> Checked {
         let play = |is_aliased| {
-            Player { graph, plan, memory: self, is_aliased, contents: Contents::default(), reads: Vec::new() }.entry()
+            Player { graph, schedule, memory: self, is_aliased, contents: Contents::default(), reads: Vec::new() }
+                .entry()
         };
         play(false)?;
         if self.in_place_arguments.is_empty() { Ok(()) } else { play(true).map_err(|fault| fault + ", with aliases") }
@@ -65,7 +66,7 @@ impl MemoryPlan {
 
 struct Player<'a> {
     graph: &'a Graph,
-    plan: &'a Plan,
+    schedule: &'a Schedule,
     memory: &'a MemoryPlan,
     /// Whether each argument that may lie in the memory of its result does.
     is_aliased: bool,
@@ -92,11 +93,11 @@ impl Player<'_> {
 
     fn region(&mut self, region: RegionId) -> Checked {
         let memory = &self.memory.regions[region];
-        for (step, copies) in self.plan.steps[region].iter().zip(&memory.copies_before) {
+        for (step, copies) in self.schedule.steps[region].iter().zip(&memory.copies_before) {
             let played = self.copy_all(copies).and_then(|()| self.step(step));
             played.map_err(|fault| format!("the step of {}: {fault}", step.root))?;
         }
-        self.plan.results(self.graph, region).try_for_each(|result| self.read(result))?;
+        self.schedule.results(self.graph, region).try_for_each(|result| self.read(result))?;
         self.copy_all(&memory.final_copies)
     }
 
@@ -169,11 +170,11 @@ impl Player<'_> {
     fn large_outputs(&self, head: NodeId) -> impl Iterator<Item = (usize, NodeId)> {
         let nodes = &self.graph.nodes;
         let is_large =
-            |&(_, output): &(usize, NodeId)| self.plan.live.contains(output) && !nodes[output].fits_registers();
+            |&(_, output): &(usize, NodeId)| self.schedule.live.contains(output) && !nodes[output].fits_registers();
         nodes.results(head).enumerate().filter(is_large)
     }
 
-    fn copy_all(&mut self, copies: &[Transfer]) -> Checked {
+    fn copy_all(&mut self, copies: &[BufferCopy]) -> Checked {
         for copy in copies {
             let Some(to) = self.extent(copy.to, copy.bytes) else { continue };
             let array = match self.extent(copy.from, copy.bytes) {

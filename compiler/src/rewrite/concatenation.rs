@@ -19,7 +19,8 @@ pub(super) fn has_nested(old: &Source<'_>) -> bool {
 
 /// The parts of a concatenation, with those of the nested ones in their place unless it is nested itself.
 pub(super) fn parts(old: &Source<'_>, id: NodeId) -> Vec<NodeId> {
-    let (mut parts, mut pending) = (Vec::new(), Vec::from_iter(old[id].inputs.iter().rev()));
+    let mut parts = Vec::new();
+    let mut pending = Vec::from_iter(old[id].inputs.iter().rev());
     let is_outermost = !is_nested(old, id);
     while let Some(&part) = pending.pop() {
         if is_outermost && is_nested(old, part) {

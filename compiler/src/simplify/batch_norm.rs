@@ -27,10 +27,13 @@ impl GraphBuilder {
                 vec![features.scale_and_shift(normalised, scale, operands[2]), mean, variance]
             }
             BatchNormKind::Gradient => {
-                let (mean, variance, gradient) = (operands[2], operands[3], operands[4]);
+                let mean = operands[2];
+                let variance = operands[3];
+                let gradient = operands[4];
                 let normalised = features.normalise(x, mean, variance, epsilon);
                 let weighted = features.builder.binary(Multiply, gradient, normalised);
-                let (slope, intercept) = (features.mean(weighted), features.mean(gradient));
+                let slope = features.mean(weighted);
+                let intercept = features.mean(gradient);
                 let through_statistics = features.scale_and_shift(normalised, slope, intercept);
                 let direct = features.builder.binary(Subtract, gradient, through_statistics);
                 let deviation = features.deviation(variance, epsilon);
@@ -59,7 +62,8 @@ impl Features<'_> {
     }
 
     fn sum(&mut self, x: NodeId) -> NodeId {
-        let (zero, axes) = (self.builder.scalar(self.builder[x].element, 0), self.sample_axes(x));
+        let zero = self.builder.scalar(self.builder[x].element, 0);
+        let axes = self.sample_axes(x);
         self.builder.reduce(&[x], &[zero], &axes, &Combiner::Simple(Add))[0]
     }
 
@@ -75,7 +79,8 @@ impl Features<'_> {
     }
 
     fn normalise(&mut self, x: NodeId, mean: NodeId, variance: NodeId, epsilon: f32) -> NodeId {
-        let (centred, deviation) = (self.apply(Subtract, x, mean), self.deviation(variance, epsilon));
+        let centred = self.apply(Subtract, x, mean);
+        let deviation = self.deviation(variance, epsilon);
         self.apply(Divide, centred, deviation)
     }
 

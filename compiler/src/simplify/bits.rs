@@ -15,7 +15,8 @@ pub(crate) fn unsigned_like(element: ElementType) -> ElementType {
 impl GraphBuilder {
     /// A narrower type adds a trailing axis, and a wider one consumes it; the lowest bits come first.
     pub fn reinterpret(&mut self, x: NodeId, element: ElementType) -> NodeId {
-        let (from, to) = (unsigned_like(self[x].element), unsigned_like(element));
+        let from = unsigned_like(self[x].element);
+        let to = unsigned_like(element);
         let (words, mut dims) = (self.same_bits(x, from), self.dims(x));
         let words = if from.bits() > to.bits() {
             let rank = dims.len();

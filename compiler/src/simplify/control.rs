@@ -5,7 +5,10 @@ use crate::graph::{Inputs, Node, NodeId, Op, Region, RegionId};
 use crate::passes::Pass;
 use cranelift_entity::EntityRef;
 
+/// The copies fuse into one stage. With more trips, the cost of looping is small beside that of compiling them.
 const MAX_UNROLLED_TRIPS: usize = 8;
+
+/// The nodes of all the copies together, which is few enough for one stage to take them.
 const MAX_UNROLLED_NODES: usize = 600;
 
 impl GraphBuilder {
@@ -23,7 +26,8 @@ impl GraphBuilder {
 
     /// Gives an open loop one more carry, of the type of `model`.
     pub fn add_carry(&mut self, body: RegionId, model: NodeId) -> NodeId {
-        let (op, (element, dims)) = (Op::Carry(self.graph.regions[body].carries.len()), self.output_type(model));
+        let op = Op::Carry(self.graph.regions[body].carries.len());
+        let (element, dims) = self.output_type(model);
         let carry = self.push(Node { op, inputs: Inputs::new(), element, dims, region: body });
         self.graph.regions[body].carries.push(carry);
         carry
@@ -42,6 +46,7 @@ impl GraphBuilder {
         let carries = &self.graph.regions[self.current_region()].carries;
         let trips = self.nodes().counted_trips(carries, initial, next, repeat)?;
         let body = (carries[0].index()..self.nodes().len()).map(|index| &self[NodeId::new(index)]);
+        // An outermost loop over small arrays runs once and in registers, so writing it out would gain nothing.
         let is_hot = self.open.len() > 2 || carries.iter().any(|&carry| !self[carry].fits_registers());
         let is_small = trips <= MAX_UNROLLED_TRIPS && trips * body.len() <= MAX_UNROLLED_NODES;
         let is_plain =

@@ -16,7 +16,8 @@ impl GraphBuilder {
         parameters: [NodeId; 2],
         dims: &[usize],
     ) -> NodeId {
-        let (element, count) = (self[parameters[0]].element, dims.iter().product());
+        let element = self[parameters[0]].element;
+        let count = dims.iter().product();
         if count == 0 {
             return self.empty(element, dims);
         }
@@ -41,7 +42,8 @@ impl GraphBuilder {
     }
 
     fn uniform_floats(&mut self, state: NodeId, bounds: [NodeId; 2], precision: u32) -> NodeId {
-        let (wide, count) = (wide_float(self[bounds[0]].element), self[bounds[0]].count());
+        let wide = wide_float(self[bounds[0]].element);
+        let count = self[bounds[0]].count();
         let [low, high] = bounds.map(|bound| self.convert(bound, wide));
         let fractions = self.fractions(state, wide, precision, count);
         // The distance between the bounds may overflow, where a weighted mean does not.
@@ -54,14 +56,16 @@ impl GraphBuilder {
     /// Converts to the type of the bounds. What rounding or an empty interval leaves outside becomes the lower one.
     fn within(&mut self, numbers: NodeId, [low, high]: [NodeId; 2]) -> NodeId {
         let numbers = self.convert(numbers, self[low].element);
-        let (above, below) = (self.compare(Direction::Ge, numbers, low), self.compare(Direction::Lt, numbers, high));
+        let above = self.compare(Direction::Ge, numbers, low);
+        let below = self.compare(Direction::Lt, numbers, high);
         let is_inside = self.binary(And, above, below);
         self.select(is_inside, numbers, low)
     }
 
     /// The transform of Box and Muller.
     fn normal(&mut self, state: NodeId, parameters: [NodeId; 2]) -> NodeId {
-        let (element, count) = (self[parameters[0]].element, self[parameters[0]].count());
+        let element = self[parameters[0]].element;
+        let count = self[parameters[0]].count();
         let wide = wide_float(element);
         let precision = if wide == F64 { f64::MANTISSA_DIGITS } else { f32::MANTISSA_DIGITS };
         let fractions = self.fractions(state, wide, precision, 2 * count);
@@ -70,7 +74,8 @@ impl GraphBuilder {
         let logarithm = self.unary(UnaryOp::Log, positive);
         let square = self.binary_with_float(Multiply, logarithm, -2.0);
         let angle = self.binary_with_float(Multiply, angular, std::f64::consts::TAU);
-        let (radius, cosine) = (self.unary(UnaryOp::Sqrt, square), self.unary(UnaryOp::Cos, angle));
+        let radius = self.unary(UnaryOp::Sqrt, square);
+        let cosine = self.unary(UnaryOp::Cos, angle);
         let standard = self.binary(Multiply, radius, cosine);
         let [mean, deviation] = parameters.map(|parameter| self.convert(parameter, wide));
         let spread = self.binary(Multiply, deviation, standard);

@@ -2,7 +2,7 @@
 
 use super::GraphBuilder;
 use super::reduce::MIN_REPETITIONS;
-use crate::graph::{Combiner, LibraryCall, NodeId, Operation, Step, View, precision, working_type};
+use crate::graph::{AxisStep, Combiner, LibraryCall, NodeId, Operation, View, precision, working_type};
 use hlojit_ir::op::{BinaryOp, DotAxes};
 use hlojit_ir::{Dims, ElementKind, ElementType};
 use hlojit_runtime::{BatchAxis, MatmulShape};
@@ -75,7 +75,8 @@ impl GraphBuilder {
         };
         let lhs = arrange(lhs, &axes.lhs_batch, &axes.lhs_contracting);
         let rhs = arrange(rhs, &axes.rhs_batch, &axes.rhs_contracting);
-        let (batch_rank, depth_rank) = (axes.lhs_batch.len(), axes.lhs_contracting.len());
+        let batch_rank = axes.lhs_batch.len();
+        let depth_rank = axes.lhs_contracting.len();
         let (lhs_dims, rhs_dims) = (self.dims(lhs), self.dims(rhs));
         let (outer, depth) = lhs_dims.split_at(lhs_dims.len() - depth_rank);
         let columns = &rhs_dims[batch_rank..rhs_dims.len() - depth_rank];
@@ -91,7 +92,8 @@ impl GraphBuilder {
             let depth_axes: Dims = (dims.len()..all.len()).collect();
             let lhs_axes: Dims = (0..outer.len()).chain(depth_axes.clone()).collect();
             let rhs_axes: Dims = (0..batch_rank).chain(outer.len()..all.len()).collect();
-            let (lhs, rhs) = (self.broadcast(lhs, &lhs_axes, &all), self.broadcast(rhs, &rhs_axes, &all));
+            let lhs = self.broadcast(lhs, &lhs_axes, &all);
+            let rhs = self.broadcast(rhs, &rhs_axes, &all);
             self.sum_of_products(lhs, rhs, &depth_axes)
         }
     }
@@ -140,7 +142,7 @@ impl GraphBuilder {
         let (base, view) = self.as_view(operand);
         let (offset, strides) = view.strides(&self[base].dims);
         // In memory, all axes are steps along one.
-        let steps = strides.iter().map(|&by| Step { axis: 0, by });
+        let steps = strides.iter().map(|&by| AxisStep { axis: 0, by });
         if let Some(flat) = View::new(1, steps).reshaped(&dims, &matrix_dims)
             && let Ok(strides) = flat.steps.iter().map(|step| usize::try_from(step.by)).collect()
         {

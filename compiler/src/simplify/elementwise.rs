@@ -1,7 +1,7 @@
 //! Elementwise nodes. Narrow floats are computed in a machine type and rounded after each operation.
 
 use super::GraphBuilder;
-use crate::graph::{Elementwise, Inputs, NodeId, Op, Step, View, working_type};
+use crate::graph::{AxisStep, Elementwise, Inputs, NodeId, Op, View, working_type};
 use hlojit_ir::op::{BinaryOp, Comparison, Direction, UnaryOp};
 use hlojit_ir::{Dims, ElementKind, ElementType, Specials};
 use hlojit_runtime::math::Function;
@@ -161,12 +161,14 @@ impl GraphBuilder {
     pub fn pointwise(&mut self, op: Op, inputs: &[NodeId], element: ElementType) -> NodeId {
         let dims = self.dims(inputs[0]);
         let varies = |axis: &usize| {
-            inputs.iter().any(|&input| !matches!(&self[input].op, Op::View(view) if view.steps[*axis] == Step::STAY))
+            inputs
+                .iter()
+                .any(|&input| !matches!(&self[input].op, Op::View(view) if view.steps[*axis] == AxisStep::STAY))
         };
         let varying: Dims = (0..dims.len()).filter(varies).collect();
         if varying.len() < dims.len() && !dims.contains(&0) {
             let core: Dims = varying.iter().map(|&axis| dims[axis]).collect();
-            let narrowing = View::new(dims.len(), varying.iter().copied().map(Step::along));
+            let narrowing = View::new(dims.len(), varying.iter().copied().map(AxisStep::along));
             let inputs: Inputs = inputs.iter().map(|&input| self.view(input, narrowing.clone(), &core)).collect();
             let result = self.pointwise(op, &inputs, element);
             return self.broadcast(result, &varying, &dims);

@@ -2,7 +2,7 @@
 
 use super::GraphBuilder;
 use crate::elements::movement::window_sizes;
-use crate::graph::{NodeId, Op, Placement, ScalarFunction, Step, View};
+use crate::graph::{AxisStep, NodeId, Op, OverlayAxis, ScalarFunction, View};
 use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes};
 use hlojit_ir::{Dims, ElementKind, ElementType};
 use std::sync::Arc;
@@ -33,7 +33,7 @@ impl GraphBuilder {
         let is_rewrite = self[x].fits_registers() || 2 * self[update].count() > self[x].count();
         match self.known_starts(starts, &dims, &self[update].dims).filter(|_| is_rewrite) {
             Some(starts) => {
-                self.overlay(x, update, starts.iter().map(|&start| Placement { start, stride: 1 }).collect())
+                self.overlay(x, update, starts.iter().map(|&start| OverlayAxis { start, stride: 1 }).collect())
             }
             None => self.add(Op::DynamicUpdate, &[&[x, update], starts].concat(), element, &dims),
         }
@@ -42,14 +42,16 @@ impl GraphBuilder {
     /// Any elements of `x` as an array of these sizes, if they are all the same one.
     fn part_of_uniform(&mut self, x: NodeId, dims: &[usize]) -> Option<NodeId> {
         let (source, view) = self.as_view(x);
-        let is_uniform = source != x && view.steps.iter().all(|step| *step == Step::STAY);
-        is_uniform.then(|| self.view(source, View { steps: dims.iter().map(|_| Step::STAY).collect(), ..view }, dims))
+        let is_uniform = source != x && view.steps.iter().all(|step| *step == AxisStep::STAY);
+        is_uniform
+            .then(|| self.view(source, View { steps: dims.iter().map(|_| AxisStep::STAY).collect(), ..view }, dims))
     }
 
     /// The clamped starts of a window into an array of sizes `dims`, if they are all known.
     pub fn known_starts(&self, starts: &[NodeId], dims: &[usize], window: &[usize]) -> Option<Vec<i64>> {
         let start = |axis: usize| {
-            let (max, element) = ((dims[axis] - window[axis]) as u64, self[starts[axis]].element);
+            let max = (dims[axis] - window[axis]) as u64;
+            let element = self[starts[axis]].element;
             let bits = if max == 0 { 0 } else { self.known_bits(starts[axis])? };
             let is_negative = element.kind() == ElementKind::Signed && bits >> (element.bits() - 1) == 1;
             Some(if is_negative { 0 } else { bits.min(max) as i64 })
@@ -111,7 +113,8 @@ impl GraphBuilder {
 
     /// Applies the updates of a `scatter` with one operand to another array.
     pub fn scatter_again(&mut self, scatter: NodeId, x: NodeId) -> NodeId {
-        let (op, inputs) = (self[scatter].op.clone(), [x, self[scatter].inputs[1], self[scatter].inputs[2]]);
+        let op = self[scatter].op.clone();
+        let inputs = [x, self[scatter].inputs[1], self[scatter].inputs[2]];
         self.add_head(op, &inputs, &[self.output_type(x)])[0]
     }
 

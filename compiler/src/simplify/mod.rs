@@ -32,7 +32,7 @@ pub(crate) use indexing::flat_indexing;
 
 use crate::elements::fold_scalar;
 use crate::graph::{
-    Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId, Step, View, element_bits,
+    AxisStep, Graph, Inputs, Library, Node, NodeId, Nodes, Op, Origin, Region, RegionId, View, element_bits,
 };
 use crate::passes::{Pass, Passes};
 use hlojit_ir::{Array, ArrayShape, Dims, ElementKind, ElementType};
@@ -166,8 +166,9 @@ impl GraphBuilder {
 
     /// Repeats a constant scalar, outside all loops and branches. The node is not shared, since it is to be overwritten.
     pub fn splat_in_entry(&mut self, constant: NodeId, dims: &[usize]) -> NodeId {
-        let op = Op::View(View::new(0, dims.iter().map(|_| Step::STAY)));
-        let (inputs, dims) = (Inputs::from_slice(&[constant]), Dims::from_slice(dims));
+        let op = Op::View(View::new(0, dims.iter().map(|_| AxisStep::STAY)));
+        let inputs = Inputs::from_slice(&[constant]);
+        let dims = Dims::from_slice(dims);
         self.push(Node { op, inputs, element: self[constant].element, dims, region: RegionId::ENTRY })
     }
 

@@ -1,7 +1,7 @@
 //! Nodes that only rearrange elements.
 
 use super::GraphBuilder;
-use crate::graph::{NodeId, Op, Placement, Step, View};
+use crate::graph::{AxisStep, NodeId, Op, OverlayAxis, View};
 use hlojit_ir::op::{Padding, SliceRange};
 use hlojit_ir::{Dims, ElementType};
 
@@ -40,9 +40,9 @@ impl GraphBuilder {
 
     /// Axis `i` of `x` becomes axis `axes[i]`.
     pub fn broadcast(&mut self, x: NodeId, axes: &[usize], dims: &[usize]) -> NodeId {
-        let mut view = View::new(axes.len(), dims.iter().map(|_| Step::STAY));
+        let mut view = View::new(axes.len(), dims.iter().map(|_| AxisStep::STAY));
         for (from, &to) in axes.iter().enumerate().filter(|(from, _)| self[x].dims[*from] > 1) {
-            view.steps[to] = Step::along(from);
+            view.steps[to] = AxisStep::along(from);
         }
         self.view(x, view, dims)
     }
@@ -55,13 +55,13 @@ impl GraphBuilder {
     /// Shortens to one element each of `axes` that the array only repeats along.
     pub(super) fn without_repetitions(&mut self, x: NodeId, axes: impl IntoIterator<Item = usize>) -> NodeId {
         let ((source, view), mut dims) = (self.as_view(x), self.dims(x));
-        axes.into_iter().filter(|&axis| view.steps[axis] == Step::STAY).for_each(|axis| dims[axis] = 1);
+        axes.into_iter().filter(|&axis| view.steps[axis] == AxisStep::STAY).for_each(|axis| dims[axis] = 1);
         self.view(source, view, &dims)
     }
 
     pub fn transpose(&mut self, x: NodeId, permutation: &[usize]) -> NodeId {
         let dims: Dims = permutation.iter().map(|&axis| self[x].dims[axis]).collect();
-        self.view(x, View::new(dims.len(), permutation.iter().copied().map(Step::along)), &dims)
+        self.view(x, View::new(dims.len(), permutation.iter().copied().map(AxisStep::along)), &dims)
     }
 
     pub fn reverse(&mut self, x: NodeId, axes: &[usize]) -> NodeId {
@@ -86,7 +86,7 @@ impl GraphBuilder {
     pub fn slice(&mut self, x: NodeId, ranges: &[SliceRange]) -> NodeId {
         let view = View {
             starts: ranges.iter().map(|range| range.start as i64).collect(),
-            steps: ranges.iter().enumerate().map(|(axis, range)| Step { axis, by: range.stride as i64 }).collect(),
+            steps: ranges.iter().enumerate().map(|(axis, range)| AxisStep { axis, by: range.stride as i64 }).collect(),
         };
         let dims: Dims = ranges.iter().map(|range| (range.limit - range.start).div_ceil(range.stride)).collect();
         self.view(x, view, &dims)
@@ -102,7 +102,8 @@ impl GraphBuilder {
 
     /// The elements at one place along an axis, without that axis.
     pub fn pick(&mut self, x: NodeId, axis: usize, place: usize) -> NodeId {
-        let (sliced, mut dims) = (self.slice_axis(x, axis, place, 1), self.dims(x));
+        let sliced = self.slice_axis(x, axis, place, 1);
+        let mut dims = self.dims(x);
         dims.remove(axis);
         self.reshape(sliced, &dims)
     }
@@ -159,12 +160,12 @@ impl GraphBuilder {
         };
         let dims: Dims = self[x].dims.iter().zip(padding).map(padded).collect();
         let background = self.splat(value, &dims);
-        let places = padding.iter().map(|edge| Placement { start: edge.low, stride: edge.interior + 1 }).collect();
+        let places = padding.iter().map(|edge| OverlayAxis { start: edge.low, stride: edge.interior + 1 }).collect();
         self.overlay(background, x, places)
     }
 
     /// Lays `x` over `background`, after cropping what would fall outside.
-    pub fn overlay(&mut self, background: NodeId, x: NodeId, mut places: Vec<Placement>) -> NodeId {
+    pub fn overlay(&mut self, background: NodeId, x: NodeId, mut places: Vec<OverlayAxis>) -> NodeId {
         let (element, dims) = self.output_type(background);
         let mut kept = Vec::new();
         for ((place, &size), &room) in places.iter_mut().zip(&self[x].dims).zip(&dims) {
@@ -174,7 +175,7 @@ impl GraphBuilder {
             if start == limit {
                 return background;
             }
-            *place = Placement {
+            *place = OverlayAxis {
                 start: place.start + start * stride,
                 stride: if limit - start == 1 { 1 } else { place.stride },
             };

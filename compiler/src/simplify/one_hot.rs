@@ -29,7 +29,8 @@ impl GraphBuilder {
         if self.is_function || self[rows].count() < MIN_ROWS_OF_FLOATS {
             return multiply(self);
         }
-        let (finite, truth) = (self.unary(UnaryOp::IsFinite, table), self.scalar(ElementType::Pred, 1));
+        let finite = self.unary(UnaryOp::IsFinite, table);
+        let truth = self.scalar(ElementType::Pred, 1);
         let all_axes = Dims::from_iter(0..self[table].dims.len());
         let is_finite = self.reduce(&[finite], &[truth], &all_axes, &Combiner::Simple(BinaryOp::And))[0];
         let look_up = |builder: &mut Self| {

@@ -35,7 +35,8 @@ impl GraphBuilder {
         }
         let [lhs, rhs, sizes] = operands;
         let DotAxes { lhs_batch, rhs_batch, lhs_contracting, rhs_contracting } = &axes.dot;
-        let (ragged, rows) = (axes.lhs_ragged[0], self[lhs].dims[axes.lhs_ragged[0]]);
+        let ragged = axes.lhs_ragged[0];
+        let rows = self[lhs].dims[axes.lhs_ragged[0]];
         let sizes = self.clamped_sizes(sizes, rows);
         if let Some(axis) = lhs_batch.iter().position(|&axis| axis == ragged) {
             let product = self.dot(lhs, rhs, &axes.dot, element);
@@ -48,7 +49,8 @@ impl GraphBuilder {
         let lhs_free = others(lhs, &[lhs_batch, lhs_contracting]);
         let rhs_free = others(rhs, &[rhs_batch, rhs_contracting, &axes.rhs_group]);
         let result = if let Some(at) = lhs_contracting.iter().position(|&axis| axis == ragged) {
-            let ([a, b, c], [d, e, f]) = (around(lhs_contracting, at), around(rhs_contracting, at));
+            let [a, b, c] = around(lhs_contracting, at);
+            let [d, e, f] = around(rhs_contracting, at);
             let lhs = self.merge_axes(lhs, &[lhs_batch, a, b, c, &lhs_free]);
             let rhs = self.merge_axes(rhs, &[rhs_batch, d, e, f, &rhs_free]);
             self.dot_for_each_group(lhs, rhs, sizes, working_type(element))
@@ -72,7 +74,9 @@ impl GraphBuilder {
 
     /// Zeroes the products along a batch axis that come after the last group.
     fn without_ungrouped(&mut self, product: NodeId, sizes: NodeId, axis: usize) -> NodeId {
-        let (dims, last, zero) = (self.dims(product), self[sizes].dims.len() - 1, self.scalar(S64, 0));
+        let dims = self.dims(product);
+        let last = self[sizes].dims.len() - 1;
+        let zero = self.scalar(S64, 0);
         let totals = self.reduce(&[sizes], &[zero], &[last], &Combiner::Simple(Add))[0];
         let totals = self.broadcast(totals, &Dims::from_iter(0..last), &dims);
         let places = self.iota(S64, &dims, axis);
@@ -90,7 +94,9 @@ impl GraphBuilder {
 
     /// `[batch, outer, rows, inner, k]` times `[batch, groups, k, n]` gives `[batch, outer, rows, inner, n]`.
     fn dot_of_grouped_rows(&mut self, lhs: NodeId, rhs: NodeId, sizes: NodeId, element: ElementType) -> NodeId {
-        let (k, n, zero) = (self[rhs].dims[2], self[rhs].dims[3], self.scalar(S64, 0));
+        let k = self[rhs].dims[2];
+        let n = self[rhs].dims[3];
+        let zero = self.scalar(S64, 0);
         let result = self.filled(element, &[&self[lhs].dims[..4], &[n]].concat(), 0.0);
         self.for_each_tile(lhs, sizes, result, |builder, tile, result| {
             let rows = builder.tile_of(lhs, tile);
@@ -105,7 +111,9 @@ impl GraphBuilder {
 
     /// `[batch, outer, rows, inner, m]` times `[batch, outer, rows, inner, n]` gives `[groups, batch, m, n]`.
     fn dot_for_each_group(&mut self, lhs: NodeId, rhs: NodeId, sizes: NodeId, element: ElementType) -> NodeId {
-        let (m, n, zero) = (self[lhs].dims[4], self[rhs].dims[4], self.scalar(S64, 0));
+        let m = self[lhs].dims[4];
+        let n = self[rhs].dims[4];
+        let zero = self.scalar(S64, 0);
         let groups = self[sizes].dims[self[sizes].dims.len() - 1];
         let result = self.filled(element, &[groups, self[lhs].dims[0], m, n], 0.0);
         self.for_each_tile(lhs, sizes, result, |builder, tile, result| {
@@ -124,8 +132,8 @@ impl GraphBuilder {
     }
 
     fn tile_of(&mut self, x: NodeId, tile: Tile) -> NodeId {
-        let (zero, dims) =
-            (self.scalar(S64, 0), [1, 1, self[tile.is_member].count(), self[x].dims[3], self[x].dims[4]]);
+        let zero = self.scalar(S64, 0);
+        let dims = [1, 1, self[tile.is_member].count(), self[x].dims[3], self[x].dims[4]];
         self.dynamic_slice(x, &[tile.batch, tile.outer, tile.first_row, zero, zero], &dims)
     }
 
@@ -144,12 +152,15 @@ impl GraphBuilder {
     ) -> NodeId {
         let [batches, outers, rows] = [0, 1, 2].map(|axis| self[lhs].dims[axis]);
         let groups = self[sizes].dims[self[sizes].dims.len() - 1];
-        let (height, count) = (rows.div_ceil(groups), batches * outers * groups);
+        let height = rows.div_ceil(groups);
+        let count = batches * outers * groups;
         let sizes = self.reshape(sizes, &[self[sizes].count()]);
         let zero = self.scalar(S64, 0);
         let count = self.scalar(S64, count as u64);
         let state = self.count_up(&[zero, zero, result], count, |builder, state| {
-            let (number, previous_end, result) = (state[0], state[1], state[2]);
+            let number = state[0];
+            let previous_end = state[1];
+            let result = state[2];
             let (line, group) = builder.divide(number, groups);
             let (batch, outer) = builder.divide(line, outers);
             let (_, place) = builder.divide(number, builder[sizes].count());
@@ -179,8 +190,8 @@ impl GraphBuilder {
         let [first, start, end] = [first, start, end].map(|scalar| self.splat(scalar, &[height]));
         let offsets = self.iota(S64, &[height], 0);
         let rows = self.binary(Add, first, offsets);
-        let (has_started, continues) =
-            (self.compare(Direction::Ge, rows, start), self.compare(Direction::Lt, rows, end));
+        let has_started = self.compare(Direction::Ge, rows, start);
+        let continues = self.compare(Direction::Lt, rows, end);
         self.binary(And, has_started, continues)
     }
 

@@ -84,10 +84,12 @@ impl GraphBuilder {
         let [key, first] = [key, counter].map(|scalar| self.splat(scalar, &[blocks]));
         let numbers = self.iota(U64, &[blocks], 0);
         let counters = self.binary(Add, first, numbers);
-        let ([low, high], [a, b]) = (self.split_halves(key), self.split_halves(counters));
+        let [low, high] = self.split_halves(key);
+        let [a, b] = self.split_halves(counters);
         let mixed = self.binary(Xor, low, high);
         let keys = [low, high, self.binary_with(Xor, mixed, THREE_FRY_PARITY)];
-        let (mut a, mut b) = (self.binary(Add, a, low), self.binary(Add, b, high));
+        let mut a = self.binary(Add, a, low);
+        let mut b = self.binary(Add, b, high);
         for group in 1..=5 {
             for rotation in THREE_FRY_ROTATIONS[(group - 1) % 2] {
                 a = self.binary(Add, a, b);
@@ -110,7 +112,8 @@ impl GraphBuilder {
         let (mut words, mut key) = ([a, b, c, d], self.split_halves(key));
         for _ in 0..10 {
             let [[a, b], [c, d]] = [0, 1].map(|half| {
-                let (factor, multiplier) = (words[2 - 2 * half], PHILOX_MULTIPLIERS[1 - half]);
+                let factor = words[2 - 2 * half];
+                let multiplier = PHILOX_MULTIPLIERS[1 - half];
                 let [high, low] = [MulHi, Multiply].map(|op| self.binary_with(op, factor, multiplier));
                 let mixed = self.binary(Xor, high, words[2 * half + 1]);
                 [self.binary(Xor, mixed, key[half]), low]

@@ -10,13 +10,16 @@ use hlojit_ir::{Dims, ElementType};
 /// The elements that one block reads, unless that would give it fewer than `MIN_BLOCK_ROWS`.
 const BLOCK_ELEMENTS: usize = 4096;
 
+/// So few blocks give threads too little to pay for a second stage.
+const UNSPLIT_BLOCKS: usize = 4;
+
 /// Each row of a block is a stream of memory, and hardware prefetchers follow about this many.
 const MIN_BLOCK_ROWS: usize = 16;
 
-/// The longest reduction that is written out.
+/// The longest reduction that is written out. It then fuses, and its vectors run along the kept axes.
 const MAX_EXPANDED_LENGTH: usize = 4;
 
-/// The longest that is written out where there is no other way.
+/// The longest that is written out in a scalar function, which can hold no reduction. It bounds the size of the code.
 const MAX_LENGTH_IN_FUNCTION: usize = 64;
 
 /// With fewer copies of each element, taking them all is as quick as the further steps of taking one.
@@ -145,7 +148,7 @@ impl GraphBuilder {
         let length = |axes: &[usize]| axes.iter().map(|&axis| dims[axis]).product::<usize>();
         let row: usize = dims[axes.last()? + 1..].iter().product();
         let block = (BLOCK_ELEMENTS / row).max(MIN_BLOCK_ROWS);
-        if length(axes) <= 4 * block {
+        if length(axes) <= UNSPLIT_BLOCKS * block {
             return None;
         }
         let at = (0..axes.len()).rfind(|&at| length(&axes[at..]) > block)?;

@@ -8,7 +8,7 @@ use hlojit_ir::op::{BinaryOp, Direction, UnaryOp};
 use hlojit_ir::{Dims, ElementType};
 use std::sync::Arc;
 
-/// A shorter search is done as it is written.
+/// A shorter search is done as it is written: it fills no vectors, so a second pass would only add work.
 const MIN_LENGTH: usize = 8;
 
 impl GraphBuilder {
@@ -21,7 +21,8 @@ impl GraphBuilder {
         function: &ScalarFunction,
     ) -> Option<NodeId> {
         let (&[x, places], &[least, zero], &[axis]) = (operands, initial, axes) else { return None };
-        let (types, dims) = ([self[x].element, self[places].element], self.dims(x));
+        let types = [self[x].element, self[places].element];
+        let dims = self.dims(x);
         let counts_places =
             types[1].is_integer() && types[1].bits() >= 32 && places == self.iota(types[1], &dims, axis);
         if !counts_places
@@ -39,12 +40,14 @@ impl GraphBuilder {
 
         let extreme = self.reduce(&[x], &[least], axes, &Combiner::Simple(op))[0];
         let kept: Dims = (0..dims.len()).filter(|&other| other != axis).collect();
-        let (x, (direction, bar)) = (self.convert(x, working_type(types[0])), self.test_for_losers(op, extreme));
+        let x = self.convert(x, working_type(types[0]));
+        let (direction, bar) = self.test_for_losers(op, extreme);
         let bar = self.broadcast(bar, &kept, &dims);
         let loses = self.compare(direction, x, bar);
         // With every bit set, choosing this takes one instruction.
         let nowhere = self.scalar(ElementType::U32, u32::MAX.into());
-        let (places, elsewhere) = (self.iota(ElementType::U32, &dims, axis), self.splat(nowhere, &dims));
+        let places = self.iota(ElementType::U32, &dims, axis);
+        let elsewhere = self.splat(nowhere, &dims);
         let candidates = self.select(loses, elsewhere, places);
         let first = self.reduce(&[candidates], &[nowhere], axes, &Combiner::Simple(BinaryOp::Minimum))[0];
         Some(self.convert(first, types[1]))
@@ -54,7 +57,8 @@ impl GraphBuilder {
     ///
     /// For a maximum of floats, that is being at most the float just below it. Below `-inf` lies a NaN, so nothing loses.
     fn test_for_losers(&mut self, op: BinaryOp, extreme: NodeId) -> (Direction, NodeId) {
-        let (element, dims) = (working_type(self[extreme].element), self.dims(extreme));
+        let element = working_type(self[extreme].element);
+        let dims = self.dims(extreme);
         let extreme = self.convert(extreme, element);
         if !element.is_float() {
             return (Direction::Ne, extreme);
@@ -63,12 +67,13 @@ impl GraphBuilder {
         let [zero, infinity] = [0.0, f64::INFINITY].map(|number| self.filled(element, &dims, number));
         // The least of the numbers or of their negations, with a zero made positive.
         let least = self.binary(if is_maximum { BinaryOp::Subtract } else { BinaryOp::Add }, zero, extreme);
-        let (bits, is_negative) =
-            (self.bitcast(least, unsigned_like(element)), self.compare(Direction::Lt, least, zero));
+        let bits = self.bitcast(least, unsigned_like(element));
+        let is_negative = self.compare(Direction::Lt, least, zero);
         let [down, up] = [-1, 1].map(|step| self.integer_like(bits, step));
         let step = self.select(is_negative, down, up);
         let next = self.binary(BinaryOp::Add, bits, step);
-        let (next, is_nan) = (self.bitcast(next, element), self.compare(Direction::Ne, least, least));
+        let next = self.bitcast(next, element);
+        let is_nan = self.compare(Direction::Ne, least, least);
         if is_maximum {
             let previous = self.unary(UnaryOp::Negate, next);
             (Direction::Le, self.select(is_nan, infinity, previous))
@@ -82,10 +87,11 @@ impl GraphBuilder {
     fn search_step(&self, types: [ElementType; 2], better: Direction) -> Arc<ScalarFunction> {
         let mut inner = self.nested();
         let [best, best_place, item, place] = [0, 1, 0, 1].map(|number| inner.parameter(types[number], &[]));
-        let (is_better, is_nan) = (inner.compare(better, best, item), inner.compare(Direction::Ne, best, best));
+        let is_better = inner.compare(better, best, item);
+        let is_nan = inner.compare(Direction::Ne, best, best);
         let wins = inner.binary(BinaryOp::Or, is_better, is_nan);
-        let (is_equal, is_earlier) =
-            (inner.compare(Direction::Eq, best, item), inner.compare(Direction::Lt, best_place, place));
+        let is_equal = inner.compare(Direction::Eq, best, item);
+        let is_earlier = inner.compare(Direction::Lt, best_place, place);
         let wins_tie = inner.binary(BinaryOp::And, is_equal, is_earlier);
         let keeps_place = inner.binary(BinaryOp::Or, wins, wins_tie);
         let results = vec![inner.select(wins, best, item), inner.select(keeps_place, best_place, place)];

@@ -9,6 +9,9 @@ use hlojit_ir::{Dims, ElementKind, ElementType};
 use hlojit_runtime::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};
 use std::sync::Arc;
 
+/// Selection beats sorting only if it keeps at most one in this many elements of a row.
+const MIN_SELECTIVITY: usize = 8;
+
 impl GraphBuilder {
     /// A stable sort along an axis whose size fits `u32`.
     pub fn sort(&mut self, operands: &[NodeId], axis: usize, comparator: Arc<ScalarFunction>) -> Vec<NodeId> {
@@ -44,8 +47,7 @@ impl GraphBuilder {
             return [self[x].element, ElementType::S32].map(|element| self.empty(element, &dims));
         }
         let key = self.unsigned_key(x, true, largest);
-        // Selection pays only if it discards most of a row.
-        let positions = if k > length / 8 {
+        let positions = if k > length / MIN_SELECTIVITY {
             let order = self.order_of_keys(&[key]);
             self.slice_axis(order, last, 0, k)
         } else {

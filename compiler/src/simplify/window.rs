@@ -3,7 +3,7 @@
 
 use super::{GraphBuilder, flat_indexing};
 use crate::elements::arithmetic::identity_bits;
-use crate::graph::{Combiner, NodeId, Op, ScalarFunction, Step, View, working_type};
+use crate::graph::{AxisStep, Combiner, NodeId, Op, ScalarFunction, View, working_type};
 use hlojit_ir::op::{BinaryOp, Direction, Padding, WindowAxis};
 use hlojit_ir::{Dims, ElementType};
 use std::sync::Arc;
@@ -39,11 +39,13 @@ fn window_count(window: &WindowAxis, length: usize) -> usize {
 
 /// The same windows without the places at either end that are padding in all of them.
 fn trimmed(window: &WindowAxis, length: usize) -> WindowAxis {
-    let (last, step) = (window.size as i64 - 1, window.window_dilation as i64);
+    let last = window.size as i64 - 1;
+    let step = window.window_dilation as i64;
     let last_start = (window_count(window, length).saturating_sub(1) * window.stride) as i64;
     let first_kept = (window.low - last_start + step - 1).div_euclid(step).clamp(0, last);
     let last_kept = (window.low + dilated_length(window, length) - 1).div_euclid(step).clamp(first_kept, last);
-    let (low, high) = (window.low - first_kept * step, window.high - (last - last_kept) * step);
+    let low = window.low - first_kept * step;
+    let high = window.high - (last - last_kept) * step;
     WindowAxis { size: (last_kept - first_kept + 1) as usize, low, high, ..*window }
 }
 
@@ -90,8 +92,8 @@ impl GraphBuilder {
         if window.iter().all(|axis| axis.low <= 0 && axis.high <= 0 && axis.base_dilation == 1) {
             return self.reduce(&items, initial, &within, combiner);
         }
-        let (present, absent) =
-            (self.filled(ElementType::Pred, &self.dims(operands[0]), 1.0), self.scalar(ElementType::Pred, 0));
+        let present = self.filled(ElementType::Pred, &self.dims(operands[0]), 1.0);
+        let absent = self.scalar(ElementType::Pred, 0);
         items.push(self.windows(present, absent, window));
         let mut inner = self.nested();
         let arguments = inner.scalar_parameters([initial, &items].concat().iter().map(|&x| self[x].element));
@@ -110,7 +112,8 @@ impl GraphBuilder {
         axes: &[usize],
         op: BinaryOp,
     ) -> NodeId {
-        let (element, working) = (self[x].element, working_type(self[x].element));
+        let element = self[x].element;
+        let working = working_type(self[x].element);
         let [mut x, initial] = [x, initial].map(|value| self.convert(value, working));
         let identity = self.scalar(working, identity_bits(op, working));
         if axes.is_empty() {
@@ -130,7 +133,7 @@ impl GraphBuilder {
                 // The window's axis goes next to the one that it slides along, as it lies in memory.
                 let mut order: Dims = (0..window.len()).collect();
                 order.insert(axis + 1, window.len() + axis);
-                let view = View::new(2 * window.len(), order.iter().copied().map(Step::along));
+                let view = View::new(2 * window.len(), order.iter().copied().map(AxisStep::along));
                 let items = self.view(items, view, &order.iter().map(|&from| self[items].dims[from]).collect::<Dims>());
                 self.reduce(&[items], &[initial], &[axis + 1], &Combiner::Simple(op))[0]
             };
@@ -148,7 +151,8 @@ impl GraphBuilder {
         combiner: Combiner,
         types: &[ElementType],
     ) -> Vec<NodeId> {
-        let (dims, reversed) = (self.dims(operands[0]), is_backwards.then_some(axis));
+        let dims = self.dims(operands[0]);
+        let reversed = is_backwards.then_some(axis);
         if dims.contains(&0) {
             return types.iter().map(|&element| self.empty(element, &dims)).collect();
         }
@@ -175,8 +179,9 @@ impl GraphBuilder {
             .map(|axis| Padding { low: axis.low, high: axis.high, interior: axis.base_dilation - 1 })
             .collect();
         let padded = self.pad(x, filler, &padding);
-        let between = window.iter().enumerate().map(|(axis, window)| Step { axis, by: window.stride as i64 });
-        let within = window.iter().enumerate().map(|(axis, window)| Step { axis, by: window.window_dilation as i64 });
+        let between = window.iter().enumerate().map(|(axis, window)| AxisStep { axis, by: window.stride as i64 });
+        let within =
+            window.iter().enumerate().map(|(axis, window)| AxisStep { axis, by: window.window_dilation as i64 });
         self.view(padded, View::new(window.len(), between.chain(within)), &dims)
     }
 
@@ -191,8 +196,10 @@ impl GraphBuilder {
         let window = &self.trimmed_window(operands[0], window);
         let (dims, count) = (self.dims(operands[0]), self[operands[0]].count());
         let index_type = if count > i32::MAX as usize { ElementType::S64 } else { ElementType::S32 };
-        let (places, nowhere) = (self.iota(index_type, &[count], 0), self.scalar(index_type, u64::MAX));
-        let (places, fillers) = (self.reshape(places, &dims), [initial, &[nowhere]].concat());
+        let places = self.iota(index_type, &[count], 0);
+        let nowhere = self.scalar(index_type, u64::MAX);
+        let places = self.reshape(places, &dims);
+        let fillers = [initial, &[nowhere]].concat();
         let items: Vec<_> = operands
             .iter()
             .chain([&places])
@@ -204,8 +211,8 @@ impl GraphBuilder {
         let [best, item] = [(); 2].map(|()| inner.scalar_parameters(fillers.iter().map(|&x| self[x].element)));
         let (parts, zero) = (operands.len(), inner.scalar(index_type, 0));
         let is_better = inner.call(select, &[&best[..parts], &item[..parts]].concat())[0];
-        let (has_best, is_padding) =
-            (inner.compare(Direction::Ge, best[parts], zero), inner.compare(Direction::Lt, item[parts], zero));
+        let has_best = inner.compare(Direction::Ge, best[parts], zero);
+        let is_padding = inner.compare(Direction::Lt, item[parts], zero);
         let wins = inner.binary(BinaryOp::And, has_best, is_better);
         let stays = inner.binary(BinaryOp::Or, wins, is_padding);
         let results = best.iter().zip(&item).map(|(&old, &new)| inner.select(stays, old, new)).collect();

@@ -208,7 +208,8 @@ fn tanh(z: Complex64) -> Complex64 {
 }
 
 fn log(z: Complex64) -> Complex64 {
-    let (larger, smaller) = (z.re.abs().max(z.im.abs()), z.re.abs().min(z.im.abs()));
+    let larger = z.re.abs().max(z.im.abs());
+    let smaller = z.re.abs().min(z.im.abs());
     let real = match abs(z) {
         0.75..1.5 => log1p((larger - 1.0) * (larger + 1.0) + smaller * smaller) / 2.0,
         f64::INFINITY => libm::log(abs(z * 0.5)) + LN_2,

@@ -40,9 +40,12 @@ pub fn digamma(x: f64) -> f64 {
 /// Subtracts the formula at the root from that at `x` term by term, so that nothing cancels between them.
 fn positive(x: f64) -> f64 {
     let distance = (x - ROOT) - ROOT_ERROR;
-    let (u, v) = (1.0 / (x + f64::from(STEPS)), 1.0 / (ROOT + f64::from(STEPS)));
+    let u = 1.0 / (x + f64::from(STEPS));
+    let v = 1.0 / (ROOT + f64::from(STEPS));
     // `(v^n - u^n) / (v - u)` and `v^n`, for the term of degree `n`.
-    let (mut quotient, mut power, mut series) = (1.0, v, 0.0);
+    let mut quotient = 1.0;
+    let mut power = v;
+    let mut series = 0.0;
     for coefficient in SERIES {
         series += coefficient * quotient;
         quotient = quotient * u + power;

@@ -76,7 +76,9 @@ fn ragged_dot<W: Wide>(
     // Sizes may differ along the batch axes, and along those of the ragged axis's kind that precede it.
     let same_kind = if separate_results { lhs_contracting } else { &lhs_free };
     let leading: Dims = lhs_batch.iter().chain(same_kind).copied().take_while(|&axis| axis != ragged).collect();
-    let (lhs_view, rhs_view, sizes_view) = (lhs.view(), rhs.view(), group_sizes.view());
+    let lhs_view = lhs.view();
+    let rhs_view = rhs.view();
+    let sizes_view = group_sizes.view();
     let group_of = |lhs_index: &[usize]| {
         let first = if group_sizes.rank() == 1 { 0 } else { sizes_view.offset(&pick(lhs_index, &leading)) };
         let mut end = 0;
@@ -92,7 +94,8 @@ fn ragged_dot<W: Wide>(
     let at = |index: Dims| {
         let (wanted_group, index) = index.split_at(separate_results.into());
         let (batch, free) = index.split_at(lhs_batch.len());
-        let (mut left, mut right) = (Dims::from_elem(0, lhs.rank()), Dims::from_elem(0, rhs.rank()));
+        let mut left = Dims::from_elem(0, lhs.rank());
+        let mut right = Dims::from_elem(0, rhs.rank());
         place(&mut left, lhs_batch, batch);
         place(&mut left, &lhs_free, free);
         place(&mut right, rhs_batch, batch);
@@ -125,18 +128,22 @@ fn convolution<W: Wide>(
     let images = W::load(lhs, &[&[input.outer], &input.spatial[..], &[input.feature]].concat())?;
     let filters = W::load(&rhs, &[&[kernel.outer], &kernel.spatial[..], &[kernel.feature]].concat())?;
     let pixels = View::row_major(&pick(&lhs.dims, &input.spatial));
-    let (pixel_count, tap_count) = (element_count(&pixels.dims), element_count(&pick(&rhs.dims, &kernel.spatial)));
-    let (features_in, depth) = (lhs.dims[input.feature], rhs.dims[kernel.feature]);
-    let (batches, features_out) = (dims[output.outer], dims[output.feature]);
+    let pixel_count = element_count(&pixels.dims);
+    let tap_count = element_count(&pick(&rhs.dims, &kernel.spatial));
+    let features_in = lhs.dims[input.feature];
+    let depth = rhs.dims[kernel.feature];
+    let batches = dims[output.outer];
+    let features_out = dims[output.feature];
 
     let mut result = Tensor::zeros(element, dims)?;
-    let (places, within_place) =
-        (result.view().along(&output.spatial), result.view().along(&[output.outer, output.feature]));
+    let places = result.view().along(&output.spatial);
+    let within_place = result.view().along(&[output.outer, output.feature]);
     let mut writer = result.writer()?;
     for (index, start) in indices(&places.dims).zip(places.offsets()) {
         let taps = taps(window, &pixels, &index)?;
         for (position, offset) in within_place.offsets_from(start).enumerate() {
-            let (batch, feature) = (position / features_out, position % features_out);
+            let batch = position / features_out;
+            let feature = position % features_out;
             let image = feature / (features_out / batch_groups) * batches + batch;
             let first_feature = feature / (features_out / feature_groups) * depth;
             let sum = taps.iter().fold(W::default(), |sum, tap| {

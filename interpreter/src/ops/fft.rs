@@ -32,7 +32,9 @@ fn transform_axis(operand: &Tensor, axis: usize, length: usize, inverse: bool) -
     let (turn, divisor) = if inverse { (TAU, length as f64) } else { (-TAU, 1.0) };
     let angles = (0..length).map(|k| turn * k as f64 / length as f64);
     let roots = collect(angles.map(|angle| c64(libm::cos(angle), libm::sin(angle))))?;
-    let (source, target, others) = (operand.view(), result.view(), other_axes(dims.len(), &[&[axis]]));
+    let source = operand.view();
+    let target = result.view();
+    let others = other_axes(dims.len(), &[&[axis]]);
     let mut writer = result.writer()?;
     for (from, to) in source.along(&others).offsets().zip(target.along(&others).offsets()) {
         let stored = |k: usize| operand.get(from + k * source.strides[axis]).complex();

@@ -79,7 +79,8 @@ pub fn scatter(mut operands: Vec<Tensor>, axes: &IndexingAxes, combiner: &mut Co
     for (&axis, size) in kept.iter().zip(pick(&windows.dims, &axes.window_axes)) {
         sizes[axis] = size;
     }
-    let (source, target) = (windows.along(&axes.window_axes), operand_view.cropped(&sizes).along(&kept));
+    let source = windows.along(&axes.window_axes);
+    let target = operand_view.cropped(&sizes).along(&kept);
     let mut writers = operands.iter_mut().map(Tensor::writer).collect::<Result<Vec<_>>>()?;
     for_each_window(axes, rank, starts, &windows, |start, window| {
         let fits =

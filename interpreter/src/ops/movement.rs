@@ -45,7 +45,8 @@ pub fn pad(operand: &Tensor, fill: Scalar, padding: &[Padding]) -> Result<Tensor
     let (mut source, mut target) = (operand.view(), result.view());
     for (axis, padding) in padding.iter().enumerate() {
         // Element `i` lands at `low + i * step`; negative edges cut off those that land outside.
-        let (low, step) = (i128::from(padding.low), padding.interior as i128 + 1);
+        let low = i128::from(padding.low);
+        let step = padding.interior as i128 + 1;
         let landing_before = |end: i128| ((end - low + step - 1) / step).clamp(0, operand.dims[axis] as i128);
         let first = landing_before(0);
         let count = (landing_before(dims[axis] as i128) - first) as usize;
@@ -101,7 +102,8 @@ pub fn bitcast(operand: &Tensor, from: &ArrayShape, to: &ArrayShape) -> Result<T
 
 /// Cuts the bits of `operand` into the elements of `to`, least significant first.
 pub fn bitcast_convert(operand: &Tensor, to: &ArrayShape) -> Result<Tensor> {
-    let (old, new) = (operand.element.bits() as usize, to.element.bits() as usize);
+    let old = operand.element.bits() as usize;
+    let new = to.element.bits() as usize;
     let at = |offset: usize| {
         let bits = if new <= old {
             operand.get(offset * new / old).bits >> (offset * new % old)

@@ -64,7 +64,8 @@ fn fold<Offsets: Iterator<Item = usize>>(
 pub fn reduce(operands: &[Tensor], axes: &[usize], combiner: &mut Combiner) -> Result<Vec<Tensor>> {
     let view = operands[0].view();
     let kept_axes = other_axes(view.dims.len(), &[axes]);
-    let (kept, reduced) = (view.along(&kept_axes), view.along(&other_axes(view.dims.len(), &[&kept_axes])));
+    let kept = view.along(&kept_axes);
+    let reduced = view.along(&other_axes(view.dims.len(), &[&kept_axes]));
     fold(operands, &kept.dims, combiner, kept.offsets().map(|start| Ok(reduced.offsets_from(start))))
 }
 
@@ -86,7 +87,9 @@ pub fn select_and_scatter(
     select: &mut Combiner,
     scatter: &mut Combiner,
 ) -> Result<Tensor> {
-    let (operand, source, initial) = (&operands[0], &operands[1], operands[2].get(0));
+    let operand = &operands[0];
+    let source = &operands[1];
+    let initial = operands[2].get(0);
     let view = operand.view();
     let mut result = Tensor::filled(initial, &operand.dims)?;
     let mut writer = result.writer()?;

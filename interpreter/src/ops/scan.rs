@@ -12,7 +12,8 @@ impl Device<'_> {
     pub fn scan(&self, scan: &Scan, shapes: &[&ArrayShape], mut inputs: Vec<Tensor>) -> Result<Vec<Tensor>> {
         let mut carries = inputs.split_off(inputs.len() - scan.carries);
         let mut outputs = Tensor::zeros_for(&shapes[..shapes.len() - scan.carries])?;
-        let (steps, body) = (inputs[0].dims[scan.axis], &self.module[scan.body]);
+        let steps = inputs[0].dims[scan.axis];
+        let body = &self.module[scan.body];
         for step in 0..steps {
             let place = if scan.is_reverse { steps - 1 - step } else { step };
             let at_place = |tensor: &Tensor| tensor.view().sliced(scan.axis, place, 1, 1);

@@ -14,7 +14,8 @@ pub fn sort(operands: &[Tensor], axis: usize, comparator: &mut Combiner) -> Resu
         return Ok(results);
     }
     let view = operands[0].view();
-    let (line, starts) = (view.along(&[axis]), view.along(&other_axes(view.dims.len(), &[&[axis]])));
+    let line = view.along(&[axis]);
+    let starts = view.along(&other_axes(view.dims.len(), &[&[axis]]));
     let mut less = |a: usize, b: usize| {
         Ok(comparator.call(operands.iter().flat_map(|operand| [operand.get(a), operand.get(b)]))?[0].is_true())
     };
@@ -55,7 +56,8 @@ pub fn top_k(operand: &Tensor, k: usize, largest: bool) -> Result<Vec<Tensor>> {
     let mut values = Tensor::zeros(operand.element, &dims)?;
     let mut positions = Tensor::zeros(ElementType::S32, &dims)?;
     let rows = values.count().checked_div(k).unwrap_or(0);
-    let (mut value_writer, mut position_writer) = (values.writer()?, positions.writer()?);
+    let mut value_writer = values.writer()?;
+    let mut position_writer = positions.writer()?;
     for row in 0..rows {
         let at = |position: usize| operand.get(row * length + position);
         let mut less = |a, b| Ok(if largest { total_order(at(b), at(a)) } else { total_order(at(a), at(b)) }.is_lt());

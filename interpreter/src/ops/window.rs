@@ -32,7 +32,8 @@ pub fn taps(window: &[WindowAxis], operand: &View, index: &[usize]) -> Result<Ve
 }
 
 fn axis_taps(window: &WindowAxis, size: usize, index: usize) -> impl Iterator<Item = Tap> + Clone {
-    let (step, dilation) = (window.window_dilation as i128, window.base_dilation as i128);
+    let step = window.window_dilation as i128;
+    let dilation = window.base_dilation as i128;
     // Places count along the dilated operand, from its first element.
     let origin = index as i128 * window.stride as i128 - i128::from(window.low);
     let taps_before = |place: i128| ((place - origin + step - 1) / step).clamp(0, window.size as i128);

@@ -48,7 +48,8 @@ pub(super) fn while_loop(site: Site, condition: ComputationId, body: Computation
 pub(super) fn scan(site: Site, scan: &Scan) -> Result {
     let Scan { axis, carries, body, is_reverse: _ } = *scan;
     let arrays = site.arrays_at_least(carries.saturating_add(1))?;
-    let (inputs, initial) = (&arrays[..arrays.len() - carries], &site.operands[arrays.len() - carries..]);
+    let inputs = &arrays[..arrays.len() - carries];
+    let initial = &site.operands[arrays.len() - carries..];
     let steps = axis_size("dimensions", axis, inputs[0])?;
     let mut slices = Vec::new();
     for input in inputs {

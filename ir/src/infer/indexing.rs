@@ -70,7 +70,9 @@ pub(super) fn scatter(site: Site, axes: &IndexingAxes, combiner: ComputationId) 
     let arrays = site.arrays_at_least(3)?;
     require!(arrays.len() % 2 == 1, "takes arrays, indices and an update per array, not {} operands", arrays.len());
     let count = arrays.len() / 2;
-    let (operands, indices, updates) = (&arrays[..count], arrays[count], &arrays[count + 1..]);
+    let operands = &arrays[..count];
+    let indices = arrays[count];
+    let updates = &arrays[count + 1..];
     common_dims(operands)?;
     common_dims(updates)?;
     operands.iter().zip(updates).try_for_each(|(operand, update)| same_type(operand, update))?;

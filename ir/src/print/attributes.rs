@@ -208,7 +208,8 @@ impl Attributes<'_, '_> {
     }
 
     fn collective(&mut self, collective: &Collective) -> Result {
-        let (axis, combiner) = (collective.kind.axis(), collective.kind.combiner());
+        let axis = collective.kind.axis();
+        let combiner = collective.kind.combiner();
         self.optional("channel_id", collective.channel_id)?;
         let groups = if collective.kind == CollectiveKind::Permute { "source_target_pairs" } else { "replica_groups" };
         self.list(groups, collective.groups.iter().map(braced))?;

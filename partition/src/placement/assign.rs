@@ -4,7 +4,7 @@
 //! they do not reach, such as a parameter, goes to its first reader. Next they spread in the same way from the groups
 //! that some devices cannot run, and last from the preferred device.
 
-use super::catalogue::{Catalogue, Target};
+use super::catalogue::{Catalogue, LogicalDevice};
 use super::colocate::Groups;
 use super::constrain::Constraint;
 use super::facts::{Facts, bytes};
@@ -13,7 +13,7 @@ use std::cmp::Reverse;
 
 /// Where an instruction goes, and how firmly.
 pub struct Choice {
-    pub target: Target,
+    pub logical: LogicalDevice,
     /// Whether it asks for nothing, sits with nothing and runs anywhere.
     pub is_loose: bool,
     /// Whether its request left no other choice.
@@ -49,7 +49,7 @@ pub fn choose(
     chooser.follow_operands(|_| true);
     chooser.delay_broadcasts();
     let choice = |&group: &usize| Choice {
-        target: chooser.chosen[group].expect("the last pass chooses for all"),
+        logical: chooser.chosen[group].expect("the last pass chooses for all"),
         is_loose: constraints[group].is_loose,
         is_pinned: pinned(&constraints[group]).is_some(),
     };
@@ -66,7 +66,7 @@ struct Chooser<'a> {
     /// The readers of each instruction other than the result, in order, with its place among their operands.
     readers: Vec<Vec<(InstructionId, usize)>>,
     /// By group.
-    chosen: Vec<Option<Target>>,
+    chosen: Vec<Option<LogicalDevice>>,
 }
 
 impl Chooser<'_> {
@@ -77,15 +77,16 @@ impl Chooser<'_> {
     /// A reader without a request is copied like its operand, since otherwise some copies would go unread.
     fn spread_composites(&mut self) {
         let is_copied =
-            |group: &usize| self.chosen[*group].is_some_and(|target| self.catalogue.members(&target).len() > 1);
+            |group: &usize| self.chosen[*group].is_some_and(|logical| self.catalogue.members(&logical).len() > 1);
         let mut pending = Vec::from_iter((0..self.chosen.len()).rev().filter(is_copied));
         while let Some(source) = pending.pop() {
             for &(reader, place) in self.groups.members[source].iter().flat_map(|id| &self.readers[id.0 as usize]) {
-                let (group, constraint) = (self.group(reader), &self.constraints[self.group(reader)]);
+                let group = self.group(reader);
+                let constraint = &self.constraints[self.group(reader)];
                 if self.chosen[group].is_none()
                     && !constraint.is_requested
                     && self.facts.packed_parameter(&self.facts.entry[reader], place).is_none()
-                    && self.chosen[source].is_some_and(|target| self.catalogue.is_of(target, constraint.types))
+                    && self.chosen[source].is_some_and(|logical| self.catalogue.is_of(logical, constraint.types))
                 {
                     self.chosen[group] = self.chosen[source];
                     pending.push(group);
@@ -97,7 +98,8 @@ impl Chooser<'_> {
     /// A group that `must_choose` takes its first candidate if no operand leads anywhere.
     fn follow_operands(&mut self, must_choose: fn(&Constraint) -> bool) {
         for (id, _) in self.facts.entry.iter() {
-            let (group, constraint) = (self.group(id), &self.constraints[self.group(id)]);
+            let group = self.group(id);
+            let constraint = &self.constraints[self.group(id)];
             if self.chosen[group].is_none() {
                 self.chosen[group] =
                     self.near_operands(id).or(must_choose(constraint).then(|| constraint.candidates[0]));
@@ -106,13 +108,14 @@ impl Chooser<'_> {
     }
 
     /// The candidate that has the most bytes of the operands.
-    fn near_operands(&self, id: InstructionId) -> Option<Target> {
-        let (candidates, mut tally) = (&self.constraints[self.group(id)].candidates, Vec::<(Target, usize)>::new());
+    fn near_operands(&self, id: InstructionId) -> Option<LogicalDevice> {
+        let (candidates, mut tally) =
+            (&self.constraints[self.group(id)].candidates, Vec::<(LogicalDevice, usize)>::new());
         for &operand in &self.facts.entry[id].operands {
-            let (Some(target), size) = (self.chosen[self.group(operand)], self.sizes[operand.0 as usize]) else {
+            let (Some(logical), size) = (self.chosen[self.group(operand)], self.sizes[operand.0 as usize]) else {
                 continue;
             };
-            let devices = self.catalogue.members(&target).iter().copied().map(Target::Device);
+            let devices = self.catalogue.members(&logical).iter().copied().map(LogicalDevice::Device);
             for device in devices.filter(|device| candidates.contains(device)) {
                 match tally.iter_mut().find(|entry| entry.0 == device) {
                     Some(entry) => entry.1 = entry.1.saturating_add(size),
@@ -124,15 +127,15 @@ impl Chooser<'_> {
     }
 
     /// The device of each reader that has one. A composite counts as its first member, or a parameter would multiply.
-    fn reading_devices(&self, id: InstructionId) -> impl Iterator<Item = Target> {
+    fn reading_devices(&self, id: InstructionId) -> impl Iterator<Item = LogicalDevice> {
         let targets = self.readers[id.0 as usize].iter().filter_map(|&(reader, _)| self.chosen[self.group(reader)]);
-        targets.map(|target| Target::Device(self.catalogue.members(&target)[0]))
+        targets.map(|logical| LogicalDevice::Device(self.catalogue.members(&logical)[0]))
     }
 
     fn follow_readers(&mut self) {
         for (id, _) in self.facts.entry.iter().rev() {
             let group = self.group(id);
-            let is_candidate = |device: &Target| self.constraints[group].candidates.contains(device);
+            let is_candidate = |device: &LogicalDevice| self.constraints[group].candidates.contains(device);
             self.chosen[group] = self.chosen[group].or_else(|| self.reading_devices(id).find(is_candidate));
         }
     }
@@ -145,7 +148,7 @@ impl Chooser<'_> {
             let group = self.group(id);
             let first = self.reading_devices(id).next();
             if self.constraints[group].is_loose
-                && matches!(self.chosen[group], Some(Target::Device(_)))
+                && matches!(self.chosen[group], Some(LogicalDevice::Device(_)))
                 && first.is_some_and(|first| self.reading_devices(id).all(|device| device == first))
             {
                 self.chosen[group] = first;

@@ -14,9 +14,9 @@ const CPU: &str = "CPU";
 /// A set of the types that devices have, with a bit for each.
 pub type Types = u64;
 
-/// What an instruction can be placed on, by its number.
+/// What an instruction can be placed on, by its number: a device, or a composite of several.
 #[derive(Clone, Copy, PartialEq, Eq)]
-pub enum Target {
+pub enum LogicalDevice {
     Device(usize),
     Composite(usize),
 }
@@ -87,18 +87,18 @@ impl<'a> Catalogue<'a> {
         (0..self.devices.len()).filter(|&device| name.matches(&self.devices[device]))
     }
 
-    /// The devices that a target stands for.
-    pub fn members<'t>(&'t self, target: &'t Target) -> &'t [usize] {
-        match target {
-            Target::Device(device) => std::slice::from_ref(device),
-            Target::Composite(number) => &self.composites[*number].members,
+    /// The devices that a logical one stands for.
+    pub fn members<'t>(&'t self, logical: &'t LogicalDevice) -> &'t [usize] {
+        match logical {
+            LogicalDevice::Device(device) => std::slice::from_ref(device),
+            LogicalDevice::Composite(number) => &self.composites[*number].members,
         }
     }
 
-    pub fn label(&self, target: Target) -> String {
-        match target {
-            Target::Device(device) => self.devices[device].to_string(),
-            Target::Composite(number) => format!("the composite `{}`", self.composites[number].name),
+    pub fn label(&self, logical: LogicalDevice) -> String {
+        match logical {
+            LogicalDevice::Device(device) => self.devices[device].to_string(),
+            LogicalDevice::Composite(number) => format!("the composite `{}`", self.composites[number].name),
         }
     }
 
@@ -111,9 +111,9 @@ impl<'a> Catalogue<'a> {
         Types::MAX >> (Types::BITS as usize - self.types.len())
     }
 
-    /// Whether each of the target's devices has one of the types.
-    pub fn is_of(&self, target: Target, types: Types) -> bool {
-        self.members(&target).iter().all(|&device| types >> self.type_of_device[device] & 1 == 1)
+    /// Whether each of its members has one of the types.
+    pub fn is_of(&self, logical: LogicalDevice, types: Types) -> bool {
+        self.members(&logical).iter().all(|&device| types >> self.type_of_device[device] & 1 == 1)
     }
 
     pub fn priority(&self, device: usize) -> i32 {

@@ -51,7 +51,8 @@ fn join_updates_in_place(module: &Module, forest: &mut Forest) {
     // The parameter whose memory an instruction's value has.
     let mut owners = FxHashMap::default();
     for alias in &module.aliasing.aliases {
-        let (parameter, output) = (entry.parameters[alias.parameter.number], output(entry, &alias.output));
+        let parameter = entry.parameters[alias.parameter.number];
+        let output = output(entry, &alias.output);
         if !matches!(entry[output].op, Op::Parameter(_)) {
             forest.join(parameter, output);
         }

@@ -5,13 +5,17 @@ use super::assign::Choice;
 use super::catalogue::Catalogue;
 use super::error::cited;
 use super::facts::{Facts, inputs};
-use super::{PlacementError, Result, Seat};
+use super::{Location, PlacementError, Result};
 use hlojit_ir::{Builder, Computation, Instruction, InstructionId, Op};
 use rustc_hash::FxHashMap;
 
 /// The entry computation with every instruction on one device.
-pub fn replicate(facts: &Facts<'_>, catalogue: &Catalogue<'_>, choices: &[Choice]) -> Result<(Computation, Vec<Seat>)> {
-    let members = Vec::from_iter(choices.iter().map(|choice| catalogue.members(&choice.target)));
+pub fn replicate(
+    facts: &Facts<'_>,
+    catalogue: &Catalogue<'_>,
+    choices: &[Choice],
+) -> Result<(Computation, Vec<Location>)> {
+    let members = Vec::from_iter(choices.iter().map(|choice| catalogue.members(&choice.logical)));
     let (mut first_numbers, mut count) = (Vec::new(), 0);
     for parameter in &facts.entry.parameters {
         first_numbers.push(count);
@@ -20,10 +24,11 @@ pub fn replicate(facts: &Facts<'_>, catalogue: &Catalogue<'_>, choices: &[Choice
     let (builder, drafts, first_copies, packs) = Default::default();
     let mut copier = Copier { facts, catalogue, choices, members, builder, drafts, first_copies, packs };
     for (id, instruction) in facts.entry.iter() {
-        let (members, is_loose) = (copier.members[id.0 as usize], choices[id.0 as usize].is_loose);
+        let members = copier.members[id.0 as usize];
+        let is_loose = choices[id.0 as usize].is_loose;
         // Packing adds instructions, and the copies must lie side by side.
         let copies =
-            members.iter().map(|&device| copier.copy(id, Seat { device, is_loose })).collect::<Result<Vec<_>>>()?;
+            members.iter().map(|&device| copier.copy(id, Location { device, is_loose })).collect::<Result<Vec<_>>>()?;
         copier.first_copies.push(copier.drafts.len());
         for (number, (mut copy, &device)) in copies.into_iter().zip(members).enumerate() {
             if members.len() > 1 {
@@ -35,7 +40,7 @@ pub fn replicate(facts: &Facts<'_>, catalogue: &Catalogue<'_>, choices: &[Choice
             let stays =
                 members.len() == 1 || matches!(copy.op, Op::Parameter(_)) || facts.effects.find(instruction).is_some();
             copier.builder.push(copy);
-            copier.drafts.push(Draft { seat: Seat { device, is_loose }, stays });
+            copier.drafts.push(Draft { location: Location { device, is_loose }, stays });
         }
     }
     let root = match copier.members[facts.entry.root.0 as usize] {
@@ -47,7 +52,7 @@ pub fn replicate(facts: &Facts<'_>, catalogue: &Catalogue<'_>, choices: &[Choice
 
 /// What is known about a new instruction.
 struct Draft {
-    seat: Seat,
+    location: Location,
     /// Whether it is kept even if nothing uses it.
     stays: bool,
 }
@@ -66,13 +71,13 @@ struct Copier<'a> {
 }
 
 impl Copier<'_> {
-    /// The instruction as it is at one seat.
-    fn copy(&mut self, id: InstructionId, seat: Seat) -> Result<Instruction> {
+    /// The instruction as it is at one location.
+    fn copy(&mut self, id: InstructionId, location: Location) -> Result<Instruction> {
         let instruction = &self.facts.entry[id];
         let operands =
-            (0..instruction.operands.len()).map(|place| self.operand(id, place, seat)).collect::<Result<_>>()?;
+            (0..instruction.operands.len()).map(|place| self.operand(id, place, location)).collect::<Result<_>>()?;
         let predecessors =
-            instruction.control_predecessors.iter().flat_map(|&before| match self.copy_on(before, seat.device) {
+            instruction.control_predecessors.iter().flat_map(|&before| match self.copy_on(before, location.device) {
                 Some(own) => vec![own],
                 None => self.copies(before),
             });
@@ -83,19 +88,20 @@ impl Copier<'_> {
         Ok(copy)
     }
 
-    fn operand(&mut self, reader: InstructionId, place: usize, seat: Seat) -> Result<InstructionId> {
-        let (instruction, forms_result) = (&self.facts.entry[reader], self.facts.forms_result[reader.0 as usize]);
+    fn operand(&mut self, reader: InstructionId, place: usize, location: Location) -> Result<InstructionId> {
+        let instruction = &self.facts.entry[reader];
+        let forms_result = self.facts.forms_result[reader.0 as usize];
         let operand = instruction.operands[place];
         let is_copied = self.members[operand.0 as usize].len() > 1;
         if let Some(parameter) = self.facts.packed_parameter(instruction, place) {
-            let packed = if is_copied { self.packed(operand, seat.device) } else { self.copy_of(operand, 0) };
+            let packed = if is_copied { self.packed(operand, location.device) } else { self.copy_of(operand, 0) };
             let fits = parameter.matches(self.builder.shape(packed));
             return fits.then_some(packed).ok_or_else(|| self.refuse(reader, operand, &format!("takes {parameter}")));
         }
-        match self.copy_on(operand, seat.device) {
+        match self.copy_on(operand, location.device) {
             _ if !is_copied => Ok(self.copy_of(operand, 0)),
             Some(own) if !forms_result || self.choices[reader.0 as usize].is_pinned => Ok(own),
-            _ if forms_result => Ok(self.packed(operand, seat.device)),
+            _ if forms_result => Ok(self.packed(operand, location.device)),
             _ if matches!(instruction.op, Op::Call(_)) => {
                 Err(self.refuse(reader, operand, "does not take a tuple of its copies"))
             }
@@ -119,7 +125,7 @@ impl Copier<'_> {
     fn packed(&mut self, id: InstructionId, device: usize) -> InstructionId {
         let (origin, copies) = (&self.facts.entry[id], self.copies(id));
         *self.packs.entry(id).or_insert_with(|| {
-            self.drafts.push(Draft { seat: Seat { device, is_loose: true }, stays: false });
+            self.drafts.push(Draft { location: Location { device, is_loose: true }, stays: false });
             let tuple = self.builder.tuple(origin, &copies);
             self.builder[tuple].name = format!("{}/Packed", origin.name).into();
             tuple
@@ -127,13 +133,13 @@ impl Copier<'_> {
     }
 
     fn refuse(&self, reader: InstructionId, operand: InstructionId, fault: &str) -> PlacementError {
-        let [here, there] = [reader, operand].map(|id| self.catalogue.label(self.choices[id.0 as usize].target));
+        let [here, there] = [reader, operand].map(|id| self.catalogue.label(self.choices[id.0 as usize].logical));
         let predicate = format!("on {here} reads {} on {there}, but {fault}", cited(&self.facts.entry[operand]));
         OutsideConsumer.at(&self.facts.entry[reader], predicate)
     }
 }
 
-fn without_unused(mut entry: Computation, mut drafts: Vec<Draft>) -> (Computation, Vec<Seat>) {
+fn without_unused(mut entry: Computation, mut drafts: Vec<Draft>) -> (Computation, Vec<Location>) {
     drafts[entry.root.0 as usize].stays = true;
     for (id, instruction) in entry.iter().rev() {
         if drafts[id.0 as usize].stays {
@@ -141,17 +147,19 @@ fn without_unused(mut entry: Computation, mut drafts: Vec<Draft>) -> (Computatio
         }
     }
     if drafts.iter().all(|draft| draft.stays) {
-        return (entry, drafts.into_iter().map(|draft| draft.seat).collect());
+        return (entry, drafts.into_iter().map(|draft| draft.location).collect());
     }
-    let (mut builder, mut ids, mut seats) = (Builder::default(), Vec::new(), Vec::new());
+    let mut builder = Builder::default();
+    let mut ids = Vec::new();
+    let mut locations = Vec::new();
     for (mut instruction, draft) in std::mem::take(&mut entry.instructions).into_iter().zip(drafts) {
-        ids.push(InstructionId(seats.len() as u32));
+        ids.push(InstructionId(locations.len() as u32));
         if draft.stays {
             let inputs = instruction.operands.iter_mut().chain(&mut instruction.control_predecessors);
             inputs.for_each(|input| *input = ids[input.0 as usize]);
             builder.push(instruction);
-            seats.push(draft.seat);
+            locations.push(draft.location);
         }
     }
-    (builder.finish(&entry, ids[entry.root.0 as usize]), seats)
+    (builder.finish(&entry, ids[entry.root.0 as usize]), locations)
 }

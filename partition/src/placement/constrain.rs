@@ -3,11 +3,11 @@
 use super::PlacementFault::{
     ConflictingColocation, ConflictingType, UnfitAssignment, UnsatisfiedRequest, UnsupportedOp,
 };
-use super::catalogue::{Catalogue, Target, Types};
+use super::catalogue::{Catalogue, LogicalDevice, Types};
 use super::colocate::Groups;
 use super::error::{cited, listed};
 use super::name::DeviceName;
-use super::request::{Request, Wish};
+use super::request::{DeviceSpec, Request};
 use super::{PlacementError, Result};
 use hlojit_ir::{Computation, Instruction, InstructionId, Module, Op};
 use rustc_hash::FxHashMap;
@@ -16,7 +16,7 @@ use std::rc::Rc;
 
 pub struct Constraint {
     /// At least one, the most preferred first.
-    pub candidates: Rc<[Target]>,
+    pub candidates: Rc<[LogicalDevice]>,
     /// The types that support every member.
     pub types: Types,
     pub is_requested: bool,
@@ -39,9 +39,9 @@ pub fn constraints(
         types: supporting_types(module, catalogue),
         candidates: FxHashMap::default(),
     };
-    let wish = |((id, _), request): ((InstructionId, _), &Request)| solver.feasible_wish(id, request.wish.clone());
-    let wishes = entry.iter().zip(requests).map(wish).collect::<Result<Vec<_>>>()?;
-    groups.members.iter().map(|members| solver.group(members, &wishes)).collect()
+    let spec = |((id, _), request): ((InstructionId, _), &Request)| solver.feasible_spec(id, request.spec.clone());
+    let specs = entry.iter().zip(requests).map(spec).collect::<Result<Vec<_>>>()?;
+    groups.members.iter().map(|members| solver.group(members, &specs)).collect()
 }
 
 /// For each instruction of the entry, the types that support it and the code that it calls. Combiners do not count.
@@ -76,33 +76,36 @@ struct Solver<'a> {
     has_aliases: bool,
     catalogue: &'a Catalogue<'a>,
     types: Vec<Types>,
-    candidates: FxHashMap<(DeviceName, Types, Keep), Rc<[Target]>>,
+    candidates: FxHashMap<(DeviceName, Types, Keep), Rc<[LogicalDevice]>>,
 }
 
 impl Solver<'_> {
-    /// The wish of one instruction, or under soft placement the nearest that some device can grant.
-    fn feasible_wish(&mut self, id: InstructionId, wish: Option<Wish>) -> Result<Option<Wish>> {
-        let (instruction, types, catalogue) = (&self.entry[id], self.types[id.0 as usize], self.catalogue);
+    /// The spec of one instruction, or under soft placement the nearest that some device can grant.
+    fn feasible_spec(&mut self, id: InstructionId, spec: Option<DeviceSpec>) -> Result<Option<DeviceSpec>> {
+        let instruction = &self.entry[id];
+        let types = self.types[id.0 as usize];
+        let catalogue = self.catalogue;
         let unfit = |verb: &str, target: &str| format!("{verb} {target}, which cannot run {}", operation(instruction));
-        match wish {
-            Some(Wish::Assigned(device)) if !catalogue.is_of(Target::Device(device), types) => {
-                Err(UnfitAssignment.at(instruction, unfit("is assigned to", &catalogue.label(Target::Device(device)))))
+        match spec {
+            Some(DeviceSpec::Assigned(device)) if !catalogue.is_of(LogicalDevice::Device(device), types) => {
+                Err(UnfitAssignment
+                    .at(instruction, unfit("is assigned to", &catalogue.label(LogicalDevice::Device(device)))))
             }
             _ if types == 0 => {
                 let predicate =
                     format!("needs {}, which no device supports; {}", operation(instruction), catalogue.roll());
                 Err(UnsupportedOp.at(instruction, predicate))
             }
-            Some(Wish::Composite(number)) if !catalogue.is_of(Target::Composite(number), types) => {
-                let label = catalogue.label(Target::Composite(number));
+            Some(DeviceSpec::Composite(number)) if !catalogue.is_of(LogicalDevice::Composite(number), types) => {
+                let label = catalogue.label(LogicalDevice::Composite(number));
                 if catalogue.set.is_soft {
                     Ok(None)
                 } else {
                     Err(UnsatisfiedRequest.at(instruction, unfit("requests", &label)))
                 }
             }
-            Some(Wish::Name(name)) => match self.feasible_name(&name, types) {
-                Some(name) => Ok(Some(name).filter(|name| *name != DeviceName::default()).map(Wish::Name)),
+            Some(DeviceSpec::Name(name)) => match self.feasible_name(&name, types) {
+                Some(name) => Ok(Some(name).filter(|name| *name != DeviceName::default()).map(DeviceSpec::Name)),
                 None if catalogue.matching(&name).next().is_some() => {
                     Err(UnsatisfiedRequest.at(instruction, unfit("requests", &name.to_string())))
                 }
@@ -111,7 +114,7 @@ impl Solver<'_> {
                     Err(UnsatisfiedRequest.at(instruction, predicate))
                 }
             },
-            wish => Ok(wish),
+            spec => Ok(spec),
         }
     }
 
@@ -123,46 +126,46 @@ impl Solver<'_> {
         fallbacks.find(|name| !self.candidates(name, types, Keep::HighestPriority).is_empty())
     }
 
-    fn candidates(&mut self, name: &DeviceName, types: Types, keep: Keep) -> Rc<[Target]> {
+    fn candidates(&mut self, name: &DeviceName, types: Types, keep: Keep) -> Rc<[LogicalDevice]> {
         let catalogue = self.catalogue;
         let find = || {
-            let is_fit = |&device: &usize| catalogue.is_of(Target::Device(device), types);
+            let is_fit = |&device: &usize| catalogue.is_of(LogicalDevice::Device(device), types);
             let mut devices = Vec::from_iter(catalogue.matching(name).filter(is_fit));
             devices.sort_by_key(|&device| Reverse(catalogue.priority(device)));
             let is_kept =
                 |device: usize| keep == Keep::All || catalogue.priority(device) == catalogue.priority(devices[0]);
-            devices.iter().copied().filter(|&device| is_kept(device)).map(Target::Device).collect()
+            devices.iter().copied().filter(|&device| is_kept(device)).map(LogicalDevice::Device).collect()
         };
         self.candidates.entry((name.clone(), types, keep)).or_insert_with(find).clone()
     }
 
-    fn group(&mut self, members: &[InstructionId], wishes: &[Option<Wish>]) -> Result<Constraint> {
-        let (types, wish) = self.merge(members, wishes)?;
+    fn group(&mut self, members: &[InstructionId], specs: &[Option<DeviceSpec>]) -> Result<Constraint> {
+        let (types, spec) = self.merge(members, specs)?;
         let (catalogue, is_alone) = (self.catalogue, members.len() == 1);
-        let only = |target: Target| catalogue.is_of(target, types).then(|| Rc::from([target]));
+        let only = |logical: LogicalDevice| catalogue.is_of(logical, types).then(|| Rc::from([logical]));
         let mut matching = |name: &DeviceName| {
             self.feasible_name(name, types).map(|name| self.candidates(&name, types, Keep::HighestPriority))
         };
-        let candidates = match &wish {
-            Some(Wish::Assigned(device)) => only(Target::Device(*device)),
-            Some(Wish::Composite(number)) => only(Target::Composite(*number))
+        let candidates = match &spec {
+            Some(DeviceSpec::Assigned(device)) => only(LogicalDevice::Device(*device)),
+            Some(DeviceSpec::Composite(number)) => only(LogicalDevice::Composite(*number))
                 .or_else(|| matching(&DeviceName::default()).filter(|_| catalogue.set.is_soft)),
-            Some(Wish::Name(name)) => matching(name),
+            Some(DeviceSpec::Name(name)) => matching(name),
             None => Some(self.candidates(
                 &DeviceName::default(),
                 types,
                 if is_alone { Keep::All } else { Keep::HighestPriority },
             )),
         };
-        let is_loose = is_alone && wish.is_none() && types == catalogue.all_types();
-        match (candidates, wish) {
-            (Some(candidates), wish) => Ok(Constraint { candidates, types, is_requested: wish.is_some(), is_loose }),
-            (None, wish) => Err(self.refuse_group(members, &wish.expect("some device has a type that all support"))),
+        let is_loose = is_alone && spec.is_none() && types == catalogue.all_types();
+        match (candidates, spec) {
+            (Some(candidates), spec) => Ok(Constraint { candidates, types, is_requested: spec.is_some(), is_loose }),
+            (None, spec) => Err(self.refuse_group(members, &spec.expect("some device has a type that all support"))),
         }
     }
 
     /// What all members can run on, and what they all want.
-    fn merge(&self, members: &[InstructionId], wishes: &[Option<Wish>]) -> Result<(Types, Option<Wish>)> {
+    fn merge(&self, members: &[InstructionId], specs: &[Option<DeviceSpec>]) -> Result<(Types, Option<DeviceSpec>)> {
         let (mut types, mut merged) = (self.catalogue.all_types(), None);
         for (place, &id) in members.iter().enumerate() {
             let own_types = self.types[id.0 as usize];
@@ -177,10 +180,10 @@ impl Solver<'_> {
                 ));
             }
             types &= own_types;
-            let Some(own) = &wishes[id.0 as usize] else { continue };
+            let Some(own) = &specs[id.0 as usize] else { continue };
             merged = merged.map_or(Some(own.clone()), |earlier| self.both(&earlier, own));
             if merged.is_none() {
-                let mut earlier = members.iter().filter_map(|other| Some((*other, wishes[other.0 as usize].as_ref()?)));
+                let mut earlier = members.iter().filter_map(|other| Some((*other, specs[other.0 as usize].as_ref()?)));
                 let (other, theirs) =
                     earlier.find(|(_, theirs)| self.both(theirs, own).is_none()).expect("a part came from one");
                 return Err(self.conflict(
@@ -193,15 +196,15 @@ impl Solver<'_> {
         Ok((types, merged))
     }
 
-    /// The wish that satisfies both, if one can.
-    fn both(&self, a: &Wish, b: &Wish) -> Option<Wish> {
-        let covers = |name: &DeviceName, target| {
-            self.catalogue.members(&target).iter().all(|&device| name.matches(&self.catalogue.devices[device]))
+    /// The spec that satisfies both, if one can.
+    fn both(&self, a: &DeviceSpec, b: &DeviceSpec) -> Option<DeviceSpec> {
+        let covers = |name: &DeviceName, logical| {
+            self.catalogue.members(&logical).iter().all(|&device| name.matches(&self.catalogue.devices[device]))
         };
         match (a, b) {
-            (Wish::Name(a), Wish::Name(b)) => a.merged(b).map(Wish::Name),
-            (Wish::Name(name), exact) | (exact, Wish::Name(name)) => {
-                covers(name, target(exact)?).then(|| exact.clone())
+            (DeviceSpec::Name(a), DeviceSpec::Name(b)) => a.merged(b).map(DeviceSpec::Name),
+            (DeviceSpec::Name(name), exact) | (exact, DeviceSpec::Name(name)) => {
+                covers(name, logical(exact)?).then(|| exact.clone())
             }
             _ => (a == b).then(|| a.clone()),
         }
@@ -213,11 +216,11 @@ impl Solver<'_> {
             .at(&self.entry[id], format!("and {} cannot sit together: {reason}{hint}", cited(&self.entry[other])))
     }
 
-    fn refuse_group(&self, members: &[InstructionId], wish: &Wish) -> PlacementError {
+    fn refuse_group(&self, members: &[InstructionId], spec: &DeviceSpec) -> PlacementError {
         let (first, others) = (&self.entry[members[0]], listed(members[1..].iter().map(|&id| cited(&self.entry[id]))));
-        let group = format!("sits with {others}, and their merged request is {}", self.label(wish));
-        match wish {
-            Wish::Name(name) if self.catalogue.matching(name).next().is_none() => {
+        let group = format!("sits with {others}, and their merged request is {}", self.label(spec));
+        match spec {
+            DeviceSpec::Name(name) if self.catalogue.matching(name).next().is_none() => {
                 UnsatisfiedRequest.at(first, format!("{group}, which no device satisfies; {}", self.catalogue.roll()))
             }
             _ => ConflictingType
@@ -225,20 +228,20 @@ impl Solver<'_> {
         }
     }
 
-    fn label(&self, wish: &Wish) -> String {
-        match *wish {
-            Wish::Name(ref name) => name.to_string(),
-            Wish::Composite(number) => self.catalogue.label(Target::Composite(number)),
-            Wish::Assigned(device) => format!("the assigned {}", self.catalogue.devices[device]),
+    fn label(&self, spec: &DeviceSpec) -> String {
+        match *spec {
+            DeviceSpec::Name(ref name) => name.to_string(),
+            DeviceSpec::Composite(number) => self.catalogue.label(LogicalDevice::Composite(number)),
+            DeviceSpec::Assigned(device) => format!("the assigned {}", self.catalogue.devices[device]),
         }
     }
 }
 
-fn target(wish: &Wish) -> Option<Target> {
-    match *wish {
-        Wish::Name(_) => None,
-        Wish::Composite(number) => Some(Target::Composite(number)),
-        Wish::Assigned(device) => Some(Target::Device(device)),
+fn logical(spec: &DeviceSpec) -> Option<LogicalDevice> {
+    match *spec {
+        DeviceSpec::Name(_) => None,
+        DeviceSpec::Composite(number) => Some(LogicalDevice::Composite(number)),
+        DeviceSpec::Assigned(device) => Some(LogicalDevice::Device(device)),
     }
 }
 

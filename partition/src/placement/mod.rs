@@ -21,7 +21,7 @@ pub use error::{PlacementError, PlacementFault};
 pub use schedule::Transfer;
 pub use split::Part;
 
-use catalogue::{Catalogue, Target};
+use catalogue::{Catalogue, LogicalDevice};
 use facts::Facts;
 use hlojit_ir::Module;
 
@@ -37,12 +37,12 @@ pub struct Placed {
     /// The task of each device. They count from 0, by job in the order of the list, then by replica and task number.
     pub tasks: Vec<usize>,
     /// For each instruction of the entry computation.
-    pub seats: Vec<Seat>,
+    pub locations: Vec<Location>,
 }
 
 /// Where an instruction is.
 #[derive(Clone, Copy, Debug)]
-pub struct Seat {
+pub struct Location {
     /// The number of its device.
     pub device: usize,
     /// Whether nothing ties it there, so that a constant may be repeated elsewhere and a tuple need not be formed.
@@ -57,16 +57,17 @@ pub struct Seat {
 ///
 /// If the set of devices makes no sense, or the module's requests cannot be met on it.
 pub fn place(module: &Module, devices: &DeviceSet, registered: &[&str]) -> Result<Placed> {
-    let (catalogue, entry) = (Catalogue::new(devices, registered)?, module.entry_computation());
+    let catalogue = Catalogue::new(devices, registered)?;
+    let entry = module.entry_computation();
     let facts = Facts::of(module);
     let requests = request::read_all(entry, &catalogue)?;
     let groups = colocate::groups(module, &facts, &requests)?;
     let constraints = constrain::constraints(module, &catalogue, &requests, &groups)?;
     let choices = assign::choose(&facts, &catalogue, &groups, &constraints);
-    if choices.iter().any(|choice| choice.target != Target::Device(0)) {
+    if choices.iter().any(|choice| choice.logical != LogicalDevice::Device(0)) {
         facts.refuse_collectives()?;
     }
-    let (placed_entry, seats) = composite::replicate(&facts, &catalogue, &choices)?;
+    let (placed_entry, locations) = composite::replicate(&facts, &catalogue, &choices)?;
     // A composite multiplies parameters or results, and the header does not say which copies belong together.
     let keeps_signature = placed_entry.parameters.len() == entry.parameters.len()
         && placed_entry[placed_entry.root].shape.matches(&entry[entry.root].shape);
@@ -75,6 +76,6 @@ pub fn place(module: &Module, devices: &DeviceSet, registered: &[&str]) -> Resul
         module: Module { aliasing, ..module.with_entry(placed_entry) },
         devices: catalogue.devices.iter().map(ToString::to_string).collect(),
         tasks: catalogue.tasks(),
-        seats,
+        locations,
     })
 }

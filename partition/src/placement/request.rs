@@ -6,8 +6,9 @@ use super::catalogue::Catalogue;
 use super::name::DeviceName;
 use hlojit_ir::{Computation, Instruction};
 
+/// The devices that an instruction asks for.
 #[derive(Clone, PartialEq, Eq)]
-pub enum Wish {
+pub enum DeviceSpec {
     /// Any device that matches, which the empty name always does.
     Name(DeviceName),
     Composite(usize),
@@ -16,7 +17,7 @@ pub enum Wish {
 }
 
 pub struct Request {
-    pub wish: Option<Wish>,
+    pub spec: Option<DeviceSpec>,
     /// The name of the instruction to sit with.
     pub neighbour: Option<String>,
 }
@@ -29,18 +30,18 @@ fn read(instruction: &Instruction, catalogue: &Catalogue<'_>) -> Result<Request>
     let text = instruction.frontend_attribute("device").unwrap_or_default();
     let malformed =
         |fault: &str| MalformedRequest.at(instruction, format!("has the malformed request {text:?}: {fault}"));
-    let mut request = Request { wish: None, neighbour: None };
+    let mut request = Request { spec: None, neighbour: None };
     if let Some(number) = catalogue.composites.iter().position(|composite| composite.name == text) {
-        request.wish = Some(Wish::Composite(number));
+        request.spec = Some(DeviceSpec::Composite(number));
     } else if let Some(name) = text.strip_prefix('@') {
         let name = Some(name.trim_start_matches('%')).filter(|name| !name.is_empty());
         request.neighbour = Some(name.ok_or_else(|| malformed("`@` needs the name of an instruction"))?.into());
     } else if text.starts_with('/') {
-        request.wish = Some(Wish::Name(text.parse().map_err(|fault: String| malformed(&fault))?));
+        request.spec = Some(DeviceSpec::Name(text.parse().map_err(|fault: String| malformed(&fault))?));
     } else if !text.is_empty() {
         return Err(malformed("it is not a device such as /cpu:0, a known composite, or `@` and an instruction"));
     }
-    request.wish = assignment(instruction, catalogue)?.map(Wish::Assigned).or(request.wish);
+    request.spec = assignment(instruction, catalogue)?.map(DeviceSpec::Assigned).or(request.spec);
     Ok(request)
 }
 

@@ -60,9 +60,9 @@ pub struct Schedule<'a> {
 impl<'a> Schedule<'a> {
     pub fn new(placed: &Placed, facts: &Facts<'a>) -> Result<Self> {
         let (homes, is_repeated, outputs, order) = Default::default();
-        let remote_needs = vec![Vec::new(); placed.seats.len()];
+        let remote_needs = vec![Vec::new(); placed.locations.len()];
         let mut schedule = Self { entry: facts.entry, homes, is_repeated, outputs, order, remote_needs };
-        for (instruction, seat) in facts.entry.instructions.iter().zip(&placed.seats) {
+        for (instruction, location) in facts.entry.instructions.iter().zip(&placed.locations) {
             let is_constant = match instruction.op {
                 Op::Broadcast { .. } => {
                     let source = instruction.operands[0];
@@ -70,8 +70,8 @@ impl<'a> Schedule<'a> {
                 }
                 _ => matches!(instruction.op, Op::Constant(_) | Op::Iota { .. }),
             };
-            schedule.homes.push(seat.device);
-            schedule.is_repeated.push(is_constant && seat.is_loose && instruction.control_predecessors.is_empty());
+            schedule.homes.push(location.device);
+            schedule.is_repeated.push(is_constant && location.is_loose && instruction.control_predecessors.is_empty());
         }
         schedule.find_outputs(placed);
         schedule.find_live(facts);
@@ -114,7 +114,7 @@ impl<'a> Schedule<'a> {
         let mut pending = vec![self.entry.root];
         while let Some(id) = pending.pop() {
             match self.entry[id].op {
-                Op::Tuple if placed.seats[id.0 as usize].is_loose => {
+                Op::Tuple if placed.locations[id.0 as usize].is_loose => {
                     pending.extend(self.entry[id].operands.iter().rev())
                 }
                 _ => self.outputs.push(id),

@@ -131,7 +131,8 @@ impl Splitter<'_> {
             let copy = self.copy(id, device);
             return self.add(id, device, copy);
         }
-        let (origin, builder) = (&self.schedule.entry[id], &mut self.programs[device].builder);
+        let origin = &self.schedule.entry[id];
+        let builder = &mut self.programs[device].builder;
         let op = self.receipts[&need].clone();
         let local = builder.derive(origin, op, &[], if is_value { origin.shape.clone() } else { Shape::Token });
         builder[local].name = origin.name.clone();
@@ -143,7 +144,8 @@ impl Splitter<'_> {
         let value = need.is_value.then(|| self.local(Need { device: from, ..need }));
         let channel = self.receipts.len() as u32;
         self.receipts.insert(need, Op::ReceiveFrom { device: from, channel });
-        let (origin, op) = (&self.schedule.entry[need.instruction], Op::SendTo { device: need.device, channel });
+        let origin = &self.schedule.entry[need.instruction];
+        let op = Op::SendTo { device: need.device, channel };
         self.programs[from].builder.derive(origin, op, value.as_slice(), Shape::Token);
     }
 }

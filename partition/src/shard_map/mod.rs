@@ -13,7 +13,7 @@ use hlojit_ir::{
     Aliasing, Builder, Computation, ComputationId, Diagnostic, Instruction, InstructionId, Module, Op, Shape,
 };
 pub use pattern::is_border;
-use pattern::{Region, Role, Roles};
+use pattern::{Role, Roles, ShardMap};
 use std::borrow::Cow;
 use std::collections::HashMap;
 use std::sync::Arc;
@@ -119,7 +119,7 @@ impl<'a> Rewriter<'a> {
         &mut self,
         builder: &mut Builder,
         source: &Computation,
-        region: &Region<'_>,
+        region: &ShardMap<'_>,
         wholes: &[InstructionId],
     ) -> Result<InstructionId> {
         let (call, mesh) = (region.call, region.mesh());
@@ -158,8 +158,9 @@ impl<'a> Rewriter<'a> {
     }
 
     /// The module that each device of a region runs.
-    fn module_of(&self, source: &Computation, region: &Region<'_>) -> Result<Module> {
-        let (mut inner, mut builder) = (Rewriter::new(self.source, Some(region.mesh())), Builder::default());
+    fn module_of(&self, source: &Computation, region: &ShardMap<'_>) -> Result<Module> {
+        let mut inner = Rewriter::new(self.source, Some(region.mesh()));
+        let mut builder = Builder::default();
         let parameter = |(number, &whole): (usize, &InstructionId)| {
             builder.derive(region.call, Op::Parameter(number), &[], source[whole].shape.clone())
         };
@@ -174,7 +175,7 @@ impl<'a> Rewriter<'a> {
         &mut self,
         builder: &mut Builder,
         source: &Computation,
-        region: &Region<'_>,
+        region: &ShardMap<'_>,
         wholes: &[InstructionId],
     ) -> Result<InstructionId> {
         let mut parts = Vec::new();
@@ -182,7 +183,8 @@ impl<'a> Rewriter<'a> {
             let (origin, border) = (entrance.instruction, &entrance.border);
             for &argument in &region.call.operands {
                 let number = if let Op::GetTupleElement(index) = source[argument].op { index } else { 0 };
-                let (local, global) = (&source[argument].shape, &source[origin.operands[number]].shape);
+                let local = &source[argument].shape;
+                let global = &source[origin.operands[number]].shape;
                 let crossing = Crossing::new(origin, border, number, local, global)?;
                 parts.push(crossing.map_or(wholes[number], |crossing| crossing.own_part(builder, wholes[number])));
             }

@@ -17,7 +17,7 @@ pub fn is_border(instruction: &Instruction) -> bool {
 }
 
 /// A region has an entrance unless it takes nothing, and an exit unless it returns nothing. It has one of the two.
-pub struct Region<'a> {
+pub struct ShardMap<'a> {
     pub call: &'a Instruction,
     pub body: ComputationId,
     pub entrance: Option<Gate<'a>>,
@@ -31,7 +31,7 @@ pub struct Gate<'a> {
     pub border: Border,
 }
 
-impl Region<'_> {
+impl ShardMap<'_> {
     pub fn mesh(&self) -> &[usize] {
         &self.entrance.as_ref().or(self.exit.as_ref()).expect("a region is found by a gate").border.mesh
     }
@@ -60,7 +60,7 @@ impl<'a> Gate<'a> {
 
 pub enum Role<'a> {
     Plain,
-    Call(Region<'a>),
+    Call(ShardMap<'a>),
     /// A gate, or an element of the local arrays between a gate and the call.
     Border,
 }
@@ -103,10 +103,10 @@ impl<'a> Roles<'a> {
         computation: &'a Computation,
         id: InstructionId,
         user: &Instruction,
-    ) -> Result<&mut Region<'a>> {
+    ) -> Result<&mut ShardMap<'a>> {
         let (call, role) = (&computation[id], &mut self.0[id.0 as usize]);
         if let (Role::Plain, &Op::Call(body)) = (&role, &call.op) {
-            *role = Role::Call(Region { call, body, entrance: None, exit: None });
+            *role = Role::Call(ShardMap { call, body, entrance: None, exit: None });
         }
         if let Role::Call(region) = role { Ok(region) } else { Err(misplaced(user)) }
     }

@@ -5,7 +5,7 @@ use hlojit::DeviceSet;
 
 /// A printed module with random requests and control dependencies, and devices that can meet them.
 ///
-/// An instruction may have a wish or a neighbour, but never both, so no group has wishes that conflict.
+/// An instruction may have a spec or a neighbour, but never both, so no group has specs that conflict.
 pub fn scatter(printed: &str, rng: &mut Rng) -> (String, DeviceSet) {
     let (count, is_soft) = (rng.usize(1..=5), rng.bool());
     let devices = DeviceSet::named((0..count).map(|device| format!("/task:{}/cpu:{}", device % 2, device / 2)));

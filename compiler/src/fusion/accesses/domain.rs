@@ -124,7 +124,8 @@ impl Finder<'_> {
     }
 
     fn locality(&mut self, id: NodeId, access: &Access) -> Read {
-        let (node, (dims, kept)) = (&self.nodes[id], domain(self.nodes, self.stages[access.stage].root));
+        let node = &self.nodes[id];
+        let (dims, kept) = domain(self.nodes, self.stages[access.stage].root);
         let (own, mut rows) = (self.domains.everywhere(dims), dims[..kept].iter().product::<usize>());
         let indices = &mut self.domains.code.indices;
         let place = indices.linearize(&access.at, &node.dims);

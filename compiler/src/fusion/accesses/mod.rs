@@ -16,8 +16,15 @@ use domain::Domains;
 use hlojit_ir::ElementType;
 use smallvec::SmallVec;
 
-/// The most coordinates at which a node is computed, over all the stages that it fuses into.
+/// The most coordinates at which a node is computed, over all the stages that it fuses into. Each is a copy of
+/// its code.
 const MAX_COPIES: usize = 8;
+
+/// How often, on average, each element of a cheap node may be computed. Beyond that, storing it is cheaper.
+const MAX_CHEAP_EVALUATIONS: usize = 4;
+
+/// Any other node may be computed one part in this many more than once, which lets neighbouring reads overlap a little.
+const COSTLY_SLACK_DIVISOR: usize = 4;
 
 /// The longest chain of nodes in a stage, which bounds the recursion of lowering.
 const MAX_DEPTH: usize = 200;
@@ -34,7 +41,7 @@ const MIN_UNREAD_FACTOR: usize = 16;
 /// The most parts of a concatenation that is fused, since each needs a loop of its own.
 const MAX_FUSED_PARTS: usize = 4;
 
-/// The most elements that a reduction in registers reads.
+/// The most elements that a reduction in registers reads. It is written out, and saves the call of a kernel.
 const MAX_UNROLLED_REDUCTION: usize = 4 * REGISTER_ELEMENTS;
 
 /// With longer rows, a tile of a transposition no longer stays in cache until it is read.
@@ -168,8 +175,10 @@ impl Finder<'_> {
         self.accesses[id] = accesses;
     }
 
+    /// The rules of fusion: whether the node is computed within each stage that reads it. The first that applies decides.
     fn fuses(&self, id: NodeId, node: &Node) -> bool {
         let accesses = &self.accesses[id];
+        // A reshape moves nothing.
         if self.nodes.backing(id) != id {
             return true;
         }
@@ -181,8 +190,10 @@ impl Finder<'_> {
         let is_mostly_unread = |parts: usize| evaluations.saturating_mul(parts) <= node.count() / MIN_UNREAD_FACTOR;
         let is_small = |id: NodeId| self.nodes[id].fits_registers() || self.nodes[id].op == Op::Iota;
         match &node.op {
+            // An iota is the loop's own counter.
             Op::Iota => return true,
             Op::View(_) if node.fits_registers() => return is_small(node.inputs[0]),
+            // A wide routine computes it, from one array into another.
             Op::Math(_) => return false,
             _ if node.fits_registers() || self.would_delay_an_update(id, node) => return false,
             Op::View(_) | Op::DynamicSlice => return !self.is_better_transposed_apart(id, node),
@@ -193,6 +204,7 @@ impl Finder<'_> {
             _ if accesses.iter().any(|access| self.sizes[access.stage].is_full()) => return false,
             _ => {}
         }
+        // Fusing into a loop's body would undo hoisting.
         let is_local = accesses.iter().all(|access| self.nodes[self.stages[access.stage].root].region == node.region);
         // Widening a `bf16` is one shift, for which the array that exists takes half the memory.
         let is_part_of_load = node.op == Op::Elementwise(Elementwise::Convert)
@@ -200,7 +212,11 @@ impl Finder<'_> {
         if is_part_of_load {
             return self.fuses_work && is_local;
         }
-        let allowed = if self.costs[id].is_repeatable() { 4 * node.count() } else { node.count() + node.count() / 4 };
+        let allowed = if self.costs[id].is_repeatable() {
+            MAX_CHEAP_EVALUATIONS * node.count()
+        } else {
+            node.count() + node.count() / COSTLY_SLACK_DIVISOR
+        };
         self.fuses_work && is_local && accesses.len() <= MAX_COPIES && evaluations <= allowed
     }
 

@@ -13,7 +13,8 @@ impl Importer<'_> {
     pub(super) fn complex_elementwise(&mut self, op: &Op, operands: &[Tree], shape: &ArrayShape) -> Vec<NodeId> {
         let parts = operands.iter().flat_map(Tree::leaves);
         let parts: Vec<_> = parts.map(|part| self.builder.splat(part, &shape.dims)).collect();
-        let (builder, element) = (RefCell::new(self.builder.nested()), self.builder[parts[0]].element);
+        let builder = RefCell::new(self.builder.nested());
+        let element = self.builder[parts[0]].element;
         let parameter = || Real { builder: &builder, node: builder.borrow_mut().parameter(element, &[]) };
         let arguments: Vec<_> = operands.iter().map(|_| complex(parameter(), parameter())).collect();
         let results = evaluate(op, &arguments).iter().map(|result| result.node).collect();

@@ -49,7 +49,8 @@ pub(super) fn divide<'a>(x: Complex<'a>, y: Complex<'a>) -> Complex<'a> {
 
     let infinity = x.re.constant(f64::INFINITY);
     let direction = |z: Complex<'a>| z.map(|part| part.constant(0.0).unless(part.is_infinite(), 1.0).times_sign(part));
-    let (grows, vanishes) = (x.is_infinite() & y.is_finite(), x.is_finite() & y.is_infinite());
+    let grows = x.is_infinite() & y.is_finite();
+    let vanishes = x.is_finite() & y.is_infinite();
     let heading = x.unless(grows, direction(x)) * y.unless(vanishes, direction(y)).conjugate();
     let limit = quotient
         .unless(grows | vanishes, heading.map(|part| part * infinity.unless(vanishes, 0.0)))
@@ -131,7 +132,8 @@ pub(super) fn cosh(z: Complex) -> Complex {
 }
 
 pub(super) fn tanh(z: Complex) -> Complex {
-    let ([[sinh, _], [cosh, _]], turn) = (hyperbolic_factors(z.re), unit(z.im));
+    let [[sinh, _], [cosh, _]] = hyperbolic_factors(z.re);
+    let turn = unit(z.im);
     let value = complex(sinh * cosh, turn.im * turn.re).map(|part| part / (sinh * sinh + turn.re * turn.re));
     let limit = complex(z.re.constant(1.0), z.re.constant(0.0).times_sign(turn.im * turn.re));
     let value = value.unless(z.re.abs().is(Gt, LARGE_EXPONENT / 2.0), limit);
@@ -146,7 +148,8 @@ const BINARY: Base = (UnaryOp::Log2, LOG2_E);
 
 /// The logarithm of `z`, given `|z|^2 - 1` in a form that is accurate near the unit circle.
 fn log_with<'a>(z: Complex<'a>, excess: Real<'a>, (logarithm, scale): Base) -> Complex<'a> {
-    let (greater, lesser) = (z.extent(), z.re.abs().combine(BinaryOp::Minimum, z.im.abs()));
+    let greater = z.extent();
+    let lesser = z.re.abs().combine(BinaryOp::Minimum, z.im.abs());
     // No power of two but 1 is near, so that the others have the exact real logarithm.
     let is_near = greater.is(Gt, 0.5) & greater.is(Lt, 1.5);
     let ratio = (lesser / greater).unless(lesser.is(Eq, greater), 1.0);
@@ -157,7 +160,8 @@ fn log_with<'a>(z: Complex<'a>, excess: Real<'a>, (logarithm, scale): Base) -> C
 
 /// `|z|^2 - 1`.
 fn excess_over_unit_circle(z: Complex) -> Real {
-    let (greater, lesser) = (z.extent(), z.re.abs().combine(BinaryOp::Minimum, z.im.abs()));
+    let greater = z.extent();
+    let lesser = z.re.abs().combine(BinaryOp::Minimum, z.im.abs());
     (greater - 1.0) * (greater + 1.0) + lesser * lesser
 }
 

@@ -34,7 +34,8 @@ impl Importer<'_> {
 
     /// The bits of an array, in row-major order, as an array of another shape and the same size.
     pub(in crate::import) fn reinterpreted(&mut self, array: &Tree, shape: &ArrayShape) -> Tree {
-        let (mut memory, (element, mut dims)) = (self.packed(array), packed_type(shape));
+        let mut memory = self.packed(array);
+        let (element, mut dims) = packed_type(shape);
         let old = self.builder[memory].element;
         if old.bits() < element.bits() {
             dims.push((element.bits() / old.bits()) as usize);

@@ -53,7 +53,8 @@ pub(super) fn expand(module: &Module) -> Imported<Option<Expansion>> {
 impl Emitter<'_> {
     /// Emits the instructions of a computation, and returns the new root.
     fn computation(&mut self, id: ComputationId, renumbered: &[ComputationId]) -> Imported<InstructionId> {
-        let (computation, is_entry) = (&self.source[id], id == self.source.entry);
+        let computation = &self.source[id];
+        let is_entry = id == self.source.entry;
         let mut values: Vec<Value> = Vec::new();
         for (instruction_id, instruction) in computation.iter() {
             self.origin = (id, instruction_id);

@@ -54,7 +54,8 @@ impl Emitter<'_> {
 
     /// Each element of the result has a number in row-major order, and gathers the element of `x` with that number.
     fn reshaped(&mut self, x: &Bounded, sizes: Sizes) -> Imported<Bounded> {
-        let (shape, from) = (self.current().shape.leaves()[0], self.dims(x.data));
+        let shape = self.current().shape.leaves()[0];
+        let from = self.dims(x.data);
         let (dims, total) = (&shape.dims, shape.element_count());
         if i32::try_from(total).is_err() {
             return Err(self.refusal());
@@ -71,7 +72,9 @@ impl Emitter<'_> {
             let scaled = self.binary(Multiply, number, size);
             self.binary(Add, scaled, place)
         });
-        let (mut offset, mut rest, mut stride) = (zeros, number, 1);
+        let mut offset = zeros;
+        let mut rest = number;
+        let mut stride = 1;
         for axis in (0..from.len()).rev() {
             let size = self.size(x, axis);
             let place = self.binary(Remainder, rest, size);
@@ -90,7 +93,8 @@ impl Emitter<'_> {
 
     /// An axis stays dynamic if the result says so or the slice takes all of it. Otherwise it reads zeros at the end.
     pub fn slice(&mut self, x: &Bounded, ranges: &[SliceRange]) -> (Vec<Id>, Sizes) {
-        let (shape, from) = (self.current().shape.leaves()[0], self.dims(x.data));
+        let shape = self.current().shape.leaves()[0];
+        let from = self.dims(x.data);
         let size = |(axis, range): (usize, &SliceRange)| {
             let size = x.sizes[axis].filter(|_| shape.is_dynamic_axis(axis) || shape.dims[axis] == from[axis])?;
             let [start, limit, stride] = [range.start, range.limit, range.stride].map(|number| number as i64);
@@ -106,7 +110,8 @@ impl Emitter<'_> {
         }
         let dims = &self.current().shape.leaves()[0].dims;
         let size = |(axis, padding): (usize, &Padding)| {
-            let (gap, edges) = (padding.interior as i64, padding.low + padding.high);
+            let gap = padding.interior as i64;
+            let edges = padding.low + padding.high;
             let steps = [(Multiply, gap + 1), (Subtract, gap), (Maximum, 0), (Add, edges)];
             Some(self.resized(x.sizes[axis]?, &steps, dims[axis]))
         };

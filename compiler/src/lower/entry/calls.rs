@@ -1,16 +1,16 @@
 //! Steps that call a kernel or the runtime.
 
-use super::Entry;
+use super::StepLowering;
 use crate::fusion::Step;
 use crate::graph::{Library, NodeId};
 use crate::loops::{Address, Callee, Cell, Expr, KernelId, Lanes, Statement, Type, Value};
-use crate::memory::Transfer;
+use crate::memory::BufferCopy;
 use hlojit_runtime::Symbol;
 
 /// Copies of up to this many bytes are loads and stores.
 const MAX_INLINE_COPY: usize = 128;
 
-impl Entry<'_> {
+impl StepLowering<'_> {
     /// Fills the table, and returns its address and that of the scratch memory.
     fn pass(&mut self, addresses: &[Address]) -> [Value; 2] {
         let [table, scratch] = [self.work_area.table, self.work_area.scratch].map(|offset| self.in_arena(offset));
@@ -68,7 +68,7 @@ impl Entry<'_> {
         code.push(Statement::FailIf(status));
     }
 
-    pub(super) fn copy_all(&mut self, copies: &[Transfer]) {
+    pub(super) fn copy_all(&mut self, copies: &[BufferCopy]) {
         for copy in copies {
             self.elements.fence();
             let [to, from] = [copy.to, copy.from].map(|storage| self.address(storage));

@@ -1,16 +1,17 @@
 //! Loops and branches as native control flow.
 
-use super::Entry;
+use super::StepLowering;
 use crate::graph::{NodeId, RegionId};
 use crate::loops::{Address, Arm, Cell, Lanes, Signedness, Statement, Type};
 use hlojit_ir::op::Direction;
 use hlojit_runtime::Device;
 
-impl Entry<'_> {
+impl StepLowering<'_> {
     /// The numbers of a head's outputs that are needed and live in registers.
     fn register_outputs(&self, head: NodeId) -> Vec<usize> {
         let nodes = &self.graph.nodes;
-        let is_in_registers = |&(_, id): &(usize, NodeId)| self.plan.live.contains(id) && nodes[id].fits_registers();
+        let is_in_registers =
+            |&(_, id): &(usize, NodeId)| self.schedule.live.contains(id) && nodes[id].fits_registers();
         nodes.results(head).enumerate().filter(is_in_registers).map(|(number, _)| number).collect()
     }
 

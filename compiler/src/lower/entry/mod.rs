@@ -10,7 +10,7 @@ pub(crate) use work_area::WorkArea;
 
 use super::tiling::Tiling;
 use crate::elements::{Buffer, Elements, all_places};
-use crate::fusion::{Action, Outlined, Plan, Step};
+use crate::fusion::{Action, Outlined, Schedule, Step};
 use crate::graph::{Callback, Graph, NodeId, Op, RegionId};
 use crate::loops::{Address, Builder, Callee, Cell, Function, KernelId, Lanes, Type, Value};
 use crate::memory::{MemoryPlan, Place, StorageId};
@@ -33,9 +33,9 @@ pub(crate) struct Callees<'a> {
     pub threads: usize,
 }
 
-struct Entry<'a> {
+struct StepLowering<'a> {
     graph: &'a Graph,
-    plan: &'a Plan,
+    schedule: &'a Schedule,
     memory: &'a MemoryPlan,
     callees: &'a Callees<'a>,
     work_area: &'a WorkArea,
@@ -51,7 +51,7 @@ struct Entry<'a> {
 /// Lowers the entry function, or else the outlined one that is given.
 pub(crate) fn lower_entry(
     graph: &Graph,
-    plan: &Plan,
+    schedule: &Schedule,
     memory: &MemoryPlan,
     callees: &Callees<'_>,
     work_area: &WorkArea,
@@ -60,9 +60,9 @@ pub(crate) fn lower_entry(
 ) -> Function {
     let mut code = Builder::default();
     let [device, buffers, arena] = std::array::from_fn(|_| code.parameter());
-    let mut entry = Entry {
+    let mut entry = StepLowering {
         graph,
-        plan,
+        schedule,
         memory,
         callees,
         work_area,
@@ -81,11 +81,11 @@ pub(crate) fn lower_entry(
     code.finish()
 }
 
-impl Entry<'_> {
+impl StepLowering<'_> {
     fn region(&mut self, region: RegionId) {
-        let outlined = self.plan.outlined_in[region].clone();
+        let outlined = self.schedule.outlined_in[region].clone();
         if outlined.is_empty() {
-            return self.steps(region, 0..self.plan.steps[region].len());
+            return self.steps(region, 0..self.schedule.steps[region].len());
         }
         for (carry, pointers) in &self.alternating {
             let slots = self.in_arena(self.work_area.alternating[carry]);
@@ -99,7 +99,7 @@ impl Entry<'_> {
 
     fn steps(&mut self, region: RegionId, numbers: Range<usize>) {
         for number in numbers {
-            let step = &self.plan.steps[region][number];
+            let step = &self.schedule.steps[region][number];
             if let Some(&section) = self.callees.sections.and_then(|sections| sections.starts.get(&step.root)) {
                 let section = self.elements.code.values.word(section);
                 self.elements.code.call(Callee::Runtime(Symbol::BeginStep), vec![section]);

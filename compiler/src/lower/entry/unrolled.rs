@@ -1,6 +1,6 @@
 //! Steps on small arrays, written out element by element.
 
-use super::Entry;
+use super::StepLowering;
 use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, all_places};
 use crate::fusion::Step;
@@ -19,7 +19,7 @@ pub(super) const STAGING_BYTES: usize = 2 * STAGED_ARRAY_BYTES;
 /// From this many elements on, one call to a wide routine beats a call for each.
 const MIN_STAGED_ELEMENTS: usize = 3;
 
-impl Entry<'_> {
+impl StepLowering<'_> {
     pub(super) fn unroll(&mut self, step: &Step) {
         let nodes = &self.graph.nodes;
         let node = &nodes[step.root];

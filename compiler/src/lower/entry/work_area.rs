@@ -1,7 +1,7 @@
 //! The parts of the arena after the arrays.
 
 use super::unrolled::STAGING_BYTES;
-use crate::fusion::{Action, Plan};
+use crate::fusion::{Action, Schedule};
 use crate::graph::{Graph, NodeId, Op};
 use crate::loops::KernelId;
 use crate::lower::Tiling;
@@ -26,14 +26,14 @@ pub(crate) struct WorkArea {
 impl WorkArea {
     pub fn new(
         graph: &Graph,
-        plan: &Plan,
+        schedule: &Schedule,
         memory: &MemoryPlan,
         tilings: &PrimaryMap<KernelId, Tiling>,
         routines: &Routines,
         threads: usize,
     ) -> Self {
         let (mut pointers, mut scratch_bytes) = (0, 0);
-        for step in plan.steps.values().flatten() {
+        for step in schedule.steps.values().flatten() {
             let (count, bytes) = match (&step.action, &graph.nodes[step.root].op) {
                 (Action::Kernel { kernel, arguments }, _) => {
                     let tiling = &tilings[*kernel];
@@ -49,7 +49,7 @@ impl WorkArea {
         }
         let after = |start: usize, pointers: usize| start.saturating_add(pointers * size_of::<usize>());
         let lines = |pointers: usize| pointers.next_multiple_of(ALIGNMENT / size_of::<usize>());
-        let swaps = memory.regions.values().flat_map(|region| &region.swaps).filter(|_| !plan.outlined.is_empty());
+        let swaps = memory.regions.values().flat_map(|region| &region.swaps).filter(|_| !schedule.outlined.is_empty());
         let alternating: FxHashMap<_, _> =
             swaps.enumerate().map(|(number, swap)| (swap.carry, after(memory.arena_bytes, 2 * number))).collect();
         let staging = after(memory.arena_bytes, lines(2 * alternating.len()));

@@ -129,7 +129,8 @@ impl Canvases {
     }
 
     fn wipe(&mut self, builder: &mut GraphBuilder, canvas: CanvasId, drawn: Drawn) {
-        let (filled, fill) = (self.fills[canvas], builder[self.fills[canvas]].inputs[0]);
+        let filled = self.fills[canvas];
+        let fill = builder[self.fills[canvas]].inputs[0];
         let blank = match drawn {
             Some((latest, windows)) => windows.iter().fold(latest, |array, window| {
                 let values = builder.splat(fill, window.dims());

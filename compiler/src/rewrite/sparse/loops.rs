@@ -174,7 +174,8 @@ impl Log {
 impl Closing {
     /// Adds a carry that stacks the values of `entry` in all iterations, and returns its number.
     fn collect(&mut self, builder: &mut GraphBuilder, entry: NodeId, counter: NodeId, trips: usize) -> usize {
-        let (zero, dims) = (builder.scalar(builder[entry].element, 0), builder.dims(entry));
+        let zero = builder.scalar(builder[entry].element, 0);
+        let dims = builder.dims(entry);
         let empty = builder.splat_in_entry(zero, &with_leading(trips, &dims));
         let entries = builder.add_carry(self.body, empty);
         let entry = builder.reshape(entry, &with_leading(1, &dims));

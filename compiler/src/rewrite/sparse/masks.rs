@@ -40,7 +40,8 @@ pub(super) fn find(old: &Source<'_>) -> FxHashMap<NodeId, Vec<OldMask>> {
     let is_choice = |op: &Op| *op == Op::Elementwise(Elementwise::Select);
     for (user, choice) in old.live_nodes().filter(|(_, node)| is_choice(&node.op) && node.count() >= MIN_ELEMENTS) {
         for position in [1, 2] {
-            let (mut pending, mut seen) = (vec![choice.inputs[position]], FxHashSet::default());
+            let mut pending = vec![choice.inputs[position]];
+            let mut seen = FxHashSet::default();
             // What comes before the other operand is shared with it, unless that is an update too.
             let shared = choice.inputs[3 - position];
             while let Some(id) = pending.pop().filter(|_| seen.len() < MAX_WINDOWS) {

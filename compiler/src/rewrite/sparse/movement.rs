@@ -2,7 +2,7 @@
 
 use super::Sparse;
 use super::patch::{Contents, Listing, Patch, is_source};
-use crate::graph::{Elementwise, Inputs, Node, NodeId, Op, Step, View};
+use crate::graph::{AxisStep, Elementwise, Inputs, Node, NodeId, Op, View};
 use crate::rewrite::window::{Window, clamped_start};
 use crate::simplify::GraphBuilder;
 use hlojit_ir::op::{BinaryOp, Comparison, Direction, IndexingAxes};
@@ -28,7 +28,7 @@ impl Sparse {
                     .get(&inputs[1])
                     .is_some_and(|top| Some(top.fill) == builder.nodes().fill_of(inputs[0])) =>
             {
-                let steps = places.iter().enumerate().map(|(axis, place)| Step { axis, by: place.stride as i64 });
+                let steps = places.iter().enumerate().map(|(axis, place)| AxisStep { axis, by: place.stride as i64 });
                 let inverse = View { starts: places.iter().map(|place| place.start).collect(), steps: steps.collect() };
                 self.moved(builder, inputs[1], &node.dims, |builder, x, dims| builder.view(x, inverse.clone(), dims))
             }
@@ -86,7 +86,8 @@ impl Sparse {
     /// Notes whether `id` is a comparison that singles out one place along an axis.
     pub(super) fn note_one_hot(&mut self, builder: &mut GraphBuilder, id: NodeId) {
         let Some((axis, chosen)) = builder.nodes().one_hot(id) else { return };
-        let (node, indices) = (builder[id].clone(), builder.pick(chosen, axis, 0));
+        let node = builder[id].clone();
+        let indices = builder.pick(chosen, axis, 0);
         let window = if node.dims.len() == 1 {
             Window::Block { starts: Inputs::from_slice(&[indices]), sizes: Dims::from_slice(&[1]) }
         } else {
@@ -116,8 +117,8 @@ impl Sparse {
         let inverse = |axis: usize| {
             let mut along = (0..dims.len()).filter(|&to| view.steps[to].by != 0 && view.steps[to].axis == axis);
             match (along.next(), along.next()) {
-                (Some(to), None) if view.steps[to].by == 1 && dims[to] == from[axis] => Some(Step::along(to)),
-                _ => (from[axis] == 1).then_some(Step::STAY),
+                (Some(to), None) if view.steps[to].by == 1 && dims[to] == from[axis] => Some(AxisStep::along(to)),
+                _ => (from[axis] == 1).then_some(AxisStep::STAY),
             }
         };
         let inverse = View::new(dims.len(), (0..from.len()).map(inverse).collect::<Option<Vec<_>>>()?);
@@ -130,7 +131,7 @@ impl Sparse {
         let zero = builder.scalar(ElementType::S64, 0);
         for (window, values) in &mut listing.parts {
             let Window::Block { starts, sizes } = &*window else { unreachable!("there are only blocks") };
-            let extent = |(step, &size): (&Step, _)| {
+            let extent = |(step, &size): (&AxisStep, _)| {
                 if step.by == 0 { (zero, size) } else { (starts[step.axis], sizes[step.axis]) }
             };
             let (starts, sizes): (Inputs, Dims) = view.steps.iter().zip(dims).map(extent).unzip();

@@ -31,11 +31,12 @@ impl GraphBuilder {
             return self.filled(element, dims, 0.0);
         }
         let outputs = self[kernel].dims[attributes.kernel.outer];
-        let (depth, reuse) =
-            (self[kernel].count() / outputs, outputs / (attributes.feature_groups * attributes.batch_groups));
+        let depth = self[kernel].count() / outputs;
+        let reuse = outputs / (attributes.feature_groups * attributes.batch_groups);
         let working = product_type([self[input].element, self[kernel].element], element, depth, reuse);
         let [input, kernel] = [input, kernel].map(|operand| self.convert(operand, working));
-        let (input, kernel) = (self.grouped_input(input, attributes), self.grouped_kernel(kernel, attributes));
+        let input = self.grouped_input(input, attributes);
+        let kernel = self.grouped_kernel(kernel, attributes);
 
         let Convolution { window, output, .. } = attributes;
         let order = [&[output.outer], &output.spatial[..], &[output.feature]].concat();
@@ -92,7 +93,8 @@ impl GraphBuilder {
         window: &[WindowAxis],
         features_first: bool,
     ) -> NodeId {
-        let (feature, (element, kernel_dims)) = (window.len() + 1, self.output_type(kernel));
+        let feature = window.len() + 1;
+        let (element, kernel_dims) = self.output_type(kernel);
         let zero = self.scalar(element, 0);
         let pixels = self.windows(input, zero, &[&[POINT], window, &[POINT; 2]].concat());
         let [inputs, outputs] = [kernel_dims[feature - 1], kernel_dims[feature + 1]];

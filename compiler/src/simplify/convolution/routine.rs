@@ -59,8 +59,10 @@ impl GraphBuilder {
     ) -> Option<NodeId> {
         let (rank, element) = (window.len(), self[input].element);
         let lanes = self.lane_axis([input, kernel], window, dims)?;
-        let (input_dims, [group, filter]) = (self.dims(input), [rank + 1, rank + 2]);
-        let (input, kernel) = (self.input_for(lanes, input, window), self.kernel_for(lanes, kernel));
+        let input_dims = self.dims(input);
+        let [group, filter] = [rank + 1, rank + 2];
+        let input = self.input_for(lanes, input, window);
+        let kernel = self.kernel_for(lanes, kernel);
         let innermost = match lanes {
             LaneAxis::Filters => filter,
             LaneAxis::Groups => group,
@@ -139,7 +141,9 @@ impl GraphBuilder {
 
     /// Takes `[batch, places..., group, feature]`.
     fn input_for(&mut self, lanes: LaneAxis, input: NodeId, window: &[WindowAxis]) -> Strided {
-        let (last_place, group, feature) = (window.len(), window.len() + 1, window.len() + 2);
+        let last_place = window.len();
+        let group = window.len() + 1;
+        let feature = window.len() + 2;
         let innermost = match lanes {
             LaneAxis::Filters | LaneAxis::Features => feature,
             LaneAxis::Groups => group,
@@ -155,7 +159,9 @@ impl GraphBuilder {
     /// Takes `[taps..., feature, group, filter]`.
     fn kernel_for(&mut self, lanes: LaneAxis, kernel: NodeId) -> Strided {
         let rank = self[kernel].dims.len() - 3;
-        let (feature, group, filter) = (rank, rank + 1, rank + 2);
+        let feature = rank;
+        let group = rank + 1;
+        let filter = rank + 2;
         let can_pack = self[kernel].dims[..rank].iter().product::<usize>() <= MAX_PACKED_TAPS;
         let found = self.in_place(kernel);
         let (suits, innermost) = match lanes {

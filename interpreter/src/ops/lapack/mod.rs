@@ -43,7 +43,8 @@ pub fn evaluate(lapack: Lapack, operands: &[Tensor], shapes: &[&ArrayShape]) -> 
 
 /// One matrix of a batch. A vector becomes a column.
 fn load(tensor: &Tensor, batch_rank: usize, index: usize) -> Result<Matrix> {
-    let (rows, columns) = (tensor.dims[batch_rank], tensor.dims.get(batch_rank + 1).copied().unwrap_or(1));
+    let rows = tensor.dims[batch_rank];
+    let columns = tensor.dims.get(batch_rank + 1).copied().unwrap_or(1);
     Matrix::new(rows, columns, |i, j| tensor.get((index * rows + i) * columns + j).convert(ElementType::C128).complex())
 }
 

@@ -112,7 +112,9 @@ impl Schur {
 
     /// One implicit QR step. For a real matrix it takes the shift's conjugate too, which keeps the matrix real.
     fn sweep(&mut self, active: Range<usize>, is_real: bool, is_exceptional: bool) {
-        let (first, last, n) = (active.start, active.end - 1, self.t.rows);
+        let first = active.start;
+        let last = active.end - 1;
+        let n = self.t.rows;
         let odd =
             Complex64::new(0.75, 0.5) * length((first.max(last.saturating_sub(2))..last).map(|j| self.t[(j + 1, j)]));
         let shift = self.t[(last, last)] + if is_exceptional { odd } else { self.offsets(last - 1)[0] };

@@ -29,7 +29,7 @@ fn place(text: &str, devices: &DeviceSet) -> Placement {
 
 /// Each instruction as `name=cpu0`, with its job first unless that is the default.
 #[track_caller]
-fn seats(text: &str, devices: &DeviceSet) -> String {
+fn locations(text: &str, devices: &DeviceSet) -> String {
     let short = |device: &str| {
         let device = device.replace("/replica:0/task:0/device:", " ").replace("/job:localhost ", "");
         device.replace("/job:", "").replace([':', ' '], "").to_lowercase()

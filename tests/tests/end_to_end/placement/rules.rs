@@ -1,6 +1,6 @@
 //! How a device is chosen.
 
-use super::{X, mixed, place, seats, two_jobs};
+use super::{X, locations, mixed, place, two_jobs};
 use hlojit::DeviceSet;
 
 #[test]
@@ -12,13 +12,13 @@ fn a_partial_request_takes_a_match_near_its_operands_or_else_the_first() {
          c = negate(b) on /cpu:1
          d = negate(c) on /device:CPU:*"
     );
-    assert_eq!(seats(&text, &two_jobs()), "x=bcpu2 a=bcpu2 b=acpu0 c=acpu1 d=acpu1");
+    assert_eq!(locations(&text, &two_jobs()), "x=bcpu2 a=bcpu2 b=acpu0 c=acpu1 d=acpu1");
 }
 
 #[test]
 fn an_assignment_is_kept_over_a_request() {
     let text = format!("{X}, sharding={{maximal device=3}} on /job:a\n y = negate(x) at 1");
-    assert_eq!(seats(&text, &two_jobs()), "x=bcpu2 y=acpu1");
+    assert_eq!(locations(&text, &two_jobs()), "x=bcpu2 y=acpu1");
 }
 
 #[test]
@@ -30,7 +30,7 @@ fn an_instruction_follows_most_of_its_operands_bytes_and_a_parameter_its_first_r
                 joined = concatenate(small, large), dimensions={0}
                 product = multiply(joined, negated)";
     let expected = "small=cpu1 large=cpu2 weights=cpu2 negated=cpu2 joined=cpu2 product=cpu2";
-    assert_eq!(seats(text, &DeviceSet::cpus(3)), expected);
+    assert_eq!(locations(text, &DeviceSet::cpus(3)), expected);
     let placement = place(text, &DeviceSet::cpus(3));
     assert_eq!(Vec::from_iter(placement.transfers().map(|sent| (sent.instruction, sent.bytes))), [("small", 4)]);
 }
@@ -44,10 +44,10 @@ fn colocation_follows_chains_in_both_directions_and_merges_requests() {
          c = negate(b) on @d
          d = negate(c) on /job:b"
     );
-    assert_eq!(seats(&text, &two_jobs()), "x=bcpu0 a=acpu0 b=bcpu0 c=bcpu0 d=bcpu0");
+    assert_eq!(locations(&text, &two_jobs()), "x=bcpu0 a=acpu0 b=bcpu0 c=bcpu0 d=bcpu0");
     let aliased =
         format!("HloModule m, input_output_alias={{ {{}}: (0, {{}}) }}\n {X} on /job:a\n y = negate(x) on /cpu:1");
-    assert_eq!(seats(&aliased, &two_jobs()), "x=acpu1 y=acpu1");
+    assert_eq!(locations(&aliased, &two_jobs()), "x=acpu1 y=acpu1");
 }
 
 #[test]
@@ -66,18 +66,18 @@ fn updates_of_an_aliased_parameter_sit_with_it() {
                 twice = add(update, once)
                 ROOT results = tuple(start, twice)";
     let devices = DeviceSet::cpus(2);
-    assert!(seats(body, &devices).contains("once=cpu0 twice=cpu0"));
+    assert!(locations(body, &devices).contains("once=cpu0 twice=cpu0"));
     let header = "HloModule m, input_output_alias={ {1}: (0, {}, may-alias) }";
-    assert!(seats(&format!("{header}\n{body}"), &devices).contains("once=cpu1 twice=cpu1"));
+    assert!(locations(&format!("{header}\n{body}"), &devices).contains("once=cpu1 twice=cpu1"));
 }
 
 #[test]
 fn the_highest_priority_wins_among_the_types_that_all_members_support() {
-    assert_eq!(seats(&format!("{X}\n y = negate(x)"), &mixed()), "x=fast0 y=fast0");
-    assert_eq!(seats(&format!("{X}\n y = negate(x) on /device:*:1"), &mixed()), "x=fast1 y=fast1");
-    assert_eq!(seats(&format!("{X}\n y = negate(x) on @z\n z = abs(y)"), &mixed()), "x=cpu0 y=cpu0 z=cpu0");
+    assert_eq!(locations(&format!("{X}\n y = negate(x)"), &mixed()), "x=fast0 y=fast0");
+    assert_eq!(locations(&format!("{X}\n y = negate(x) on /device:*:1"), &mixed()), "x=fast1 y=fast1");
+    assert_eq!(locations(&format!("{X}\n y = negate(x) on @z\n z = abs(y)"), &mixed()), "x=cpu0 y=cpu0 z=cpu0");
     assert_eq!(
-        seats(&format!("{X} on /cpu:1\n y = negate(x) on @z\n z = add(y, y)"), &mixed()),
+        locations(&format!("{X} on /cpu:1\n y = negate(x) on @z\n z = add(y, y)"), &mixed()),
         "x=cpu1 y=fast0 z=fast0"
     );
 }
@@ -91,28 +91,28 @@ fn an_instruction_follows_its_operands_only_where_it_can_run() {
          c = negate(b)
          d = f32[4] custom-call(c), custom_call_target=\"twist\""
     );
-    assert_eq!(seats(&text, &mixed()), "x=fast1 a=fast1 b=cpu0 c=cpu0 d=odd0");
+    assert_eq!(locations(&text, &mixed()), "x=fast1 a=fast1 b=cpu0 c=cpu0 d=odd0");
 }
 
 #[test]
 fn a_call_needs_support_for_the_ops_in_it() {
     for (op, expected) in [("negate", "x=fast1 y=fast1"), ("abs", "x=fast1 y=cpu0")] {
         let text = format!("f {{ {X}\n y = {op}(x) }}\n ENTRY main {{ {X} on /fast:1\n y = call(x), to_apply=f }}");
-        assert_eq!(seats(&text, &mixed()), expected);
+        assert_eq!(locations(&text, &mixed()), expected);
     }
 }
 
 #[test]
 fn soft_placement_falls_back_as_little_as_it_must() {
     let soft = two_jobs().soft_placement(true);
-    assert_eq!(seats(&format!("{X} on /job:b/gpu:7"), &soft), "x=bcpu0");
-    assert_eq!(seats(&format!("{X} on /job:b/task:5/cpu:0"), &soft), "x=bcpu0");
-    assert_eq!(seats(&format!("{X} on /cpu:1\n y = negate(x) on /job:c"), &soft), "x=acpu1 y=acpu1");
+    assert_eq!(locations(&format!("{X} on /job:b/gpu:7"), &soft), "x=bcpu0");
+    assert_eq!(locations(&format!("{X} on /job:b/task:5/cpu:0"), &soft), "x=bcpu0");
+    assert_eq!(locations(&format!("{X} on /cpu:1\n y = negate(x) on /job:c"), &soft), "x=acpu1 y=acpu1");
 
     let soft = mixed().composite("pair", ["/fast:0", "/fast:1"]).soft_placement(true);
-    assert_eq!(seats(&format!("{X} on /cpu:1\n y = abs(x) on /fast:0"), &soft), "x=cpu1 y=cpu1");
-    assert_eq!(seats(&format!("{X} on /cpu:1\n y = abs(x) on pair"), &soft), "x=cpu1 y=cpu1");
-    assert_eq!(seats(&format!("{X} on /fast:0\n y = abs(x) on @x"), &soft), "x=cpu0 y=cpu0");
+    assert_eq!(locations(&format!("{X} on /cpu:1\n y = abs(x) on /fast:0"), &soft), "x=cpu1 y=cpu1");
+    assert_eq!(locations(&format!("{X} on /cpu:1\n y = abs(x) on pair"), &soft), "x=cpu1 y=cpu1");
+    assert_eq!(locations(&format!("{X} on /fast:0\n y = abs(x) on @x"), &soft), "x=cpu0 y=cpu0");
 }
 
 #[test]
@@ -140,7 +140,7 @@ fn only_what_is_needed_crosses_and_only_once() {
 fn a_broadcast_is_made_where_it_is_read() {
     let text =
         format!("{X} on /cpu:0\n s = f32[] parameter(1) on /cpu:1\n wide = f32[4] broadcast(s)\n y = add(wide, x)");
-    assert_eq!(seats(&text, &DeviceSet::cpus(2)), "x=cpu0 s=cpu1 wide=cpu0 y=cpu0");
+    assert_eq!(locations(&text, &DeviceSet::cpus(2)), "x=cpu0 s=cpu1 wide=cpu0 y=cpu0");
 }
 
 #[test]
@@ -151,5 +151,5 @@ fn aliased_parameters_that_only_trade_places_stay_apart() {
          y = f32[4] parameter(1) on /cpu:1
          swapped = tuple(y, x)"
     );
-    assert!(seats(&text, &DeviceSet::cpus(2)).starts_with("x=cpu0 y=cpu1"));
+    assert!(locations(&text, &DeviceSet::cpus(2)).starts_with("x=cpu0 y=cpu1"));
 }

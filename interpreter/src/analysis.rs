@@ -7,7 +7,7 @@ use hlojit_ir::{Computation, Op};
 use std::collections::HashSet;
 
 /// One step for each instruction.
-pub struct Plan(pub Vec<Step>);
+pub struct Analysis(pub Vec<Step>);
 
 pub struct Step {
     /// For each operand, whether no later instruction reads what this one does. Such a value is moved, which frees it
@@ -19,7 +19,7 @@ pub struct Step {
     pub literal: Option<Value>,
 }
 
-impl Plan {
+impl Analysis {
     pub fn new(computation: &Computation) -> Result<Self> {
         let mut read_whole = HashSet::from([computation.root]);
         let mut read_at_all = read_whole.clone();
