@@ -1,5 +1,8 @@
 //! From a verified module to native code.
 
+#[cfg(test)]
+mod tests;
+
 use crate::codegen::{Backend, CodegenError, Effort, MachineCode, Role, Workspace};
 use crate::fusion::{Kernel, Outlined, Schedule, Step};
 use crate::graph::{Callback, Graph, RegionId};
