@@ -1,7 +1,7 @@
 //! The forms that small modules take in the compiler, so that no optimisation can stop working unseen.
 //!
-//! Each `.hlo` file in the folders beside this one is a case, with its snapshot next to it. A case may call the
-//! computations of `prelude.hlo`, and may be just the instructions of an entry. It starts with comments:
+//! Each `.hlo` file in the folders beside this one is a case, with its snapshot next to it. A case without a header
+//! may call the computations of `prelude.hlo`, and may be just the instructions of an entry. It starts with comments:
 //!
 //!     // What the case shows.
 //!     // show: graph kernels    the files of a dump that make the snapshot
@@ -34,7 +34,11 @@ fn listings(text: &str, forms: &[&str], settings: &str) -> String {
 fn check_case(path: &Path) {
     let name = path.file_stem().unwrap().to_str().unwrap();
     let case = fs::read_to_string(path).unwrap();
-    let text = if case.contains("ENTRY") { format!("{PRELUDE}{case}") } else { module(PRELUDE, &case) };
+    let text = match (case.contains("HloModule"), case.contains("ENTRY")) {
+        (true, _) => case.clone(),
+        (false, true) => format!("{PRELUDE}{case}"),
+        (false, false) => module(PRELUDE, &case),
+    };
     let forms = directive(&case, "show");
     assert!(!forms.is_empty(), "`{name}` shows nothing");
 
