@@ -2,7 +2,8 @@
 //!
 //! A signature is derived from the function's Rust type, so the emitter cannot disagree with it.
 
-use crate::{Device, KernelFn};
+/// A compiled loop nest, which runs tiles `begin..end`. `scratch` is this worker's private memory.
+pub type KernelFn = unsafe extern "C" fn(buffers: *const *mut u8, scratch: *mut u8, begin: usize, end: usize);
 
 /// The type of a parameter or result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +40,10 @@ impl<T> Parameter for *mut T {
     const TYPE: AbiType = AbiType::Word;
 }
 
+impl<T> Parameter for &T {
+    const TYPE: AbiType = AbiType::Word;
+}
+
 macro_rules! parameters {
     ($abi:ident: $($rust:ty),+) => {
         $(impl Parameter for $rust {
@@ -47,7 +52,7 @@ macro_rules! parameters {
     };
 }
 
-parameters!(Word: usize, &Device, KernelFn, Option<KernelFn>);
+parameters!(Word: usize, KernelFn, Option<KernelFn>);
 parameters!(I32: i32, u32);
 parameters!(F32: f32);
 parameters!(F64: f64);

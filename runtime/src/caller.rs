@@ -1,7 +1,7 @@
 //! What the threads of a run take over from the thread that starts it.
 
 #[cfg(feature = "mpi")]
-use crate::collectives::mpi::turn;
+use crate::transport::turn;
 use hlojit_float_mode::{FloatMode, with_default};
 
 /// The state of the starting thread that a callback finds on any device.

@@ -23,7 +23,7 @@ type Selection = Box<dyn Fn(Vec<Device>) -> Vec<Device> + Send + Sync>;
 pub struct ClusterConfig {
     /// How many devices there are, and what each runs.
     pub assignment: DeviceAssignment,
-    /// The size of each device's pool of [`Workers`], its own thread included.
+    /// The most [`Workers`] that each device keeps busy, its own thread included.
     pub threads_per_device: usize,
 }
 
@@ -32,10 +32,11 @@ pub struct Cluster {
     assignment: DeviceAssignment,
     selection: Selection,
     patience: Patience,
-    /// One for each device. Concurrent runs share them, so they do not multiply the workers.
-    pools: Box<[Arc<Workers>]>,
-    /// A run takes a crew for itself, so that concurrent runs have nothing to mix up.
-    idle: Mutex<Vec<Crew>>,
+    /// How many devices the selection picks.
+    local: usize,
+    threads_per_device: usize,
+    /// A run takes a set of threads for itself, so that concurrent runs have nothing to mix up.
+    idle: Mutex<Vec<DeviceThreads>>,
 }
 
 impl Cluster {
@@ -48,10 +49,8 @@ impl Cluster {
     /// Makes only the `local` devices that `selection` picks.
     pub(crate) fn partial(config: ClusterConfig, local: usize, selection: Selection) -> Self {
         let ClusterConfig { assignment, threads_per_device } = config;
-        let devices = assignment.device_count();
         let patience = Patience::for_threads(local.saturating_mul(threads_per_device.max(1)));
-        let pool = |_| Arc::new(Workers::with_patience(threads_per_device, patience));
-        Self { assignment, selection, patience, pools: (0..devices).map(pool).collect(), idle: Mutex::default() }
+        Self { assignment, selection, patience, local, threads_per_device, idle: Mutex::default() }
     }
 
     /// What each device runs.
@@ -70,27 +69,27 @@ impl Cluster {
 
     /// Like [`Self::run`], but `controls` may stop the devices too.
     pub fn run_with(&self, controls: &Controls, body: &(dyn Fn(&Device) -> i32 + Sync)) -> Result<(), Failure> {
-        with_default(|| self.with_crew(|crew| crew.run(controls, body)))
+        with_default(|| self.with_threads(|threads| threads.run(controls, body)))
     }
 
     /// Like [`Self::run`], as a step of `outer`, a device of another cluster. The devices stop when its run does.
     pub fn run_within(&self, outer: &Device, body: &(dyn Fn(&Device) -> i32 + Sync)) -> Result<(), Failure> {
-        self.with_crew(|crew| {
-            let state = Arc::clone(&crew.shared.state);
-            outer.state().enclose(&state, || crew.run_devices(body));
+        self.with_threads(|threads| {
+            let state = Arc::clone(&threads.shared.state);
+            outer.state().enclose(&state, || threads.run_devices(body));
             state.check()
         })
     }
 
-    fn with_crew(&self, run: impl FnOnce(&mut Crew) -> Result<(), Failure>) -> Result<(), Failure> {
+    fn with_threads(&self, run: impl FnOnce(&mut DeviceThreads) -> Result<(), Failure>) -> Result<(), Failure> {
         let idle = lock(&self.idle).pop();
-        let mut crew = match idle {
-            Some(crew) => crew,
-            None => Crew::start(self)?,
+        let mut threads = match idle {
+            Some(threads) => threads,
+            None => DeviceThreads::start(self)?,
         };
-        // A failure leaves collectives half done. Dropping the crew is the sure way to forget them.
-        run(&mut crew)?;
-        lock(&self.idle).push(crew);
+        // A failure leaves collectives half done. Dropping the devices is the sure way to forget them.
+        run(&mut threads)?;
+        lock(&self.idle).push(threads);
         Ok(())
     }
 }
@@ -102,10 +101,10 @@ impl fmt::Debug for Cluster {
 }
 
 /// The devices and threads of one run at a time.
-struct Crew {
+struct DeviceThreads {
     shared: Arc<Shared>,
     /// For every device but the first.
-    threads: Vec<thread::JoinHandle<()>>,
+    handles: Vec<thread::JoinHandle<()>>,
     /// Started by the first run with a timeout.
     alarm: Option<Alarm>,
 }
@@ -130,17 +129,18 @@ struct Orders {
 
 // SAFETY: `body` points to a `Sync` closure, so any thread may hold it.
 unsafe impl Send for Orders {}
-// SAFETY: The crew's owner writes `body` only while no thread is working, and each thread reads it
+// SAFETY: The owner of the threads writes `body` only while no thread is working, and each thread reads it
 // only between seeing `issued` rise and reporting that it has finished.
 unsafe impl Sync for Orders {}
 
-impl Crew {
+impl DeviceThreads {
     #[cold]
     fn start(cluster: &Cluster) -> Result<Self, Failure> {
-        let Cluster { assignment, selection, pools, patience, .. } = cluster;
+        let Cluster { assignment, selection, local, threads_per_device, patience, .. } = cluster;
+        let workers_of = |id| Workers::of_device(*threads_per_device, id, (*local).max(1), *patience);
         let state = Arc::new(RunState::new(assignment.device_count()));
         let shared = Shared {
-            devices: selection(Device::connected(assignment, pools, &state, *patience)),
+            devices: selection(Device::connected(assignment, workers_of, &state, *patience)),
             state,
             patience: *patience,
             orders: Padded::default(),
@@ -148,18 +148,18 @@ impl Crew {
             ordered: Signal::default(),
             finished: Signal::default(),
         };
-        let mut crew = Self { shared: Arc::new(shared), threads: Vec::new(), alarm: None };
-        for index in 1..crew.shared.devices.len() {
-            let (id, rank) = (crew.shared.devices[index].id(), crew.shared.devices[index].rank());
-            let shared = Arc::clone(&crew.shared);
+        let mut threads = Self { shared: Arc::new(shared), handles: Vec::new(), alarm: None };
+        for index in 1..threads.shared.devices.len() {
+            let (id, rank) = (threads.shared.devices[index].id(), threads.shared.devices[index].rank());
+            let shared = Arc::clone(&threads.shared);
             let thread = thread::Builder::new()
                 .name(format!("hlojit-device-{id}"))
                 .stack_size(STACK_BYTES)
                 .spawn(move || shared.serve(index))
                 .map_err(|error| Failure::NoThread { device: rank, reason: error.to_string() })?;
-            crew.threads.push(thread);
+            threads.handles.push(thread);
         }
-        Ok(crew)
+        Ok(threads)
     }
 
     fn run(&mut self, controls: &Controls, body: &Body<'_>) -> Result<(), Failure> {
@@ -174,7 +174,7 @@ impl Crew {
     }
 
     fn run_devices(&mut self, body: &Body<'_>) {
-        if self.threads.is_empty() {
+        if self.handles.is_empty() {
             return execute(body, &self.shared.devices[0]);
         }
         // SAFETY: Only the lifetime changes. This function neither returns nor unwinds until every
@@ -192,18 +192,18 @@ impl Crew {
 
     fn order(&mut self, body: Option<NonNull<Body<'static>>>) {
         let shared = &*self.shared;
-        shared.working.store(self.threads.len(), Ordering::Relaxed);
-        // SAFETY: This is the crew's owner, which waited for every thread to finish the last order.
+        shared.working.store(self.handles.len(), Ordering::Relaxed);
+        // SAFETY: This is the owner of the threads, which waited for every thread to finish the last order.
         unsafe { *shared.orders.body.get() = body.map(|body| (body, Caller::current())) };
         shared.orders.issued.fetch_add(1, Ordering::Release);
         shared.ordered.notify();
     }
 }
 
-impl Drop for Crew {
+impl Drop for DeviceThreads {
     fn drop(&mut self) {
         self.order(None);
-        for thread in self.threads.drain(..) {
+        for thread in self.handles.drain(..) {
             // The threads catch the panics of what they run, so there is no error to pass on.
             let _ = thread.join();
         }
@@ -219,7 +219,7 @@ impl Shared {
             let Some((body, caller)) = (unsafe { *self.orders.body.get() }) else {
                 return;
             };
-            // SAFETY: The crew's owner keeps the closure alive until then too.
+            // SAFETY: The owner of the threads keeps the closure alive until then too.
             caller.act_for(|| execute(unsafe { body.as_ref() }, &self.devices[index]));
             self.state.finish();
             if self.working.fetch_sub(1, Ordering::Release) == 1 {

@@ -17,15 +17,19 @@ mod convolution;
 mod device;
 mod failure;
 mod fft;
-mod host;
 mod host_memory;
+mod host_step;
 mod linalg;
 mod matmul;
+#[cfg(feature = "mpi")]
+mod mpi;
 mod parallel;
+mod precision;
 mod routine;
 mod run_state;
 mod shared;
 mod simd;
+mod site;
 mod sort;
 mod sparse;
 mod symbols;
@@ -33,36 +37,33 @@ mod sync;
 mod target;
 mod thresholds;
 mod timeline;
+mod transport;
 mod wide;
 mod workers;
 
-pub use abi::{AbiType, Signature};
+#[cfg(feature = "mpi")]
+pub use self::mpi::{Job, JobError, Share};
+pub use abi::{AbiType, KernelFn, Signature};
 pub use assignment::{AssignmentError, DeviceAssignment};
 pub use caller::Caller;
 pub use cluster::{Cluster, ClusterConfig};
-#[cfg(feature = "mpi")]
-pub use collectives::mpi::{Job, JobError, Share};
-pub use collectives::{
-    AllReduce, Pattern, Peers, PointToPoint, RaggedAllToAll, RaggedShape, ReduceScatter, Shuffle, Site,
-};
+pub use collectives::{AllReduce, Pattern, Peers, PointToPoint, RaggedAllToAll, RaggedShape, ReduceScatter, Shuffle};
 pub use controls::{Cancellation, Controls};
 pub use convolution::{Convolution, ConvolutionShape, LaneAxis, SharedAxis, SpatialAxis, Strides};
-pub use device::Device;
+pub use device::{Call, Device, Host};
 pub use failure::{Failure, Stall, panic_message};
 pub use fft::{Fft, FftShape};
-pub use host::{Host, HostStep};
 pub use host_memory::{Buffer, Shortage};
+pub use host_step::HostStep;
 pub use linalg::Linalg;
 pub use matmul::{BatchAxis, Matmul, MatmulShape};
-pub use routine::{Call, KernelFn, Routine, Tables};
+pub use routine::{Routine, Tables};
+pub use site::Site;
 pub use sort::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};
 pub use sparse::{SparseElement, SparseProduct};
 pub use symbols::Symbol;
-pub use sync::{available_threads, lock};
+pub use sync::{STACK_BYTES, available_threads, lock};
 pub use target::{Caches, Extensions, InstructionSet, Target};
 pub use timeline::Timeline;
 pub use wide::Extreme;
 pub use workers::Workers;
-
-/// The stack of each thread that the runtime starts: as much as a main thread usually has.
-pub const STACK_BYTES: usize = 8 << 20;

@@ -2,23 +2,7 @@
 
 use std::fmt::Debug;
 
-use crate::{Device, Failure};
-
-/// A compiled loop nest, which runs tiles `begin..end`. `scratch` is this worker's private memory.
-pub type KernelFn = unsafe extern "C" fn(buffers: *const *mut u8, scratch: *mut u8, begin: usize, end: usize);
-
-/// The arguments of one run of a [`Routine`].
-#[derive(Clone, Copy, Debug)]
-pub struct Call<'a> {
-    /// The device that runs the step.
-    pub device: &'a Device,
-    /// The inputs, then the outputs.
-    pub buffers: &'a [*mut u8],
-    /// At least [`Routine::scratch_bytes`] of uninitialised memory, aligned to 64 bytes.
-    pub scratch: *mut u8,
-    /// Compiled code that the routine calls, such as the combiner of a collective.
-    pub callback: Option<KernelFn>,
-}
+use crate::{Call, Failure};
 
 /// Upper bounds on the memory that a [`Routine`] allocates for itself, once for all devices and runs.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]

@@ -9,8 +9,8 @@ use std::ops::{Add, Mul, Range};
 
 use num_complex::Complex;
 
-use crate::math::Precision;
 use crate::parallel::for_each_range;
+use crate::precision::Precision;
 use crate::shared::Shared;
 use crate::{Call, Failure, Routine};
 

@@ -14,10 +14,15 @@ use std::time::{Duration, Instant};
 pub(crate) use padded::Padded;
 pub(crate) use signal::Signal;
 
+/// The stack of each thread that the runtime starts: as much as a main thread usually has.
+pub const STACK_BYTES: usize = 8 << 20;
+
 /// Long enough to bridge the serial code between two parallel steps, and short enough to cost
 /// little when the awaited thread has lost its core.
 const SPIN_TIME: Duration = Duration::from_micros(100);
+/// A few microseconds of spinning, beside which reading the clock and yielding cost little.
 const SPINS_PER_YIELD: usize = 64;
+/// Enough turns for the other threads of a core to finish a short step, before paying for a sleep.
 const YIELDS: usize = 100;
 
 /// The number of threads that this process can run at once.

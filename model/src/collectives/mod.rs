@@ -1,8 +1,8 @@
 //! The runtime's meeting places, and the little that they need of the module around them.
 
-#[path = "../../../runtime/src/collectives/channel.rs"]
+#[path = "../../../runtime/src/transport/channel.rs"]
 mod channel;
-#[path = "../../../runtime/src/collectives/inbox.rs"]
+#[path = "../../../runtime/src/transport/inbox.rs"]
 mod inbox;
 mod meetings;
 mod messages;

@@ -1,7 +1,9 @@
 //! `all-reduce` and `reduce-scatter`, with a combiner that the compiler supplies.
 
-use super::{Groups, Meeting, Reduction, Site};
+use super::Groups;
+use crate::site::Site;
 use crate::sync::Arc;
+use crate::transport::{Meeting, Reduction};
 use crate::{Call, Failure, Routine};
 
 /// Gives every member of a group `((m0 op m1) op m2) ...` of the members' arrays, in group order.

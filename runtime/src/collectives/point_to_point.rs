@@ -1,7 +1,8 @@
 //! `send` and `recv` between devices.
 
-use super::{Message, Site};
+use crate::site::Site;
 use crate::sync::Arc;
+use crate::transport::Message;
 use crate::{Call, Failure, Routine};
 
 /// One end of a transfer between pairs of devices. The only buffer is the data.

@@ -2,9 +2,11 @@
 
 use std::slice;
 
+use super::Groups;
 use super::shuffle::{FixedRoutes, Pattern, exchange};
-use super::{Exchange, Groups, Piece, Routes, Site};
+use crate::site::Site;
 use crate::sync::Arc;
+use crate::transport::{Exchange, Piece, Routes};
 use crate::{Call, Failure, Routine, parallel};
 
 /// The first row in the sender's input, the number of rows, and the first row in the receiver's output.

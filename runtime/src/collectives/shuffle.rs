@@ -1,7 +1,9 @@
 //! The collectives that move data along routes known at compile time.
 
-use super::{Exchange, Groups, Meeting, Piece, Routes, Site};
+use super::Groups;
+use crate::site::Site;
 use crate::sync::Arc;
+use crate::transport::{Exchange, Meeting, Piece, Routes};
 use crate::{Call, Device, Failure, Routine, parallel};
 
 /// Who gets which part of whose input.
@@ -94,7 +96,7 @@ impl Routes for FixedRoutes<'_> {
 ///
 /// # Safety
 ///
-/// As for [`Communicator::exchange`](super::Communicator::exchange).
+/// As for [`Communicator::exchange`](crate::transport::Communicator::exchange).
 pub(super) unsafe fn exchange(
     device: &Device,
     site: &Arc<Site>,

@@ -1,6 +1,6 @@
 //! The description of a convolution. Every size is at least 1.
 
-use crate::math::Precision;
+use crate::precision::Precision;
 
 /// The elements from one index of an axis to the next, in each array. An array without the axis has 0.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]

@@ -3,7 +3,7 @@ use fastrand::Rng;
 use super::segments::{Progression, segments};
 use super::*;
 use crate::Device;
-use crate::math::Precision;
+use crate::precision::Precision;
 
 /// So small that convolutions of a few thousand terms are blocked, packed, sliced and threaded.
 const TINY: Tuning = Tuning { block_bytes: 2048, depth: 2, task_cycles: 10 };

@@ -12,8 +12,8 @@ use std::sync::OnceLock;
 use rustfft::num_complex::Complex;
 use rustfft::{FftDirection, FftNum};
 
-use crate::math::Precision;
 use crate::parallel::for_each_range;
+use crate::precision::Precision;
 use crate::shared::Shared;
 use crate::simd::CACHE_LINE;
 use crate::target::Target;

@@ -2,7 +2,7 @@
 
 use super::FftShape;
 use crate::Tables;
-use crate::math::Precision;
+use crate::precision::Precision;
 
 /// Every planner splits these factors off a length. What is left may need a convolution.
 const RADICES: [usize; 5] = [2, 3, 5, 7, 11];

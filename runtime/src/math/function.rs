@@ -1,4 +1,4 @@
-//! The names of the mathematical functions and of their precisions.
+//! The names of the mathematical functions.
 
 /// A mathematical function of one or two floating-point numbers.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -151,13 +151,4 @@ impl Function {
             Self::Pow | Self::Atan2 | Self::Remainder => 2,
         }
     }
-}
-
-/// The type of the operands and the result of a [`Function`].
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub enum Precision {
-    /// `f32`.
-    F32,
-    /// `f64`.
-    F64,
 }

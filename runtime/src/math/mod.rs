@@ -16,7 +16,8 @@ mod reference;
 mod tests;
 mod variant;
 
-pub use function::{Function, Precision};
+pub use crate::precision::Precision;
+pub use function::Function;
 use variant::Variant;
 
 use crate::target::Target;

@@ -21,7 +21,7 @@ pub use shape::{BatchAxis, MatmulShape};
 
 use std::ops::Range;
 
-use crate::math::Precision;
+use crate::precision::Precision;
 use crate::shared::Shared;
 use crate::simd::{CACHE_LINE, with_vector};
 use crate::target::Target;

@@ -1,6 +1,6 @@
 //! The description of a batch of matrix products, and its simplest equivalent form.
 
-use crate::math::Precision;
+use crate::precision::Precision;
 
 /// An axis along which independent products are taken.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]

@@ -136,8 +136,8 @@ impl Tasks {
 #[cfg(test)]
 mod tests {
     use super::*;
-    use crate::math::Precision;
     use crate::matmul::{Matmul, MatmulShape};
+    use crate::precision::Precision;
 
     /// The terms that each task adds up.
     fn task_sizes(m: usize, n: usize, k: usize, threads: usize) -> Vec<usize> {

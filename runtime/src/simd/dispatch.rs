@@ -1,7 +1,7 @@
 //! Picks the vector of a target at run time.
 
 use super::{WithVector, portable};
-use crate::math::Precision;
+use crate::precision::Precision;
 use crate::target::{InstructionSet, Target};
 
 /// Applies `job` to the target's vector of the given precision.

@@ -1,6 +1,6 @@
 //! The least or the greatest of a run of floats.
 
-use crate::math::Precision;
+use crate::precision::Precision;
 use crate::simd::{Kernel, Vector, WithVector, with_vector};
 use crate::target::Target;
 

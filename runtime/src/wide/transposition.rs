@@ -1,6 +1,6 @@
 //! The transpose of a matrix, a square of vectors at a time.
 
-use crate::math::Precision;
+use crate::precision::Precision;
 use crate::simd::{Kernel, MAX_LANES, Vector, WithVector, transpose, with_vector};
 use crate::target::Target;
 

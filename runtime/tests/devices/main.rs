@@ -4,7 +4,6 @@ mod all_reduce;
 mod cluster;
 mod failure;
 mod symbols;
-mod workers;
 
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};

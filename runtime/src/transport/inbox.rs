@@ -5,8 +5,9 @@ use std::mem::MaybeUninit;
 
 use rustc_hash::FxHashMap;
 
+use super::Message;
 use super::backlog::{channel_capacity, reserve};
-use super::{Message, Site};
+use crate::Site;
 use crate::run_state::{RunState, Wait};
 use crate::sync::{Arc, AtomicU64, Mutex, Ordering, Patience, Signal, lock};
 use crate::{Failure, Stall};

@@ -12,14 +12,14 @@ thread_local! {
 }
 
 #[derive(Default)]
-pub(super) struct Turn {
+pub(crate) struct Turn {
     is_taken: Mutex<bool>,
     released: Condvar,
 }
 
 impl Turn {
     /// Waits for the turn, and calls `run`, which must not unwind. A long wait is logged.
-    pub(super) fn take(&self, warn_after: Duration, run: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
+    pub(crate) fn take(&self, warn_after: Duration, run: impl FnOnce() -> Result<(), Failure>) -> Result<(), Failure> {
         if is_held() {
             let reason =
                 "a custom call or a feed of an MPI run cannot start another MPI run, as a process makes one at a time";

@@ -11,7 +11,6 @@ mod office;
 mod packet;
 mod round;
 mod transfers;
-pub(crate) mod turn;
 
 use std::fmt::Display;
 use std::hash::Hash;

@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::ptr;
 
-use super::channel::{Mailbox, Seat};
+use super::channel::{Mailbox, Membership};
 use super::{Meeting, Reduction};
 use crate::Failure;
 
@@ -21,13 +21,13 @@ const WINDOW_BYTES: usize = 128 << 10;
 ///
 /// A member starts with its own output, which it will read next, and then helps those that are behind.
 pub(super) fn fill_outputs(
-    seat: &mut Seat,
+    membership: &mut Membership,
     meeting: Meeting<'_>,
     elements: usize,
     element_size: usize,
     fill: impl Fn(&[Mailbox], usize, Range<usize>) + Sync,
 ) -> Result<(), Failure> {
-    let (own, members) = (seat.member(), meeting.group.len());
+    let (own, members) = (membership.member(), meeting.group.len());
     let length = WINDOW_BYTES.div_ceil(element_size);
     let windows = elements.div_ceil(length);
     // There are as many slices as windows, so the holder of a slice always finds one.
@@ -37,7 +37,7 @@ pub(super) fn fill_outputs(
             fill(mailboxes, member, window * length..elements.min((window + 1) * length));
         }
     };
-    let slices = seat.divide(members * windows);
+    let slices = membership.divide(members * windows);
     let threads = if elements * element_size >= PARALLEL_BYTES { meeting.workers.count() } else { 1 };
     meeting.workers.for_each(threads, &|_, _| slices.drain(fill_one));
     slices.finish()
@@ -49,13 +49,13 @@ pub(super) fn fill_outputs(
 ///
 /// In the round just met, every member must have offered buffers that suit `reduction`.
 pub(super) unsafe fn scatter_in_windows(
-    seat: &mut Seat,
+    membership: &mut Membership,
     meeting: Meeting<'_>,
     reduction: Reduction,
 ) -> Result<(), Failure> {
     let (share, element_size) = (reduction.elements / meeting.group.len(), reduction.element_size);
     let block = BLOCK_BYTES.div_ceil(element_size);
-    fill_outputs(seat, meeting, share, element_size, |mailboxes, member, window| {
+    fill_outputs(membership, meeting, share, element_size, |mailboxes, member, window| {
         let inputs = mailboxes.iter().map(|mailbox| mailbox.input().wrapping_add(member * share * element_size));
         for start in window.clone().step_by(block) {
             // SAFETY: This thread alone has the window, and no output overlaps an input.
@@ -73,7 +73,7 @@ pub(super) unsafe fn scatter_in_windows(
 ///
 /// In the round just met, every member must have offered buffers that suit `reduction`.
 pub(super) unsafe fn reduce_in_slices(
-    seat: &mut Seat,
+    membership: &mut Membership,
     meeting: Meeting<'_>,
     reduction: Reduction,
 ) -> Result<(), Failure> {
@@ -100,7 +100,7 @@ pub(super) unsafe fn reduce_in_slices(
         }
     };
 
-    let slices = seat.divide(elements.div_ceil(slice));
+    let slices = membership.divide(elements.div_ceil(slice));
     let is_large = reduction.bytes() / members >= PARALLEL_BYTES;
     let threads = if is_large { meeting.workers.count() } else { 1 };
     meeting.workers.for_each(threads, &|_, _| slices.drain(reduce));

@@ -1,12 +1,28 @@
 //! What generated code and routines know about the device that runs them.
 
+mod host;
+
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use crate::collectives::{Communicator, threads};
-use crate::host::HostSlot;
 use crate::run_state::RunState;
 use crate::sync::{Arc, AtomicPtr, AtomicU32, Patience};
-use crate::{DeviceAssignment, Failure, Workers, panic_message};
+use crate::transport::{Communicator, threads};
+use crate::{DeviceAssignment, Failure, KernelFn, Workers, panic_message};
+pub use host::Host;
+use host::HostSlot;
+
+/// The arguments of one run of a [`Routine`](crate::Routine).
+#[derive(Clone, Copy, Debug)]
+pub struct Call<'a> {
+    /// The device that runs the step.
+    pub device: &'a Device,
+    /// The inputs, then the outputs.
+    pub buffers: &'a [*mut u8],
+    /// At least [`scratch_bytes`](crate::Routine::scratch_bytes) of uninitialised memory, aligned to 64 bytes.
+    pub scratch: *mut u8,
+    /// Compiled code that the routine calls, such as the combiner of a collective.
+    pub callback: Option<KernelFn>,
+}
 
 /// One device in one run.
 #[derive(Debug)]
@@ -16,10 +32,10 @@ pub struct Device {
     id: usize,
     rank: usize,
     partitions: usize,
-    workers: Arc<Workers>,
+    workers: Workers,
     state: Arc<RunState>,
     communicator: Box<dyn Communicator>,
-    pub(crate) host: HostSlot,
+    host: HostSlot,
 }
 
 impl Device {
@@ -30,15 +46,14 @@ impl Device {
     /// A device without peers, for running a routine on its own.
     pub fn standalone(threads: usize) -> Self {
         let assignment = DeviceAssignment::default();
-        let pools = [Arc::new(Workers::new(threads))];
         let state = Arc::new(RunState::new(1));
-        Self::connected(&assignment, &pools, &state, Patience::Spin).remove(0)
+        Self::connected(&assignment, |_| Workers::new(threads), &state, Patience::Spin).remove(0)
     }
 
     /// The devices of a run, in the order of their ids.
     pub(crate) fn connected(
         assignment: &DeviceAssignment,
-        pools: &[Arc<Workers>],
+        workers_of: impl Fn(usize) -> Workers,
         state: &Arc<RunState>,
         patience: Patience,
     ) -> Vec<Self> {
@@ -48,7 +63,7 @@ impl Device {
             id,
             rank,
             partitions: assignment.partitions(),
-            workers: Arc::clone(&pools[id]),
+            workers: workers_of(id),
             state: Arc::clone(state),
             communicator: Box::new(network.endpoint(rank)),
             host: HostSlot::default(),

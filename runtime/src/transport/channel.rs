@@ -13,7 +13,7 @@ use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
-use super::Site;
+use crate::Site;
 use crate::run_state::{RunState, Wait};
 use crate::sync::{
     Arc, AtomicPtr, AtomicU32, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, Patience, Signal, fence, lock,
@@ -148,7 +148,7 @@ impl Channel {
 
 /// One member's place in a channel. There must be only one for each member.
 #[derive(Debug)]
-pub(super) struct Seat {
+pub(super) struct Membership {
     channel: Arc<Channel>,
     member: usize,
     round: u64,
@@ -158,7 +158,7 @@ pub(super) struct Seat {
     sleeper: Arc<Sleeper>,
 }
 
-impl Seat {
+impl Membership {
     pub(super) fn new(channel: Arc<Channel>, member: usize) -> Self {
         let sleeper = Sleeper { channel: Arc::clone(&channel), member, awaited: Mutex::new(None) };
         Self { channel, member, round: 0, slices: 0, sleeper: Arc::new(sleeper) }
@@ -283,7 +283,7 @@ impl Slices<'_> {
     }
 }
 
-/// What other devices can learn about a member that sleeps in [`Seat::meet`].
+/// What other devices can learn about a member that sleeps in [`Membership::meet`].
 #[derive(Debug)]
 struct Sleeper {
     channel: Arc<Channel>,

@@ -7,7 +7,7 @@ use std::{ptr, slice};
 use rustc_hash::FxHashMap;
 
 use super::bulk::{fill_outputs, reduce_in_slices, scatter_in_windows};
-use super::channel::{Channel, Mailbox, Offer, Operation, PAYLOAD_BYTES, Seat};
+use super::channel::{Channel, Mailbox, Membership, Offer, Operation, PAYLOAD_BYTES};
 use super::inbox::Inbox;
 use super::{Communicator, Exchange, Meeting, Message, Reduction};
 use crate::Failure;
@@ -42,7 +42,7 @@ impl Network {
             network: Arc::clone(self),
             rank,
             run: AtomicU64::new(0),
-            seats: Padded::default(),
+            memberships: Padded::default(),
             inboxes: Mutex::default(),
         }
     }
@@ -53,11 +53,11 @@ impl Network {
     }
 
     #[cold]
-    fn seat(&self, group: &[usize], rank: usize) -> Seat {
+    fn membership(&self, group: &[usize], rank: usize) -> Membership {
         let member = group.iter().position(|&member| member == rank);
         let new = || Arc::new(Channel::new(group, Arc::clone(&self.state), self.patience));
         let channel = Arc::clone(lock(&self.channels).entry(group.into()).or_insert_with(new));
-        Seat::new(channel, member.expect("a device belongs to its group"))
+        Membership::new(channel, member.expect("a device belongs to its group"))
     }
 }
 
@@ -70,7 +70,7 @@ pub(crate) struct Endpoint {
     run: AtomicU64,
     /// The inboxes that this device has used. Only its own thread takes this lock and the next.
     inboxes: Mutex<FxHashMap<usize, Arc<Inbox>>>,
-    seats: Padded<Mutex<ByGroup<Padded<Seat>>>>,
+    memberships: Padded<Mutex<ByGroup<Padded<Membership>>>>,
 }
 
 impl Endpoint {
@@ -79,13 +79,13 @@ impl Endpoint {
         action(inboxes.entry(rank).or_insert_with(|| self.network.inbox(rank)), self.run.load(Ordering::Relaxed))
     }
 
-    fn with_seat<T>(&self, group: &[usize], action: impl FnOnce(&mut Seat) -> T) -> T {
-        let mut seats = lock(&self.seats);
-        if let Some(seat) = seats.get_mut(group) {
-            return action(&mut seat.0);
+    fn with_membership<T>(&self, group: &[usize], action: impl FnOnce(&mut Membership) -> T) -> T {
+        let mut memberships = lock(&self.memberships);
+        if let Some(membership) = memberships.get_mut(group) {
+            return action(&mut membership.0);
         }
-        let seat = Padded(self.network.seat(group, self.rank));
-        action(&mut seats.entry(group.into()).or_insert(seat).0)
+        let membership = Padded(self.network.membership(group, self.rank));
+        action(&mut memberships.entry(group.into()).or_insert(membership).0)
     }
 }
 
@@ -105,14 +105,14 @@ impl Communicator for Endpoint {
         let operation = Operation { site: site.id, elements: reduction.elements, element_size: reduction.element_size };
         let bytes = reduction.bytes();
         let is_small = group.len() <= REDUNDANT_MEMBERS && bytes <= REDUNDANT_BYTES / group.len();
-        self.with_seat(group, |seat| {
+        self.with_membership(group, |membership| {
             if bytes == 0 {
-                seat.meet(site, operation, Offer::Payload(&[])).map(drop)
+                membership.meet(site, operation, Offer::Payload(&[])).map(drop)
             } else if is_small {
                 // SAFETY: The input holds this many bytes, and is not written until `meet` returns.
                 let data = unsafe { slice::from_raw_parts(input.cast(), bytes) };
-                let share = reduction.share(seat.member(), group.len());
-                let mailboxes = seat.meet(site, operation, Offer::Payload(data))?;
+                let share = reduction.share(membership.member(), group.len());
+                let mailboxes = membership.meet(site, operation, Offer::Payload(data))?;
                 let offset = share.start * reduction.element_size;
                 let copies = mailboxes.iter().map(|mailbox| mailbox.payload().wrapping_add(offset));
                 // SAFETY: The members agree on the size, and their payloads stay as they are until
@@ -120,13 +120,13 @@ impl Communicator for Endpoint {
                 unsafe { reduction.fold(output, copies, 0..share.len()) };
                 Ok(())
             } else {
-                seat.meet(site, operation, Offer::Buffers { input, output })?;
+                membership.meet(site, operation, Offer::Buffers { input, output })?;
                 // SAFETY: The members agree on the size, so all of them offered their buffers.
                 unsafe {
                     if reduction.scatters {
-                        scatter_in_windows(seat, meeting, reduction)
+                        scatter_in_windows(membership, meeting, reduction)
                     } else {
-                        reduce_in_slices(seat, meeting, reduction)
+                        reduce_in_slices(membership, meeting, reduction)
                     }
                 }
             }
@@ -143,19 +143,19 @@ impl Communicator for Endpoint {
         let Exchange { input_bytes, output_bytes, .. } = exchange;
         let Meeting { site, group, .. } = meeting;
         let operation = Operation { site: site.id, elements: input_bytes, element_size: output_bytes };
-        self.with_seat(group, |seat| {
+        self.with_membership(group, |membership| {
             if input_bytes <= PAYLOAD_BYTES {
                 // SAFETY: The input holds this many bytes, and is not written until `meet` returns.
                 let data = unsafe { bytes_at(input, input_bytes) };
-                let member = seat.member();
-                let copies = seat.meet(site, operation, Offer::Payload(data))?.iter().map(Mailbox::payload);
+                let member = membership.member();
+                let copies = membership.meet(site, operation, Offer::Payload(data))?.iter().map(Mailbox::payload);
                 // SAFETY: The members agree on the sizes, and their payloads stay as they are until
                 // this member enters its next round.
                 unsafe { copy_pieces(exchange, copies, member, output, 0..output_bytes) };
                 return Ok(());
             }
-            seat.meet(site, operation, Offer::Buffers { input, output })?;
-            fill_outputs(seat, meeting, output_bytes, 1, |mailboxes, receiver, window| {
+            membership.meet(site, operation, Offer::Buffers { input, output })?;
+            fill_outputs(membership, meeting, output_bytes, 1, |mailboxes, receiver, window| {
                 let inputs = mailboxes.iter().map(Mailbox::input);
                 // SAFETY: The members agree on the sizes, so all offered their buffers, and this
                 // thread alone has the window.

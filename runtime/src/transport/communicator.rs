@@ -4,7 +4,7 @@ use std::fmt::Debug;
 use std::ops::Range;
 use std::ptr;
 
-use super::Site;
+use crate::Site;
 use crate::sync::Arc;
 use crate::{Failure, KernelFn, Workers};
 

@@ -9,8 +9,8 @@ use std::{ptr, slice};
 use super::mailbox::{Awaited, Mailbox};
 use super::packet::{Address, digest};
 use crate::Failure;
-use crate::collectives::backlog::channel_capacity;
-use crate::collectives::{Communicator, Exchange, Meeting, Message, Reduction};
+use crate::transport::backlog::channel_capacity;
+use crate::transport::{Communicator, Exchange, Meeting, Message, Reduction};
 
 /// Up to this many bytes in all, it is quicker for each member to reduce everything than to exchange letters twice.
 const REDUNDANT_BYTES: usize = 16 << 10;

@@ -12,8 +12,8 @@ use mpi::traits::AnyCommunicator;
 
 use super::link::Link;
 use super::office::Office;
-use super::turn::Turn;
 use crate::run_state::LONG_WAIT;
+use crate::transport::turn::Turn;
 use crate::{Failure, lock};
 
 /// How often packets are looked for while no device does so.
