@@ -21,6 +21,7 @@ mod host_memory;
 mod host_step;
 mod linalg;
 mod matmul;
+mod microkernel;
 #[cfg(feature = "mpi")]
 mod mpi;
 mod parallel;

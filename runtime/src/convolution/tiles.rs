@@ -1,10 +1,11 @@
-//! Micro-kernels that find their rows and their terms through tables of offsets, so that no patch is ever copied.
+//! Feeds the micro-kernel its rows and its terms through tables of offsets, so that no patch is ever copied.
 
 use std::marker::PhantomData;
 
 use super::nest::{Offsets, Run};
 use super::shape::LaneAxis;
-use crate::simd::{Entry, Kernel, MAX_LANES, Vector, sum_each};
+use crate::microkernel::{Feed, Row, last_vector_mask, step};
+use crate::simd::{CompiledKernel, Kernel, Vector};
 
 /// The rows of the tiles for what tall ones leave over, and of all tiles that load the input as vectors.
 const SHORT: usize = 4;
@@ -39,7 +40,7 @@ struct Tables {
 #[derive(Clone, Copy)]
 struct Tile {
     rows: usize,
-    entry: Entry<Tables>,
+    entry: CompiledKernel<Tables>,
 }
 
 /// The micro-kernels of one instruction set, for one choice of lanes.
@@ -84,7 +85,7 @@ impl Tiles {
 }
 
 /// Which arrays have the lane axis, and so an element for each column. The others have one for all columns.
-trait Lanes {
+trait LaneLayout {
     const IN_INPUT: bool = true;
     const IN_KERNEL: bool = true;
     const IN_OUTPUT: bool = true;
@@ -95,21 +96,21 @@ struct AlongGroups;
 struct AlongPlaces;
 struct AlongFeatures;
 
-impl Lanes for AlongFilters {
+impl LaneLayout for AlongFilters {
     const IN_INPUT: bool = false;
 }
 
-impl Lanes for AlongGroups {}
+impl LaneLayout for AlongGroups {}
 
-impl Lanes for AlongPlaces {
+impl LaneLayout for AlongPlaces {
     const IN_KERNEL: bool = false;
 }
 
-impl Lanes for AlongFeatures {
+impl LaneLayout for AlongFeatures {
     const IN_OUTPUT: bool = false;
 }
 
-fn tile<V: Vector, L: Lanes>(rows: usize, columns: usize) -> Tile {
+fn tile<V: Vector, L: LaneLayout>(rows: usize, columns: usize) -> Tile {
     let (vectors, masked) = (columns.div_ceil(V::LANES), !columns.is_multiple_of(V::LANES));
     if const { V::REGISTERS >= 32 } {
         match vectors {
@@ -124,7 +125,7 @@ fn tile<V: Vector, L: Lanes>(rows: usize, columns: usize) -> Tile {
     tile_of_width::<V, L, 8, 1>(rows, masked)
 }
 
-fn tile_of_width<V: Vector, L: Lanes, const TALL: usize, const VECTORS: usize>(rows: usize, masked: bool) -> Tile {
+fn tile_of_width<V: Vector, L: LaneLayout, const TALL: usize, const VECTORS: usize>(rows: usize, masked: bool) -> Tile {
     if const { !L::IN_INPUT } {
         match (rows > SHORT, masked) {
             (true, true) => return Sums::<L, TALL, VECTORS, true>::tile::<V>(),
@@ -141,107 +142,88 @@ fn tile_of_width<V: Vector, L: Lanes, const TALL: usize, const VECTORS: usize>(r
 /// Tiles of `ROWS` by `VECTORS`, of which the last may be partial if `MASKED`.
 struct Sums<L, const ROWS: usize, const VECTORS: usize, const MASKED: bool>(PhantomData<L>);
 
-impl<L: Lanes, const ROWS: usize, const VECTORS: usize, const MASKED: bool> Kernel for Sums<L, ROWS, VECTORS, MASKED> {
-    type Plan = Tables;
+impl<L: LaneLayout, const ROWS: usize, const VECTORS: usize, const MASKED: bool> Kernel
+    for Sums<L, ROWS, VECTORS, MASKED>
+{
+    type Arguments = Tables;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(tables: &Tables, input: *const u8, kernel: *const u8, output: *mut u8) {
+        let mask = last_vector_mask::<V>(tables.columns);
         // SAFETY: the caller guarantees the tables and what they point to, and the mask leaves out the other lanes.
         unsafe {
-            let mask = V::mask((tables.columns - 1) % V::LANES + 1);
             for rows in (*tables.rows).chunks(ROWS) {
                 // A tile that lacks rows repeats its last one.
                 let mut inputs = [input; ROWS];
                 for (row, start) in inputs.iter_mut().enumerate() {
                     *start = input.wrapping_offset(rows[row.min(rows.len() - 1)][0]);
                 }
-                let sums = Self::multiply::<V>(tables, inputs, kernel, mask);
+                let mut sums = [Row::<V, VECTORS, MASKED>::zero(); ROWS];
+                for run in &*tables.runs {
+                    let (term, weights) = (run.start[0], kernel.wrapping_offset(run.start[1]));
+                    let mut feed = Tabulated { inputs, term, weights, steps: tables.steps, axis: PhantomData::<L> };
+                    for _ in 0..run.length {
+                        step(&mut sums, &mut feed, mask);
+                    }
+                }
                 for (row, sums) in sums.iter().enumerate() {
                     let Some(&[_, offset]) = rows.get(row) else { continue };
-                    if L::IN_OUTPUT {
-                        Self::write(sums, output.offset(offset), tables.accumulate, mask);
-                    } else {
-                        Self::write_total(sums, output.offset(offset).cast(), tables.accumulate);
-                    }
+                    Self::write(*sums, output.offset(offset), tables.accumulate, mask);
                 }
             }
         }
     }
 }
 
-impl<L: Lanes, const ROWS: usize, const VECTORS: usize, const MASKED: bool> Sums<L, ROWS, VECTORS, MASKED> {
+impl<L: LaneLayout, const ROWS: usize, const VECTORS: usize, const MASKED: bool> Sums<L, ROWS, VECTORS, MASKED> {
     fn tile<V: Vector>() -> Tile {
         Tile { rows: ROWS, entry: V::enter::<Self> }
     }
 
     #[inline(always)]
-    unsafe fn multiply<V: Vector>(
-        tables: &Tables,
-        inputs: [*const u8; ROWS],
-        kernel: *const u8,
-        mask: V::Mask,
-    ) -> [[V; VECTORS]; ROWS] {
-        // SAFETY: the caller guarantees every term of every run.
+    unsafe fn write<V: Vector>(mut sums: Row<V, VECTORS, MASKED>, to: *mut u8, accumulate: bool, mask: V::Mask) {
+        // SAFETY: the caller guarantees one row of the tile if the output has the lane axis, and else one element.
         unsafe {
-            let mut sums = [[V::zero(); VECTORS]; ROWS];
-            for run in &*tables.runs {
-                let (mut term, mut weights) = (run.start[0], kernel.wrapping_offset(run.start[1]));
-                for _ in 0..run.length {
-                    let factors = Self::load::<V>(weights, L::IN_KERNEL, mask);
-                    for row in 0..ROWS {
-                        let values = Self::load::<V>(inputs[row].wrapping_offset(term), L::IN_INPUT, mask);
-                        for vector in 0..VECTORS {
-                            sums[row][vector] = V::mul_add(values[vector], factors[vector], sums[row][vector]);
-                        }
-                    }
-                    term = term.wrapping_add(tables.steps[0]);
-                    weights = weights.wrapping_offset(tables.steps[1]);
+            if L::IN_OUTPUT {
+                if accumulate {
+                    sums.add(&Row::load(to, true, mask));
                 }
-            }
-            sums
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn write<V: Vector>(sums: &[V; VECTORS], row: *mut u8, accumulate: bool, mask: V::Mask) {
-        // SAFETY: the caller guarantees one row of the tile.
-        unsafe {
-            let earlier = if accumulate { Self::load::<V>(row, true, mask) } else { [V::zero(); VECTORS] };
-            for vector in 0..VECTORS {
-                let sum = if accumulate { V::add(sums[vector], earlier[vector]) } else { sums[vector] };
-                let to = row.add(vector * size_of::<V>()).cast();
-                if MASKED && vector == VECTORS - 1 { V::store_masked(to, sum, mask) } else { V::store(to, sum) }
+                sums.store(to, mask);
+            } else {
+                let (to, total) = (to.cast::<V::Element>(), sums.total());
+                *to = if accumulate { *to + total } else { total };
             }
         }
     }
+}
+
+/// Feeds a tile with one run of terms, from rows whose places come from a table.
+struct Tabulated<L, const ROWS: usize> {
+    inputs: [*const u8; ROWS],
+    /// The offset of this term from each of `inputs`.
+    term: isize,
+    weights: *const u8,
+    steps: Offsets,
+    axis: PhantomData<L>,
+}
+
+impl<L: LaneLayout, const ROWS: usize> Feed for Tabulated<L, ROWS> {
+    const ROWS_ARE_WIDE: bool = L::IN_INPUT;
+    const SHARED_IS_WIDE: bool = L::IN_KERNEL;
 
     #[inline(always)]
-    unsafe fn write_total<V: Vector>(sums: &[V; VECTORS], to: *mut V::Element, accumulate: bool) {
-        // SAFETY: the caller guarantees the element, and `lanes` has room for any vector.
-        unsafe {
-            let mut total = sums[0];
-            for &sum in &sums[1..] {
-                total = V::add(total, sum);
-            }
-            let mut lanes = [V::Element::default(); MAX_LANES];
-            V::store(lanes.as_mut_ptr(), sum_each([total]));
-            *to = if accumulate { *to + lanes[0] } else { lanes[0] };
-        }
+    fn row(&self, row: usize) -> *const u8 {
+        self.inputs[row].wrapping_offset(self.term)
     }
 
     #[inline(always)]
-    unsafe fn load<V: Vector>(row: *const u8, is_wide: bool, mask: V::Mask) -> [V; VECTORS] {
-        // SAFETY: the caller guarantees one row of the tile if it is wide, and else one element.
-        unsafe {
-            if !is_wide {
-                return [V::splat(*row.cast()); VECTORS];
-            }
-            let mut vectors = [V::zero(); VECTORS];
-            for (index, vector) in vectors.iter_mut().enumerate() {
-                let from = row.add(index * size_of::<V>()).cast();
-                *vector = if MASKED && index == VECTORS - 1 { V::load_masked(from, mask) } else { V::load(from) };
-            }
-            vectors
-        }
+    fn shared(&self) -> *const u8 {
+        self.weights
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.term = self.term.wrapping_add(self.steps[0]);
+        self.weights = self.weights.wrapping_offset(self.steps[1]);
     }
 }

@@ -2,7 +2,7 @@
 
 use super::Function;
 use super::apply::SliceFn;
-use super::lanes::Float;
+use crate::simd::Float;
 
 /// A function's scalar and slice entries. Calling one needs the features of the module that it came from.
 #[derive(Clone, Copy)]
@@ -45,10 +45,10 @@ macro_rules! instruction_set {
         pub mod $module {
             use super::{Entries, Float, Function, portable};
             use crate::math::apply;
-            use crate::math::kernels::{self, Kernel};
-            use crate::math::lanes::Lanes;
+            use crate::math::kernels::{self, Formula};
+            use crate::simd::MathVector;
 
-            pub fn entries<V: Lanes<Element = T>, T: Float>(function: Function) -> Entries<T> {
+            pub fn entries<V: MathVector<Element = T>, T: Float>(function: Function) -> Entries<T> {
                 match function {
                     Function::Exp => unary::<kernels::Exp, V, T>(),
                     Function::Exp2 => unary::<kernels::Exp2, V, T>(),
@@ -79,26 +79,26 @@ macro_rules! instruction_set {
                 }
             }
 
-            fn unary<K: Kernel, V: Lanes<Element = T>, T: Float>() -> Entries<T> {
+            fn unary<K: Formula, V: MathVector<Element = T>, T: Float>() -> Entries<T> {
                 Entries::Unary { scalar: unary_scalar::<K, T>, slice: unary_slice::<K, V, T> }
             }
 
-            fn binary<K: Kernel, V: Lanes<Element = T>, T: Float>() -> Entries<T> {
+            fn binary<K: Formula, V: MathVector<Element = T>, T: Float>() -> Entries<T> {
                 Entries::Binary { scalar: binary_scalar::<K, T>, slice: binary_slice::<K, V, T> }
             }
 
             #[target_feature(enable = $features)]
-            extern "C" fn unary_scalar<K: Kernel, T: Float>(a: T) -> T {
+            extern "C" fn unary_scalar<K: Formula, T: Float>(a: T) -> T {
                 apply::scalar::<K, T>(a, a)
             }
 
             #[target_feature(enable = $features)]
-            extern "C" fn binary_scalar<K: Kernel, T: Float>(a: T, b: T) -> T {
+            extern "C" fn binary_scalar<K: Formula, T: Float>(a: T, b: T) -> T {
                 apply::scalar::<K, T>(a, b)
             }
 
             #[target_feature(enable = $features)]
-            unsafe extern "C" fn unary_slice<K: Kernel, V: Lanes<Element = T>, T: Float>(
+            unsafe extern "C" fn unary_slice<K: Formula, V: MathVector<Element = T>, T: Float>(
                 out: *mut T,
                 a: *const T,
                 n: usize,
@@ -108,7 +108,7 @@ macro_rules! instruction_set {
             }
 
             #[target_feature(enable = $features)]
-            unsafe extern "C" fn binary_slice<K: Kernel, V: Lanes<Element = T>, T: Float>(
+            unsafe extern "C" fn binary_slice<K: Formula, V: MathVector<Element = T>, T: Float>(
                 out: *mut T,
                 a: *const T,
                 b: *const T,
@@ -121,7 +121,7 @@ macro_rules! instruction_set {
             #[cold]
             #[inline(never)]
             #[target_feature(enable = $features)]
-            unsafe extern "C" fn general_slice<K: Kernel, V: Lanes<Element = T>, T: Float>(
+            unsafe extern "C" fn general_slice<K: Formula, V: MathVector<Element = T>, T: Float>(
                 out: *mut T,
                 a: *const T,
                 b: *const T,

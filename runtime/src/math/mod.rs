@@ -10,7 +10,6 @@ mod apply;
 mod entries;
 mod function;
 mod kernels;
-mod lanes;
 mod reference;
 #[cfg(test)]
 mod tests;

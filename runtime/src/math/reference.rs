@@ -1,8 +1,8 @@
 //! Every function on every operand, one number at a time and in double precision.
 
 use super::Function;
-use super::kernels::{Digamma, Kernel};
-use super::lanes::Float;
+use super::kernels::{Digamma, Formula};
+use crate::simd::Float;
 
 /// The result for operands that no kernel takes. There is one copy of this code, so even a NaN has the same bits from
 /// every caller.

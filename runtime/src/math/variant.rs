@@ -16,18 +16,18 @@ impl Variant {
         match target.instruction_set() {
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx512 => Self {
-                single: entries::avx512::entries::<super::lanes::avx512::F32x16, f32>,
-                double: entries::avx512::entries::<super::lanes::avx512::F64x8, f64>,
+                single: entries::avx512::entries::<crate::simd::avx512::F32x16, f32>,
+                double: entries::avx512::entries::<crate::simd::avx512::F64x8, f64>,
             },
             #[cfg(target_arch = "x86_64")]
             InstructionSet::Avx2 => Self {
-                single: entries::avx2::entries::<super::lanes::avx2::F32x8, f32>,
-                double: entries::avx2::entries::<super::lanes::avx2::F64x4, f64>,
+                single: entries::avx2::entries::<crate::simd::avx2::F32x8, f32>,
+                double: entries::avx2::entries::<crate::simd::avx2::F64x4, f64>,
             },
             #[cfg(target_arch = "aarch64")]
             InstructionSet::Neon => Self {
-                single: entries::neon::entries::<super::lanes::neon::F32x4, f32>,
-                double: entries::neon::entries::<super::lanes::neon::F64x2, f64>,
+                single: entries::neon::entries::<crate::simd::neon::F32x4, f32>,
+                double: entries::neon::entries::<crate::simd::neon::F64x2, f64>,
             },
             _ => Self { single: entries::portable::entries, double: entries::portable::entries },
         }

@@ -4,7 +4,7 @@
 //! operand and the columns of the right one. The lines that one tile needs form a *panel*. A kernel sees
 //! only a [`Layout`], so it reads packed copies and operands in place alike.
 
-use crate::simd::{Entry, Vector};
+use crate::simd::{CompiledKernel, Vector};
 
 /// Where the elements of an operand are. All distances are in bytes.
 #[derive(Clone, Copy, Debug)]
@@ -51,22 +51,26 @@ pub(crate) struct Tiles {
     pub columns: usize,
     pub element_bytes: usize,
     /// The kernel for a grid of tiles that all have the given rows and columns.
-    pub kernel: fn(usize, usize) -> Entry<Grid>,
+    pub kernel: fn(usize, usize) -> CompiledKernel<Grid>,
 }
 
 impl Tiles {
-    pub(super) fn new<V: Vector>(rows: usize, columns: usize, kernel: fn(usize, usize) -> Entry<Grid>) -> Self {
+    pub(super) fn new<V: Vector>(
+        rows: usize,
+        columns: usize,
+        kernel: fn(usize, usize) -> CompiledKernel<Grid>,
+    ) -> Self {
         Self { rows, columns, element_bytes: size_of::<V::Element>(), kernel }
     }
 }
 
 /// The kernel calls that cover a grid: its interior, two edges and their corner.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Sweep([Option<Region>; 4]);
+pub(crate) struct Sweep([Option<KernelCall>; 4]);
 
 #[derive(Clone, Copy, Debug)]
-struct Region {
-    kernel: Entry<Grid>,
+struct KernelCall {
+    kernel: CompiledKernel<Grid>,
     grid: Grid,
     lhs_offset: usize,
     rhs_offset: usize,
@@ -91,11 +95,11 @@ fn runs(length: usize, tile_size: usize) -> impl Iterator<Item = Run> {
 
 impl Sweep {
     pub(crate) fn new(tiles: &Tiles, grid: Grid) -> Self {
-        let mut regions = [None; 4];
+        let mut calls = [None; 4];
         let mut count = 0;
         for rows in runs(grid.rows, tiles.rows) {
             for columns in runs(grid.columns, tiles.columns) {
-                regions[count] = Some(Region {
+                calls[count] = Some(KernelCall {
                     kernel: (tiles.kernel)(rows.tile_size, columns.tile_size),
                     grid: Grid { rows: rows.length, columns: columns.length, ..grid },
                     lhs_offset: rows.first_tile * grid.lhs.panel,
@@ -106,7 +110,7 @@ impl Sweep {
                 count += 1;
             }
         }
-        Self(regions)
+        Self(calls)
     }
 
     /// # Safety
@@ -114,11 +118,11 @@ impl Sweep {
     /// The pointers must be valid for every element of the grid, whose layouts must suit the tiles.
     #[inline]
     pub(crate) unsafe fn run(&self, lhs: *const u8, rhs: *const u8, out: *mut u8) {
-        for region in self.0.iter().map_while(Option::as_ref) {
-            // SAFETY: each region is a part of the grid, and has the kernel for its size of tile.
+        for call in self.0.iter().map_while(Option::as_ref) {
+            // SAFETY: each call covers a part of the grid, and has the kernel for its size of tile.
             unsafe {
-                let (lhs, rhs) = (lhs.add(region.lhs_offset), rhs.add(region.rhs_offset));
-                (region.kernel)(&region.grid, lhs, rhs, out.add(region.out_offset));
+                let (lhs, rhs) = (lhs.add(call.lhs_offset), rhs.add(call.rhs_offset));
+                (call.kernel)(&call.grid, lhs, rhs, out.add(call.out_offset));
             }
         }
     }

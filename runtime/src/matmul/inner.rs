@@ -4,7 +4,7 @@
 //! The elements of every line must be adjacent.
 
 use super::grid::{Grid, Tiles, line_offsets};
-use crate::simd::{Entry, Kernel, Vector, prefetch, sum_each};
+use crate::simd::{CompiledKernel, Kernel, Vector, prefetch, sum_each};
 
 /// The tiles for a result of any size. A kernel handles any number of columns, so a panel is one column.
 pub(crate) fn matrix_tiles<V: Vector>() -> Tiles {
@@ -16,7 +16,7 @@ pub(crate) fn scalar_tiles<V: Vector>() -> Tiles {
     Tiles::new::<V>(1, 1, |_, _| V::enter::<Scalar>)
 }
 
-fn matrix_kernel<V: Vector>(rows: usize, _columns: usize) -> Entry<Grid> {
+fn matrix_kernel<V: Vector>(rows: usize, _columns: usize) -> CompiledKernel<Grid> {
     if const { V::LANES == 2 } {
         kernel_of_width::<V, 2>(rows)
     } else if const { V::LANES >= 8 } && rows == 1 {
@@ -26,7 +26,7 @@ fn matrix_kernel<V: Vector>(rows: usize, _columns: usize) -> Entry<Grid> {
     }
 }
 
-fn kernel_of_width<V: Vector, const COLUMNS: usize>(rows: usize) -> Entry<Grid> {
+fn kernel_of_width<V: Vector, const COLUMNS: usize>(rows: usize) -> CompiledKernel<Grid> {
     match rows {
         1 => V::enter::<Inner<1, COLUMNS>>,
         2 => V::enter::<Inner<2, COLUMNS>>,
@@ -39,7 +39,7 @@ fn kernel_of_width<V: Vector, const COLUMNS: usize>(rows: usize) -> Entry<Grid> 
 struct Inner<const ROWS: usize, const COLUMNS: usize>;
 
 impl<const ROWS: usize, const COLUMNS: usize> Kernel for Inner<ROWS, COLUMNS> {
-    type Plan = Grid;
+    type Arguments = Grid;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(grid: &Grid, lhs: *const u8, mut rhs: *const u8, mut out: *mut u8) {
@@ -126,7 +126,7 @@ impl<const ROWS: usize, const COLUMNS: usize> Inner<ROWS, COLUMNS> {
 struct Scalar;
 
 impl Kernel for Scalar {
-    type Plan = Grid;
+    type Arguments = Grid;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(grid: &Grid, lhs: *const u8, rhs: *const u8, out: *mut u8) {
@@ -148,7 +148,7 @@ impl Kernel for Scalar {
                 let mask = Some(V::mask(rest));
                 sums[1] = V::mul_add(load(lhs, whole, mask), load(rhs, whole, mask), sums[1]);
             }
-            let sum = V::add(V::add(sums[0], sums[1]), V::add(sums[2], sums[3]));
+            let sum = (sums[0] + sums[1]) + (sums[2] + sums[3]);
             write(grid, [sum_each([sum])], 1, out);
         }
     }
@@ -175,8 +175,8 @@ unsafe fn write<V: Vector, const ROWS: usize>(grid: &Grid, totals: [V; ROWS], co
         let mask = V::mask(count);
         for (row, &total) in totals.iter().enumerate() {
             let to = out.add(row * grid.out_stride).cast();
-            let total = if grid.accumulate { V::add(V::load_masked(to, mask), total) } else { total };
-            V::store_masked(to, total, mask);
+            let total = if grid.accumulate { V::load_masked(to, mask) + total } else { total };
+            total.store_masked(to, mask);
         }
     }
 }

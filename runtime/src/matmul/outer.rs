@@ -1,9 +1,10 @@
-//! Micro-kernels that sum outer products: a few elements of the left operand times a few vectors of the right.
+//! Feeds the micro-kernel by strides, with a few elements of the left operand times a few vectors of the right.
 //!
 //! The left operand may have any layout. In the right operand, columns must be adjacent.
 
 use super::grid::{Grid, Tiles, line_offsets};
-use crate::simd::{CACHE_LINE, Entry, Kernel, Vector, prefetch};
+use crate::microkernel::{Feed, Row, last_vector_mask, step};
+use crate::simd::{CACHE_LINE, CompiledKernel, Kernel, Vector, prefetch};
 
 /// The rows of a whole tile. With 2 or 4 vectors a row, the sums take three quarters of the registers.
 const TILE_ROWS: usize = 6;
@@ -28,7 +29,7 @@ pub(crate) fn row_tiles<V: Vector>(columns: usize) -> Tiles {
     Tiles::new::<V>(1, ROW_VECTORS * V::LANES, kernel)
 }
 
-fn matrix_kernel<V: Vector>(rows: usize, columns: usize) -> Entry<Grid> {
+fn matrix_kernel<V: Vector>(rows: usize, columns: usize) -> CompiledKernel<Grid> {
     let vectors = columns.div_ceil(V::LANES);
     let masked = !columns.is_multiple_of(V::LANES);
     if const { V::REGISTERS >= 32 } {
@@ -42,7 +43,7 @@ fn matrix_kernel<V: Vector>(rows: usize, columns: usize) -> Entry<Grid> {
 }
 
 /// Only full-height tiles are common enough to deserve a second kernel without the mask.
-fn kernel_of_width<V: Vector, const VECTORS: usize>(rows: usize, masked: bool) -> Entry<Grid> {
+fn kernel_of_width<V: Vector, const VECTORS: usize>(rows: usize, masked: bool) -> CompiledKernel<Grid> {
     match rows {
         1 => V::enter::<Outer<1, VECTORS>>,
         2 => V::enter::<Outer<2, VECTORS>>,
@@ -54,7 +55,7 @@ fn kernel_of_width<V: Vector, const VECTORS: usize>(rows: usize, masked: bool) -
     }
 }
 
-fn row_kernel<V: Vector>(_rows: usize, columns: usize) -> Entry<Grid> {
+fn row_kernel<V: Vector>(_rows: usize, columns: usize) -> CompiledKernel<Grid> {
     match columns.div_ceil(V::LANES) {
         1 => V::enter::<Outer<1, 1>>,
         2 => V::enter::<Outer<1, 2>>,
@@ -69,7 +70,7 @@ fn row_kernel<V: Vector>(_rows: usize, columns: usize) -> Entry<Grid> {
 
 /// Interleaved sums round differently, so these kernels serve only a result that is a single tile.
 /// Equal columns of an operand then always give equal results.
-fn short_row_kernel<V: Vector>(_rows: usize, columns: usize) -> Entry<Grid> {
+fn short_row_kernel<V: Vector>(_rows: usize, columns: usize) -> CompiledKernel<Grid> {
     match columns.div_ceil(V::LANES) {
         1 => V::enter::<Outer<1, 1, true, 4>>,
         2 => V::enter::<Outer<1, 2, true, 4>>,
@@ -85,13 +86,13 @@ struct Outer<const ROWS: usize, const VECTORS: usize, const MASKED: bool = true,
 impl<const ROWS: usize, const VECTORS: usize, const MASKED: bool, const CHAINS: usize> Kernel
     for Outer<ROWS, VECTORS, MASKED, CHAINS>
 {
-    type Plan = Grid;
+    type Arguments = Grid;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(grid: &Grid, mut lhs: *const u8, rhs: *const u8, mut out: *mut u8) {
         // SAFETY: every tile lies in the grid, and the mask leaves out the lanes past its last column.
         unsafe {
-            let mask = V::mask((grid.columns - 1) % V::LANES + 1);
+            let mask = last_vector_mask::<V>(grid.columns);
             let rows = line_offsets(grid.lhs.line);
             let mut row = 0;
             while row < grid.rows {
@@ -101,8 +102,8 @@ impl<const ROWS: usize, const VECTORS: usize, const MASKED: bool, const CHAINS: 
                     if ROWS > 1 && grid.depth >= PREFETCH_DEPTH {
                         Self::prefetch_result::<V>(grid, out);
                     }
-                    let sums = Self::multiply::<V>(grid, Cursor { lhs, rows, rhs }, mask);
-                    Self::write(grid, sums, out, mask);
+                    let feed = Strided { lhs, rows, rhs, steps: [grid.lhs.step, grid.rhs.step] };
+                    Self::write::<V>(grid, Self::multiply(grid.depth, feed, mask), out, mask);
                     column += VECTORS * V::LANES;
                     rhs = rhs.wrapping_add(grid.rhs.panel);
                 }
@@ -114,12 +115,35 @@ impl<const ROWS: usize, const VECTORS: usize, const MASKED: bool, const CHAINS: 
     }
 }
 
-/// One step of the depth in the two panels of a tile.
-struct Cursor<const ROWS: usize> {
+/// Feeds a tile from its two panels, by strides.
+struct Strided<const ROWS: usize> {
     lhs: *const u8,
     /// The offset of each row from `lhs`.
     rows: [usize; ROWS],
     rhs: *const u8,
+    /// From one step of the depth to the next, in `lhs` and in `rhs`.
+    steps: [usize; 2],
+}
+
+impl<const ROWS: usize> Feed for Strided<ROWS> {
+    const ROWS_ARE_WIDE: bool = false;
+    const SHARED_IS_WIDE: bool = true;
+
+    #[inline(always)]
+    fn row(&self, row: usize) -> *const u8 {
+        self.lhs.wrapping_add(self.rows[row])
+    }
+
+    #[inline(always)]
+    fn shared(&self) -> *const u8 {
+        self.rhs
+    }
+
+    #[inline(always)]
+    fn advance(&mut self) {
+        self.lhs = self.lhs.wrapping_add(self.steps[0]);
+        self.rhs = self.rhs.wrapping_add(self.steps[1]);
+    }
 }
 
 impl<const ROWS: usize, const VECTORS: usize, const MASKED: bool, const CHAINS: usize>
@@ -135,79 +159,54 @@ impl<const ROWS: usize, const VECTORS: usize, const MASKED: bool, const CHAINS: 
     }
 
     #[inline(always)]
-    unsafe fn multiply<V: Vector>(grid: &Grid, mut cursor: Cursor<ROWS>, mask: V::Mask) -> [[V; VECTORS]; ROWS] {
+    fn prefetch_panel<V: Vector>(feed: &Strided<ROWS>) {
+        // Wider tiles measure no faster with a prefetch, and edge tiles have no load to spare.
+        if !MASKED && VECTORS * size_of::<V>() == CACHE_LINE && V::REGISTERS < 32 {
+            prefetch(feed.rhs.wrapping_add(PREFETCH_BYTES));
+        }
+    }
+
+    #[inline(always)]
+    unsafe fn multiply<V: Vector>(
+        depth: usize,
+        mut feed: Strided<ROWS>,
+        mask: V::Mask,
+    ) -> [Row<V, VECTORS, MASKED>; ROWS] {
+        let mut chains = [[Row::zero(); ROWS]; CHAINS];
         // SAFETY: there are `depth` steps in all, each within the two panels.
         unsafe {
-            let mut chains = [[[V::zero(); VECTORS]; ROWS]; CHAINS];
-            for _ in 0..grid.depth / CHAINS {
+            for _ in 0..depth / CHAINS {
                 for sums in &mut chains {
-                    Self::step(grid, sums, &mut cursor, mask);
+                    Self::prefetch_panel::<V>(&feed);
+                    step(sums, &mut feed, mask);
                 }
             }
             let mut total = chains[0];
-            for _ in 0..grid.depth % CHAINS {
-                Self::step(grid, &mut total, &mut cursor, mask);
+            for _ in 0..depth % CHAINS {
+                step(&mut total, &mut feed, mask);
             }
             for sums in &chains[1..] {
-                for (total, &sum) in total.as_flattened_mut().iter_mut().zip(sums.as_flattened()) {
-                    *total = V::add(*total, sum);
+                for row in 0..ROWS {
+                    total[row].add(&sums[row]);
                 }
             }
             total
         }
     }
 
-    /// Adds one outer product to `sums`, and moves the cursor along the depth.
     #[inline(always)]
-    unsafe fn step<V: Vector>(grid: &Grid, sums: &mut [[V; VECTORS]; ROWS], cursor: &mut Cursor<ROWS>, mask: V::Mask) {
-        // SAFETY: the caller guarantees one element of every line in the two panels.
-        unsafe {
-            let mut factors = [V::zero(); VECTORS];
-            for (vector, factor) in factors.iter_mut().enumerate() {
-                *factor = Self::load(cursor.rhs, vector, mask);
-            }
-            // Wider tiles measure no faster with a prefetch, and edge tiles have no load to spare.
-            if !MASKED && VECTORS * size_of::<V>() == CACHE_LINE && V::REGISTERS < 32 {
-                prefetch(cursor.rhs.wrapping_add(PREFETCH_BYTES));
-            }
-            for (row, sums) in sums.iter_mut().enumerate() {
-                let scale = V::splat(*cursor.lhs.add(cursor.rows[row]).cast());
-                for vector in 0..VECTORS {
-                    sums[vector] = V::mul_add(scale, factors[vector], sums[vector]);
-                }
-            }
-        }
-        cursor.lhs = cursor.lhs.wrapping_add(grid.lhs.step);
-        cursor.rhs = cursor.rhs.wrapping_add(grid.rhs.step);
-    }
-
-    #[inline(always)]
-    unsafe fn write<V: Vector>(grid: &Grid, mut sums: [[V; VECTORS]; ROWS], out: *mut u8, mask: V::Mask) {
+    unsafe fn write<V: Vector>(grid: &Grid, mut sums: [Row<V, VECTORS, MASKED>; ROWS], out: *mut u8, mask: V::Mask) {
         // SAFETY: the caller guarantees the tile of the result.
         unsafe {
             // All loads come first: one that overlaps the span of an earlier masked store would stall.
             if grid.accumulate {
                 for (row, sums) in sums.iter_mut().enumerate() {
-                    for (vector, sum) in sums.iter_mut().enumerate() {
-                        *sum = V::add(*sum, Self::load(out.add(row * grid.out_stride), vector, mask));
-                    }
+                    sums.add(&Row::load(out.add(row * grid.out_stride), true, mask));
                 }
             }
             for (row, sums) in sums.iter().enumerate() {
-                for (vector, &sum) in sums.iter().enumerate() {
-                    let to = out.add(row * grid.out_stride + vector * size_of::<V>()).cast();
-                    if MASKED && vector == VECTORS - 1 { V::store_masked(to, sum, mask) } else { V::store(to, sum) }
-                }
+                sums.store(out.add(row * grid.out_stride), mask);
             }
-        }
-    }
-
-    #[inline(always)]
-    unsafe fn load<V: Vector>(row: *const u8, vector: usize, mask: V::Mask) -> V {
-        // SAFETY: the caller guarantees one row of the tile.
-        unsafe {
-            let from = row.add(vector * size_of::<V>()).cast();
-            if MASKED && vector == VECTORS - 1 { V::load_masked(from, mask) } else { V::load(from) }
         }
     }
 }

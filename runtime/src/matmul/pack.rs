@@ -1,7 +1,7 @@
 //! Copies a block of an operand into panels, so that a micro-kernel reads it in order.
 
 use super::grid::Layout;
-use crate::simd::{CACHE_LINE, Entry, Kernel, MAX_LANES, Vector, prefetch, transpose};
+use crate::simd::{CACHE_LINE, CompiledKernel, Kernel, MAX_LANES, Vector, prefetch, transpose};
 
 /// The steps of depth that are copied together from adjacent lines.
 const STEPS_AT_ONCE: usize = 8;
@@ -9,7 +9,7 @@ const STEPS_AT_ONCE: usize = 8;
 /// How to pack an operand whose strides are known.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Packer {
-    kernel: Entry<Pack>,
+    kernel: CompiledKernel<Pack>,
     element_bytes: usize,
     /// The bytes of the source from one line to the next.
     line: usize,
@@ -32,7 +32,7 @@ impl Packer {
     /// Takes the strides of the source, in bytes.
     pub(crate) fn new<V: Vector>(line: usize, step: usize) -> Self {
         let element_bytes = size_of::<V::Element>();
-        let kernel: Entry<Pack> = if line == element_bytes {
+        let kernel: CompiledKernel<Pack> = if line == element_bytes {
             V::enter::<CopyVectors>
         } else if step == element_bytes {
             V::enter::<TransposeSquares>
@@ -123,7 +123,7 @@ impl Iterator for Groups<'_> {
 struct CopyVectors;
 
 impl Kernel for CopyVectors {
-    type Plan = Pack;
+    type Arguments = Pack;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(pack: &Pack, from: *const u8, _: *const u8, to: *mut u8) {
@@ -137,7 +137,7 @@ impl Kernel for CopyVectors {
                         let from = from.add(group.source_offset + step * pack.source.step);
                         prefetch(from.wrapping_add(STEPS_AT_ONCE * pack.source.step));
                         let to = to.add(group.packed_offset + step * pack.layout.step);
-                        V::store(to.cast(), V::load_masked(from.cast(), mask));
+                        V::load_masked(from.cast(), mask).store(to.cast());
                     }
                 }
             }
@@ -149,7 +149,7 @@ impl Kernel for CopyVectors {
 struct TransposeSquares;
 
 impl Kernel for TransposeSquares {
-    type Plan = Pack;
+    type Arguments = Pack;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(pack: &Pack, from: *const u8, _: *const u8, to: *mut u8) {
@@ -170,7 +170,7 @@ impl Kernel for TransposeSquares {
                     transpose(&mut square);
                     for (step, &vector) in square[..V::LANES].iter().enumerate() {
                         if step < steps {
-                            V::store(to.add(group.packed_offset + (first + step) * pack.layout.step).cast(), vector);
+                            vector.store(to.add(group.packed_offset + (first + step) * pack.layout.step).cast());
                         }
                     }
                 }
@@ -183,7 +183,7 @@ impl Kernel for TransposeSquares {
 struct CopyElements;
 
 impl Kernel for CopyElements {
-    type Plan = Pack;
+    type Arguments = Pack;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(pack: &Pack, from: *const u8, _: *const u8, to: *mut u8) {

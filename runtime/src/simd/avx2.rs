@@ -1,36 +1,33 @@
-//! Vectors of 256 bits, which need AVX2 and FMA.
+//! Vectors of 256 bits, which need AVX2 and FMA. A condition is a vector of which only the sign bits count.
+
+#![allow(clippy::missing_transmute_annotations, clippy::useless_transmute, reason = "one macro serves every type")]
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
-use super::{Kernel, Vector};
+use super::{Condition, MathVector, Vector};
 
-#[derive(Clone, Copy)]
-pub(super) struct F32x8(__m256);
-
-#[derive(Clone, Copy)]
-pub(super) struct F64x4(__m256d);
+vector_type!(F32x8(__m256): _mm256_add_ps, _mm256_sub_ps, _mm256_mul_ps, _mm256_div_ps);
+vector_type!(F64x4(__m256d): _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_div_pd);
 
 /// The first `count` words of 32 bits.
 #[derive(Clone, Copy)]
-pub(super) struct Words {
+pub(crate) struct Words {
     bits: __m256i,
     count: usize,
 }
 
 impl Words {
-    #[inline(always)]
-    unsafe fn first(count: usize) -> Self {
-        // SAFETY: the caller guarantees AVX2.
-        let bits =
-            unsafe { _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7)) };
-        Self { bits, count }
+    register_methods! {
+        first(count: usize) -> Self = {
+            let bits = _mm256_cmpgt_epi32(_mm256_set1_epi32(count as i32), _mm256_setr_epi32(0, 1, 2, 3, 4, 5, 6, 7));
+            Self { bits, count }
+        };
     }
 
-    /// Stores piece by piece, because AMD CPUs before Zen 4 take tens of cycles for a masked store.
-    #[inline(always)]
-    unsafe fn store(self, mut to: *mut f32, value: __m256) {
-        // SAFETY: the caller guarantees AVX2 and `count` words, and the pieces add up to `count`.
-        unsafe {
+    memory_methods! {
+        // In pieces that add up to `count`, because AMD CPUs before Zen 4 take tens of cycles for a masked store.
+        store(self, mut to: *mut f32, value: __m256) = {
             if self.count == 8 {
                 return _mm256_storeu_ps(to, value);
             }
@@ -46,7 +43,7 @@ impl Words {
             if self.count & 1 != 0 {
                 _mm_store_ss(to, rest);
             }
-        }
+        };
     }
 }
 
@@ -54,37 +51,30 @@ impl Vector for F32x8 {
     type Element = f32;
     type Mask = Words;
     const LANES: usize = 8;
-    const REGISTERS: usize = 16;
 
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn enter<K: Kernel>(plan: &K::Plan, a: *const u8, b: *const u8, out: *mut u8) {
-        // SAFETY: the caller's contract is the kernel's.
-        unsafe { K::run::<Self>(plan, a, b, out) }
+    enter_with_features!("avx2,fma");
+
+    register_methods! {
+        splat(value: f32) -> Self = Self(_mm256_set1_ps(value));
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm256_fmadd_ps(self.0, factor.0, addend.0));
+        swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = if size == 1 {
+            let even = _mm256_blend_ps::<0xaa>(a, _mm256_moveldup_ps(b));
+            let odd = _mm256_blend_ps::<0xaa>(_mm256_movehdup_ps(a), b);
+            (Self(even), Self(odd))
+        } else {
+            let (even, odd) = F64x4::swap_blocks(F64x4(_mm256_castps_pd(a)), F64x4(_mm256_castps_pd(b)), size / 2);
+            (Self(_mm256_castpd_ps(even.0)), Self(_mm256_castpd_ps(odd.0)))
+        };
     }
 
-    intrinsic_methods! {
-        splat(value: f32) -> Self = Self(_mm256_set1_ps(value));
-        load(from: *const f32) -> Self = Self(_mm256_loadu_ps(from));
-        store(to: *mut f32, value: Self) = _mm256_storeu_ps(to, value.0);
-        add(a: Self, b: Self) -> Self = Self(_mm256_add_ps(a.0, b.0));
-        mul_add(a: Self, b: Self, c: Self) -> Self = Self(_mm256_fmadd_ps(a.0, b.0, c.0));
-        mask(count: usize) -> Words = Words::first(count);
+    memory_methods! {
         load_masked(from: *const f32, mask: Words) -> Self = Self(_mm256_maskload_ps(from, mask.bits));
-        store_masked(to: *mut f32, value: Self, mask: Words) = mask.store(to, value.0);
+        store_masked(self, to: *mut f32, mask: Words) = mask.store(to, self.0);
     }
 
     #[inline(always)]
-    unsafe fn swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) {
-        // SAFETY: the caller guarantees AVX2.
-        unsafe {
-            if size == 1 {
-                let even = _mm256_blend_ps::<0xaa>(a, _mm256_moveldup_ps(b));
-                let odd = _mm256_blend_ps::<0xaa>(_mm256_movehdup_ps(a), b);
-                return (Self(even), Self(odd));
-            }
-            let (even, odd) = F64x4::swap_blocks(F64x4(_mm256_castps_pd(a)), F64x4(_mm256_castps_pd(b)), size / 2);
-            (Self(_mm256_castpd_ps(even.0)), Self(_mm256_castpd_ps(odd.0)))
-        }
+    fn mask(count: usize) -> Words {
+        Words::first(count)
     }
 }
 
@@ -92,34 +82,112 @@ impl Vector for F64x4 {
     type Element = f64;
     type Mask = Words;
     const LANES: usize = 4;
-    const REGISTERS: usize = 16;
 
-    #[target_feature(enable = "avx2,fma")]
-    unsafe fn enter<K: Kernel>(plan: &K::Plan, a: *const u8, b: *const u8, out: *mut u8) {
-        // SAFETY: the caller's contract is the kernel's.
-        unsafe { K::run::<Self>(plan, a, b, out) }
+    enter_with_features!("avx2,fma");
+
+    register_methods! {
+        splat(value: f64) -> Self = Self(_mm256_set1_pd(value));
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm256_fmadd_pd(self.0, factor.0, addend.0));
+        swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = match size {
+            1 => (Self(_mm256_unpacklo_pd(a, b)), Self(_mm256_unpackhi_pd(a, b))),
+            _ => (Self(_mm256_permute2f128_pd::<0x20>(a, b)), Self(_mm256_permute2f128_pd::<0x31>(a, b))),
+        };
     }
 
-    intrinsic_methods! {
-        splat(value: f64) -> Self = Self(_mm256_set1_pd(value));
-        load(from: *const f64) -> Self = Self(_mm256_loadu_pd(from));
-        store(to: *mut f64, value: Self) = _mm256_storeu_pd(to, value.0);
-        add(a: Self, b: Self) -> Self = Self(_mm256_add_pd(a.0, b.0));
-        mul_add(a: Self, b: Self, c: Self) -> Self = Self(_mm256_fmadd_pd(a.0, b.0, c.0));
-        mask(count: usize) -> Words = Words::first(2 * count);
+    memory_methods! {
         load_masked(from: *const f64, mask: Words) -> Self = Self(_mm256_maskload_pd(from, mask.bits));
-        store_masked(to: *mut f64, value: Self, mask: Words) = mask.store(to.cast(), _mm256_castpd_ps(value.0));
+        store_masked(self, to: *mut f64, mask: Words) = mask.store(to.cast(), _mm256_castpd_ps(self.0));
     }
 
     #[inline(always)]
-    unsafe fn swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) {
-        // SAFETY: the caller guarantees AVX2.
-        let (even, odd) = unsafe {
-            match size {
-                1 => (_mm256_unpacklo_pd(a, b), _mm256_unpackhi_pd(a, b)),
-                _ => (_mm256_permute2f128_pd::<0x20>(a, b), _mm256_permute2f128_pd::<0x31>(a, b)),
-            }
+    fn mask(count: usize) -> Words {
+        Words::first(2 * count)
+    }
+}
+
+impl Condition for F32x8 {
+    binary_methods!(both: _mm256_and_ps, either: _mm256_or_ps);
+}
+
+impl MathVector for F32x8 {
+    type Condition = Self;
+
+    binary_methods! {
+        min: _mm256_min_ps,
+        max: _mm256_max_ps,
+        and: _mm256_and_ps,
+        or: _mm256_or_ps,
+        xor: _mm256_xor_ps,
+        add_bits: _mm256_add_epi32,
+        sub_bits: _mm256_sub_epi32,
+    }
+
+    register_methods! {
+        sqrt(self) -> Self = Self(_mm256_sqrt_ps(self.0));
+        shift_left(self, count: u32) -> Self =
+            Self(_mm256_castsi256_ps(_mm256_sll_epi32(_mm256_castps_si256(self.0), _mm_cvtsi32_si128(count as i32))));
+        shift_right(self, count: u32) -> Self =
+            Self(_mm256_castsi256_ps(_mm256_srl_epi32(_mm256_castps_si256(self.0), _mm_cvtsi32_si128(count as i32))));
+        look_up(self, table: &[f32; 16]) -> Self = {
+            let index = _mm256_castps_si256(self.0);
+            let low = _mm256_permutevar8x32_ps(Self::from_slice(table).0, index);
+            let high = _mm256_permutevar8x32_ps(Self::from_slice(&table[8..]).0, index);
+            Self::select(self.shift_left(28), Self(high), Self(low))
         };
-        (Self(even), Self(odd))
+        less(self, other: Self) -> Self = Self(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0));
+        at_most(self, other: Self) -> Self = Self(_mm256_cmp_ps::<_CMP_LE_OQ>(self.0, other.0));
+        is_chosen(mask: Words) -> Self = Self(_mm256_castsi256_ps(mask.bits));
+        select(condition: Self, if_true: Self, if_false: Self) -> Self =
+            Self(_mm256_blendv_ps(if_false.0, if_true.0, condition.0));
+        condition_bits(condition: Self) -> u32 = _mm256_movemask_ps(condition.0) as u32;
+    }
+
+    #[inline(always)]
+    fn is_odd(self) -> Self {
+        self.shift_left(31)
+    }
+}
+
+impl Condition for F64x4 {
+    binary_methods!(both: _mm256_and_pd, either: _mm256_or_pd);
+}
+
+impl MathVector for F64x4 {
+    type Condition = Self;
+
+    binary_methods! {
+        min: _mm256_min_pd,
+        max: _mm256_max_pd,
+        and: _mm256_and_pd,
+        or: _mm256_or_pd,
+        xor: _mm256_xor_pd,
+        add_bits: _mm256_add_epi64,
+        sub_bits: _mm256_sub_epi64,
+    }
+
+    register_methods! {
+        sqrt(self) -> Self = Self(_mm256_sqrt_pd(self.0));
+        shift_left(self, count: u32) -> Self =
+            Self(_mm256_castsi256_pd(_mm256_sll_epi64(_mm256_castpd_si256(self.0), _mm_cvtsi32_si128(count as i32))));
+        shift_right(self, count: u32) -> Self =
+            Self(_mm256_castsi256_pd(_mm256_srl_epi64(_mm256_castpd_si256(self.0), _mm_cvtsi32_si128(count as i32))));
+        less(self, other: Self) -> Self = Self(_mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0));
+        at_most(self, other: Self) -> Self = Self(_mm256_cmp_pd::<_CMP_LE_OQ>(self.0, other.0));
+        is_chosen(mask: Words) -> Self = Self(_mm256_castsi256_pd(mask.bits));
+        select(condition: Self, if_true: Self, if_false: Self) -> Self =
+            Self(_mm256_blendv_pd(if_false.0, if_true.0, condition.0));
+        condition_bits(condition: Self) -> u32 = _mm256_movemask_pd(condition.0) as u32;
+    }
+
+    #[inline(always)]
+    fn look_up(self, table: &[f64; 16]) -> Self {
+        let index = self.and(Self::from_pattern(15));
+        // SAFETY: the processor has AVX2, and every index is within the table.
+        unsafe { Self(_mm256_i64gather_pd::<8>(table.as_ptr(), _mm256_castpd_si256(index.0))) }
+    }
+
+    #[inline(always)]
+    fn is_odd(self) -> Self {
+        self.shift_left(63)
     }
 }

@@ -1,14 +1,14 @@
-//! Vectors of 512 bits, which need AVX-512F.
+//! Vectors of 512 bits, which need AVX-512 F and DQ.
+
+#![allow(clippy::missing_transmute_annotations, clippy::useless_transmute, reason = "one macro serves every type")]
 
 use std::arch::x86_64::*;
+use std::mem::transmute;
 
-use super::{Kernel, Vector};
+use super::{MathVector, Vector};
 
-#[derive(Clone, Copy)]
-pub(super) struct F32x16(__m512);
-
-#[derive(Clone, Copy)]
-pub(super) struct F64x8(__m512d);
+vector_type!(F32x16(__m512): _mm512_add_ps, _mm512_sub_ps, _mm512_mul_ps, _mm512_div_ps);
+vector_type!(F64x8(__m512d): _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_div_pd);
 
 impl Vector for F32x16 {
     type Element = f32;
@@ -16,37 +16,27 @@ impl Vector for F32x16 {
     const LANES: usize = 16;
     const REGISTERS: usize = 32;
 
-    #[target_feature(enable = "avx512f")]
-    unsafe fn enter<K: Kernel>(plan: &K::Plan, a: *const u8, b: *const u8, out: *mut u8) {
-        // SAFETY: the caller's contract is the kernel's.
-        unsafe { K::run::<Self>(plan, a, b, out) }
-    }
+    enter_with_features!("avx512f");
 
-    intrinsic_methods! {
+    register_methods! {
         splat(value: f32) -> Self = Self(_mm512_set1_ps(value));
-        load(from: *const f32) -> Self = Self(_mm512_loadu_ps(from));
-        store(to: *mut f32, value: Self) = _mm512_storeu_ps(to, value.0);
-        add(a: Self, b: Self) -> Self = Self(_mm512_add_ps(a.0, b.0));
-        mul_add(a: Self, b: Self, c: Self) -> Self = Self(_mm512_fmadd_ps(a.0, b.0, c.0));
-        load_masked(from: *const f32, mask: __mmask16) -> Self = Self(_mm512_maskz_loadu_ps(mask, from));
-        store_masked(to: *mut f32, value: Self, mask: __mmask16) = _mm512_mask_storeu_ps(to, mask, value.0);
-    }
-
-    #[inline(always)]
-    unsafe fn mask(count: usize) -> __mmask16 {
-        ((1_u32 << count) - 1) as __mmask16
-    }
-
-    #[inline(always)]
-    unsafe fn swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) {
-        // SAFETY: the caller guarantees AVX-512F.
-        unsafe {
-            if size == 1 {
-                return (Self(_mm512_mask_moveldup_ps(a, 0xaaaa, b)), Self(_mm512_mask_movehdup_ps(b, 0x5555, a)));
-            }
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_ps(self.0, factor.0, addend.0));
+        swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = if size == 1 {
+            (Self(_mm512_mask_moveldup_ps(a, 0xaaaa, b)), Self(_mm512_mask_movehdup_ps(b, 0x5555, a)))
+        } else {
             let (even, odd) = F64x8::swap_blocks(F64x8(_mm512_castps_pd(a)), F64x8(_mm512_castps_pd(b)), size / 2);
             (Self(_mm512_castpd_ps(even.0)), Self(_mm512_castpd_ps(odd.0)))
-        }
+        };
+    }
+
+    memory_methods! {
+        load_masked(from: *const f32, mask: __mmask16) -> Self = Self(_mm512_maskz_loadu_ps(mask, from));
+        store_masked(self, to: *mut f32, mask: __mmask16) = _mm512_mask_storeu_ps(to, mask, self.0);
+    }
+
+    #[inline(always)]
+    fn mask(count: usize) -> __mmask16 {
+        ((1_u32 << count) - 1) as __mmask16
     }
 }
 
@@ -56,40 +46,108 @@ impl Vector for F64x8 {
     const LANES: usize = 8;
     const REGISTERS: usize = 32;
 
-    #[target_feature(enable = "avx512f")]
-    unsafe fn enter<K: Kernel>(plan: &K::Plan, a: *const u8, b: *const u8, out: *mut u8) {
-        // SAFETY: the caller's contract is the kernel's.
-        unsafe { K::run::<Self>(plan, a, b, out) }
+    enter_with_features!("avx512f");
+
+    register_methods! {
+        splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_pd(self.0, factor.0, addend.0));
+        swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = match size {
+            1 => (Self(_mm512_unpacklo_pd(a, b)), Self(_mm512_unpackhi_pd(a, b))),
+            2 => (
+                Self(_mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 1, 8, 9, 4, 5, 12, 13), b)),
+                Self(_mm512_permutex2var_pd(a, _mm512_setr_epi64(2, 3, 10, 11, 6, 7, 14, 15), b)),
+            ),
+            _ => (Self(_mm512_shuffle_f64x2::<0b01_00_01_00>(a, b)), Self(_mm512_shuffle_f64x2::<0b11_10_11_10>(a, b))),
+        };
     }
 
-    intrinsic_methods! {
-        splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
-        load(from: *const f64) -> Self = Self(_mm512_loadu_pd(from));
-        store(to: *mut f64, value: Self) = _mm512_storeu_pd(to, value.0);
-        add(a: Self, b: Self) -> Self = Self(_mm512_add_pd(a.0, b.0));
-        mul_add(a: Self, b: Self, c: Self) -> Self = Self(_mm512_fmadd_pd(a.0, b.0, c.0));
+    memory_methods! {
         load_masked(from: *const f64, mask: __mmask8) -> Self = Self(_mm512_maskz_loadu_pd(mask, from));
-        store_masked(to: *mut f64, value: Self, mask: __mmask8) = _mm512_mask_storeu_pd(to, mask, value.0);
+        store_masked(self, to: *mut f64, mask: __mmask8) = _mm512_mask_storeu_pd(to, mask, self.0);
     }
 
     #[inline(always)]
-    unsafe fn mask(count: usize) -> __mmask8 {
+    fn mask(count: usize) -> __mmask8 {
         ((1_u32 << count) - 1) as __mmask8
     }
+}
+
+impl MathVector for F32x16 {
+    type Condition = __mmask16;
+
+    binary_methods! {
+        min: _mm512_min_ps,
+        max: _mm512_max_ps,
+        and: _mm512_and_ps,
+        or: _mm512_or_ps,
+        xor: _mm512_xor_ps,
+        add_bits: _mm512_add_epi32,
+        sub_bits: _mm512_sub_epi32,
+    }
+
+    register_methods! {
+        sqrt(self) -> Self = Self(_mm512_sqrt_ps(self.0));
+        shift_left(self, count: u32) -> Self =
+            Self(_mm512_castsi512_ps(_mm512_sll_epi32(_mm512_castps_si512(self.0), _mm_cvtsi32_si128(count as i32))));
+        shift_right(self, count: u32) -> Self =
+            Self(_mm512_castsi512_ps(_mm512_srl_epi32(_mm512_castps_si512(self.0), _mm_cvtsi32_si128(count as i32))));
+        look_up(self, table: &[f32; 16]) -> Self =
+            Self(_mm512_permutexvar_ps(_mm512_castps_si512(self.0), Self::from_slice(table).0));
+        less(self, other: Self) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_LT_OQ>(self.0, other.0);
+        at_most(self, other: Self) -> __mmask16 = _mm512_cmp_ps_mask::<_CMP_LE_OQ>(self.0, other.0);
+        is_odd(self) -> __mmask16 = _mm512_test_epi32_mask(_mm512_castps_si512(self.0), _mm512_set1_epi32(1));
+        select(condition: __mmask16, if_true: Self, if_false: Self) -> Self =
+            Self(_mm512_mask_blend_ps(condition, if_false.0, if_true.0));
+    }
 
     #[inline(always)]
-    unsafe fn swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) {
-        // SAFETY: the caller guarantees AVX-512F.
-        let (even, odd) = unsafe {
-            match size {
-                1 => (_mm512_unpacklo_pd(a, b), _mm512_unpackhi_pd(a, b)),
-                2 => (
-                    _mm512_permutex2var_pd(a, _mm512_setr_epi64(0, 1, 8, 9, 4, 5, 12, 13), b),
-                    _mm512_permutex2var_pd(a, _mm512_setr_epi64(2, 3, 10, 11, 6, 7, 14, 15), b),
-                ),
-                _ => (_mm512_shuffle_f64x2::<0b01_00_01_00>(a, b), _mm512_shuffle_f64x2::<0b11_10_11_10>(a, b)),
-            }
+    fn is_chosen(mask: __mmask16) -> __mmask16 {
+        mask
+    }
+
+    #[inline(always)]
+    fn condition_bits(condition: __mmask16) -> u32 {
+        condition.into()
+    }
+}
+
+impl MathVector for F64x8 {
+    type Condition = __mmask8;
+
+    binary_methods! {
+        min: _mm512_min_pd,
+        max: _mm512_max_pd,
+        and: _mm512_and_pd,
+        or: _mm512_or_pd,
+        xor: _mm512_xor_pd,
+        add_bits: _mm512_add_epi64,
+        sub_bits: _mm512_sub_epi64,
+    }
+
+    register_methods! {
+        sqrt(self) -> Self = Self(_mm512_sqrt_pd(self.0));
+        shift_left(self, count: u32) -> Self =
+            Self(_mm512_castsi512_pd(_mm512_sll_epi64(_mm512_castpd_si512(self.0), _mm_cvtsi32_si128(count as i32))));
+        shift_right(self, count: u32) -> Self =
+            Self(_mm512_castsi512_pd(_mm512_srl_epi64(_mm512_castpd_si512(self.0), _mm_cvtsi32_si128(count as i32))));
+        look_up(self, table: &[f64; 16]) -> Self = {
+            let (low, high) = (Self::from_slice(table), Self::from_slice(&table[8..]));
+            Self(_mm512_permutex2var_pd(low.0, _mm512_castpd_si512(self.0), high.0))
         };
-        (Self(even), Self(odd))
+        less(self, other: Self) -> __mmask8 = _mm512_cmp_pd_mask::<_CMP_LT_OQ>(self.0, other.0);
+        at_most(self, other: Self) -> __mmask8 = _mm512_cmp_pd_mask::<_CMP_LE_OQ>(self.0, other.0);
+        is_odd(self) -> __mmask8 = _mm512_test_epi64_mask(_mm512_castpd_si512(self.0), _mm512_set1_epi64(1));
+        select(condition: __mmask8, if_true: Self, if_false: Self) -> Self =
+            Self(_mm512_mask_blend_pd(condition, if_false.0, if_true.0));
+    }
+
+    #[inline(always)]
+    fn is_chosen(mask: __mmask8) -> __mmask8 {
+        mask
+    }
+
+    #[inline(always)]
+    fn condition_bits(condition: __mmask8) -> u32 {
+        condition.into()
     }
 }

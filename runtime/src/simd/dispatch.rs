@@ -1,8 +1,15 @@
 //! Picks the vector of a target at run time.
 
-use super::{WithVector, portable};
+use super::{Vector, portable};
 use crate::precision::Precision;
 use crate::target::{InstructionSet, Target};
+
+/// A computation on the type of a vector, such as filling a table with kernels.
+pub(crate) trait WithVector {
+    type Output;
+
+    fn apply<V: Vector>(self) -> Self::Output;
+}
 
 /// Applies `job` to the target's vector of the given precision.
 pub(crate) fn with_vector<J: WithVector>(target: Target, precision: Precision, job: J) -> J::Output {
@@ -19,7 +26,7 @@ pub(crate) fn with_vector<J: WithVector>(target: Target, precision: Precision, j
         (InstructionSet::Neon, Precision::F32) => job.apply::<super::neon::F32x4>(),
         #[cfg(target_arch = "aarch64")]
         (InstructionSet::Neon, Precision::F64) => job.apply::<super::neon::F64x2>(),
-        (_, Precision::F32) => job.apply::<portable::Lanes<f32, 4>>(),
-        (_, Precision::F64) => job.apply::<portable::Lanes<f64, 2>>(),
+        (_, Precision::F32) => job.apply::<portable::Array<f32, 4>>(),
+        (_, Precision::F64) => job.apply::<portable::Array<f64, 2>>(),
     }
 }

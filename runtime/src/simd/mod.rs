@@ -1,37 +1,37 @@
-//! Vectors of floats, for kernels that are written once and compiled for every instruction set.
+//! Vectors of floats, for code that is written once and compiled for every instruction set.
 //!
 //! A [`Kernel`] is generic over a [`Vector`]. [`Vector::enter`] compiles it with that vector's target
 //! features, and [`with_vector`] picks the vector at run time. Everything between
 //! `enter` and an intrinsic must be `#[inline(always)]` and must not be a closure, or it is compiled
 //! without those features.
 //!
-//! These vectors serve products and transpositions, where the width decides the order of a sum and a CPU may lack a
-//! fused multiply-add. The mathematical functions need the same bits at every width, down to one lane, and so have
-//! vectors of their own in `math::lanes`.
+//! | Trait | For | Implemented by |
+//! |---|---|---|
+//! | [`Vector`] | Products and transpositions | Each instruction set, plain arrays, and single floats |
+//! | [`MathVector`] | Mathematical functions | The same but for arrays, whose multiply-add is not fused |
+//!
+//! The methods that touch no memory are safe although they call intrinsics. That is sound because an instruction set's
+//! types are named only in a match on a [`Target`](crate::Target), which proves that the processor has the set.
 
-/// Implements the methods of [`Vector`] that are one intrinsic each.
-#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
-macro_rules! intrinsic_methods {
-    ($($method:ident($($name:ident: $type:ty),*) $(-> $result:ty)? = $call:expr;)*) => {$(
-        #[inline(always)]
-        unsafe fn $method($($name: $type),*) $(-> $result)? {
-            // SAFETY: the caller guarantees the instruction set, and any memory that is touched.
-            unsafe { $call }
-        }
-    )*};
-}
+#[macro_use]
+mod macros;
 
 #[cfg(target_arch = "x86_64")]
-mod avx2;
+pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
-mod avx512;
+pub(crate) mod avx512;
 mod dispatch;
+mod math_vector;
 #[cfg(target_arch = "aarch64")]
-mod neon;
+pub(crate) mod neon;
 mod portable;
+mod scalar;
 mod shuffle;
 
-pub(crate) use dispatch::with_vector;
+use std::ops::Add;
+
+pub(crate) use dispatch::{WithVector, with_vector};
+pub(crate) use math_vector::{Condition, Constants, Float, MathVector};
 pub(crate) use shuffle::{sum_each, transpose};
 
 /// The most lanes that a vector has.
@@ -44,65 +44,83 @@ pub(crate) const CACHE_LINE: usize = 64;
 ///
 /// # Safety of the methods
 ///
-/// The CPU must have the vector's instruction set. Pointers need only the alignment of an element, and
-/// must be valid for every lane that is not masked off.
-pub(crate) trait Vector: Copy {
+/// Pointers need only the alignment of an element, and must be valid for every lane that is not masked off.
+pub(crate) trait Vector: Copy + Add<Output = Self> {
     /// The type of a lane.
-    type Element: Copy + Default + std::ops::Add<Output = Self::Element>;
+    type Element: Float;
     /// A choice of the first few lanes.
     type Mask: Copy;
-    /// A power of two, from 2 to [`MAX_LANES`].
+    /// A power of two, up to [`MAX_LANES`]. A [`Kernel`] gets at least 2.
     const LANES: usize;
     /// How many vectors the CPU holds at once.
-    const REGISTERS: usize;
+    const REGISTERS: usize = 16;
 
-    /// Runs `K`, compiled for this vector's instruction set.
-    unsafe fn enter<K: Kernel>(plan: &K::Plan, a: *const u8, b: *const u8, out: *mut u8);
-
-    unsafe fn splat(value: Self::Element) -> Self;
-    unsafe fn load(from: *const Self::Element) -> Self;
-    unsafe fn store(to: *mut Self::Element, value: Self);
-    unsafe fn add(a: Self, b: Self) -> Self;
-    /// `a * b + c`, rounded once where the CPU can.
-    unsafe fn mul_add(a: Self, b: Self, c: Self) -> Self;
-
+    fn splat(value: Self::Element) -> Self;
+    /// `self * factor + addend`, rounded once where the CPU can.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
     /// Chooses the first `count` lanes, where `count` is from 1 to `LANES`.
-    unsafe fn mask(count: usize) -> Self::Mask;
-    /// Loads the chosen lanes, and makes the others zero.
-    unsafe fn load_masked(from: *const Self::Element, mask: Self::Mask) -> Self;
-    unsafe fn store_masked(to: *mut Self::Element, value: Self, mask: Self::Mask);
-
+    fn mask(count: usize) -> Self::Mask;
     /// Cuts the vectors into blocks of `size` lanes, and swaps each odd block of `a` with the even block
     /// before it in `b`. `size` is a power of two below `LANES`, and known at compile time.
-    unsafe fn swap_blocks(a: Self, b: Self, size: usize) -> (Self, Self);
+    fn swap_blocks(a: Self, b: Self, size: usize) -> (Self, Self);
+
+    /// Loads the chosen lanes, and makes the others zero.
+    unsafe fn load_masked(from: *const Self::Element, mask: Self::Mask) -> Self;
+    unsafe fn store_masked(self, to: *mut Self::Element, mask: Self::Mask);
 
     #[inline(always)]
-    unsafe fn zero() -> Self {
-        // SAFETY: the caller guarantees the instruction set.
-        unsafe { Self::splat(Self::Element::default()) }
+    unsafe fn load(from: *const Self::Element) -> Self {
+        // SAFETY: the caller guarantees `LANES` elements, which are all that a vector consists of.
+        unsafe { from.cast::<Self>().read_unaligned() }
+    }
+
+    #[inline(always)]
+    unsafe fn store(self, to: *mut Self::Element) {
+        // SAFETY: as for `load`.
+        unsafe { to.cast::<Self>().write_unaligned(self) }
+    }
+
+    /// Runs `K`, compiled for this vector's instruction set. It has the contract of [`Kernel::run`].
+    unsafe fn enter<K: Kernel>(arguments: &K::Arguments, a: *const u8, b: *const u8, out: *mut u8) {
+        // SAFETY: the caller's contract is the kernel's.
+        unsafe { K::run::<Self>(arguments, a, b, out) }
+    }
+
+    #[inline(always)]
+    fn zero() -> Self {
+        Self::splat(Self::Element::default())
+    }
+
+    /// The lanes, and zeros after them.
+    #[inline(always)]
+    fn to_array(self) -> [Self::Element; MAX_LANES] {
+        let mut lanes = [Self::Element::default(); MAX_LANES];
+        // SAFETY: the array holds the widest vector.
+        unsafe { self.store(lanes.as_mut_ptr()) };
+        lanes
+    }
+
+    /// The first `LANES` elements.
+    #[inline(always)]
+    fn from_slice(elements: &[Self::Element]) -> Self {
+        // SAFETY: the indexing checks the length.
+        unsafe { Self::load(elements[..Self::LANES].as_ptr()) }
     }
 }
 
 /// A loop over up to two inputs and an output, written once for all vectors.
 pub(crate) trait Kernel {
     /// The sizes and strides.
-    type Plan;
+    type Arguments;
 
     /// # Safety
     ///
-    /// The CPU must have the instruction set of `V`, and the pointers must be valid for `plan`.
-    unsafe fn run<V: Vector>(plan: &Self::Plan, a: *const u8, b: *const u8, out: *mut u8);
+    /// The pointers must be valid for what `arguments` describes.
+    unsafe fn run<V: Vector>(arguments: &Self::Arguments, a: *const u8, b: *const u8, out: *mut u8);
 }
 
 /// A [`Kernel`] compiled for one vector.
-pub(crate) type Entry<Plan> = unsafe fn(&Plan, *const u8, *const u8, *mut u8);
-
-/// A computation on the type of a vector, such as filling a table with kernels.
-pub(crate) trait WithVector {
-    type Output;
-
-    fn apply<V: Vector>(self) -> Self::Output;
-}
+pub(crate) type CompiledKernel<Arguments> = unsafe fn(&Arguments, *const u8, *const u8, *mut u8);
 
 /// Asks for the cache line at `address`, which need not be valid.
 #[inline(always)]

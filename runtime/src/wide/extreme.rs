@@ -36,7 +36,7 @@ unsafe extern "C" fn find_extreme<V: Vector, const MAXIMUM: bool>(
     count: usize,
 ) -> V::Element {
     let mut result = V::Element::default();
-    // SAFETY: the vector was chosen for this CPU, and generated code passes `count` elements.
+    // SAFETY: generated code passes `count` elements.
     unsafe { V::enter::<FindExtreme<MAXIMUM>>(&count, elements.cast(), std::ptr::null(), (&raw mut result).cast()) };
     result
 }
@@ -65,7 +65,7 @@ macro_rules! extreme_of_bits {
 }
 
 impl<const MAXIMUM: bool> Kernel for FindExtreme<MAXIMUM> {
-    type Plan = usize;
+    type Arguments = usize;
 
     #[inline(always)]
     unsafe fn run<V: Vector>(&count: &usize, elements: *const u8, _: *const u8, out: *mut u8) {

@@ -27,11 +27,14 @@ unsafe extern "C" fn transpose_matrix<V: Vector>(
     rows: usize,
     columns: usize,
 ) {
-    // SAFETY: the vector was chosen for this CPU, and generated code passes matrices of these sizes.
+    // SAFETY: generated code passes matrices of these sizes.
     unsafe {
         V::enter::<Transpose>(&Transpose { out_stride, input_stride, rows, columns }, input, std::ptr::null(), out)
     }
 }
+
+/// The rows of the output that are filled together. Their cache lines, 16 KiB, stay in the first level until full.
+const BAND: usize = 256;
 
 struct Transpose {
     out_stride: usize,
@@ -41,25 +44,24 @@ struct Transpose {
 }
 
 impl Kernel for Transpose {
-    type Plan = Self;
+    type Arguments = Self;
 
     /// Follows a few rows of the input at a time, which the hardware then prefetches.
     #[inline(always)]
-    unsafe fn run<V: Vector>(plan: &Self, input: *const u8, _: *const u8, out: *mut u8) {
-        const BAND: usize = 256;
+    unsafe fn run<V: Vector>(matrix: &Self, input: *const u8, _: *const u8, out: *mut u8) {
         let (input, out) = (input.cast::<V::Element>(), out.cast::<V::Element>());
-        for band in (0..plan.rows).step_by(BAND) {
-            for column in (0..plan.columns).step_by(V::LANES) {
-                for row in (band..plan.rows.min(band + BAND)).step_by(V::LANES) {
-                    let (rows, columns) = (V::LANES.min(plan.rows - row), V::LANES.min(plan.columns - column));
+        for band in (0..matrix.rows).step_by(BAND) {
+            for column in (0..matrix.columns).step_by(V::LANES) {
+                for row in (band..matrix.rows.min(band + BAND)).step_by(V::LANES) {
+                    let (rows, columns) = (V::LANES.min(matrix.rows - row), V::LANES.min(matrix.columns - column));
                     // SAFETY: the square starts within both matrices, and is cut to end within them.
                     unsafe {
                         let (from, to) =
-                            (input.add(column * plan.input_stride + row), out.add(row * plan.out_stride + column));
+                            (input.add(column * matrix.input_stride + row), out.add(row * matrix.out_stride + column));
                         if rows == V::LANES && columns == V::LANES {
-                            plan.square::<V>(from, to, V::LANES, V::LANES);
+                            matrix.square::<V>(from, to, V::LANES, V::LANES);
                         } else {
-                            plan.square::<V>(from, to, rows, columns);
+                            matrix.square::<V>(from, to, rows, columns);
                         }
                     }
                 }
@@ -71,7 +73,7 @@ impl Kernel for Transpose {
 impl Transpose {
     /// # Safety
     ///
-    /// The CPU must have the instruction set of `V`, and both matrices must have room for the sizes.
+    /// Both matrices must have room for the sizes.
     #[inline(always)]
     unsafe fn square<V: Vector>(&self, from: *const V::Element, to: *mut V::Element, rows: usize, columns: usize) {
         // SAFETY: the masks keep every access within the sizes.
@@ -84,7 +86,7 @@ impl Transpose {
             transpose(&mut vectors);
             for (row, &vector) in vectors.iter().enumerate().take(rows) {
                 let to = to.add(row * self.out_stride);
-                if columns == V::LANES { V::store(to, vector) } else { V::store_masked(to, vector, V::mask(columns)) }
+                if columns == V::LANES { vector.store(to) } else { vector.store_masked(to, V::mask(columns)) }
             }
         }
     }

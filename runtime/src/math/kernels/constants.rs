@@ -5,7 +5,7 @@
 
 #![allow(clippy::approx_constant, reason = "some fitted values land on well-known constants")]
 
-use crate::math::lanes::Constants;
+use crate::simd::Constants;
 
 /// `(e^r - 1 - r) / r^2` for `|r| <= 0.3467`.
 #[rustfmt::skip]

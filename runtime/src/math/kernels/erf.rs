@@ -1,15 +1,15 @@
 //! The error function as 16 polynomials, each around a multiple of a fixed step.
 
 use super::constants::ERF_TABLE;
-use super::{Function, Kernel, Lanes, rounder, tabulated_polynomial};
+use super::{Formula, Function, MathVector, rounder, tabulated_polynomial};
 
 pub struct Erf;
 
-impl Kernel for Erf {
+impl Formula for Erf {
     const FUNCTION: Function = Function::Erf;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         // At 15 steps the function has rounded to 1.
         let step = V::by_precision(17.0 / 64.0, 13.0 / 32.0);
         let magnitude = x.abs().min(step * V::constant(15.0));

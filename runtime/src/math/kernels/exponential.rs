@@ -3,17 +3,17 @@
 use std::f64::consts::LOG2_E;
 
 use super::constants::{COTH, EXP, EXP2, LN_2};
-use super::{Float, Function, Kernel, Lanes, estrin, linear, part, polynomial, rounder};
+use super::{Float, Formula, Function, MathVector, estrin, linear, part, polynomial, rounder};
 
 /// Below this magnitude `e^x` is a normal number.
 #[inline(always)]
-pub fn normal_limit<V: Lanes>() -> V {
+pub fn normal_limit<V: MathVector>() -> V {
     V::by_precision(87.0, 708.0)
 }
 
 /// Below this `e^x` rounds to zero.
 #[inline(always)]
-fn zero_limit<V: Lanes>() -> V {
+fn zero_limit<V: MathVector>() -> V {
     V::by_precision(-104.0, -746.0)
 }
 
@@ -22,7 +22,7 @@ const SATURATED: f64 = 40.0;
 
 /// The integer `k` nearest to `x * factor`, and `2^k`.
 #[inline(always)]
-pub fn power_of_two<V: Lanes>(x: V, factor: f64) -> (V, V) {
+pub fn power_of_two<V: MathVector>(x: V, factor: f64) -> (V, V) {
     // With the bias added, the lowest bits of the sum are the exponent field of `2^k`.
     let offset = rounder::<V>() + V::constant(V::Element::EXPONENT_BIAS);
     let sum = x.mul_add(V::constant(factor), offset);
@@ -31,7 +31,7 @@ pub fn power_of_two<V: Lanes>(x: V, factor: f64) -> (V, V) {
 
 /// `x - k log(2) * unit`, where `unit` is a power of two.
 #[inline(always)]
-fn reduce<V: Lanes>(x: V, k: V, unit: f64) -> V {
+fn reduce<V: MathVector>(x: V, k: V, unit: f64) -> V {
     let factor = V::constant(-unit);
     let exact = k.mul_add(part::<V>(&LN_2, 0) * factor, x);
     k.mul_add(part::<V>(&LN_2, 1) * factor, exact)
@@ -39,7 +39,7 @@ fn reduce<V: Lanes>(x: V, k: V, unit: f64) -> V {
 
 /// `(scale, excess)` such that `e^x = scale * (1 + excess)`.
 #[inline(always)]
-fn split_exp<V: Lanes>(x: V) -> (V, V) {
+fn split_exp<V: MathVector>(x: V) -> (V, V) {
     let (k, scale) = power_of_two(x, LOG2_E);
     let r = reduce(x, k, 1.0);
     (scale, polynomial(r, &EXP).mul_add(r * r, r))
@@ -47,7 +47,7 @@ fn split_exp<V: Lanes>(x: V) -> (V, V) {
 
 /// [`split_exp`] with one dependent operation fewer, which the long polynomial of `f64` allows, and one rounding more.
 #[inline(always)]
-fn split_exp_sooner<V: Lanes>(x: V) -> (V, V) {
+fn split_exp_sooner<V: MathVector>(x: V) -> (V, V) {
     let (k, scale) = power_of_two(x, LOG2_E);
     let r = reduce(x, k, 1.0);
     let (low, high) = V::Element::choose(&EXP).split_at(2);
@@ -57,17 +57,17 @@ fn split_exp_sooner<V: Lanes>(x: V) -> (V, V) {
 
 pub struct Exp;
 
-impl Kernel for Exp {
+impl Formula for Exp {
     const FUNCTION: Function = Function::Exp;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let (scale, excess) = if V::Element::BITS == 32 { split_exp(x) } else { split_exp_sooner(x) };
         (excess.mul_add(scale, scale), x.abs().less(normal_limit()))
     }
 
     #[inline(always)]
-    fn vanishes<V: Lanes>(x: V, _: V) -> V::Mask {
+    fn vanishes<V: MathVector>(x: V, _: V) -> V::Condition {
         x.less(zero_limit())
     }
 }
@@ -75,11 +75,11 @@ impl Kernel for Exp {
 /// `2^x = 2^k 2^r`, where `r = x - k` is exact.
 pub struct Exp2;
 
-impl Kernel for Exp2 {
+impl Formula for Exp2 {
     const FUNCTION: Function = Function::Exp2;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let (k, scale) = power_of_two(x, 1.0);
         let r = x - k;
         let power = polynomial(r, &EXP2).mul_add(r, V::constant(1.0));
@@ -87,18 +87,18 @@ impl Kernel for Exp2 {
     }
 
     #[inline(always)]
-    fn vanishes<V: Lanes>(x: V, _: V) -> V::Mask {
+    fn vanishes<V: MathVector>(x: V, _: V) -> V::Condition {
         x.less(V::by_precision(-150.0, -1075.0))
     }
 }
 
 pub struct Expm1;
 
-impl Kernel for Expm1 {
+impl Formula for Expm1 {
     const FUNCTION: Function = Function::Expm1;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let (scale, excess) = split_exp(x.max(V::constant(-SATURATED)));
         let result = excess.mul_add(scale, scale - V::constant(1.0));
         // The sum loses the sign of a zero.
@@ -108,11 +108,11 @@ impl Kernel for Expm1 {
 
 pub struct Logistic;
 
-impl Kernel for Logistic {
+impl Formula for Logistic {
     const FUNCTION: Function = Function::Logistic;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let one = V::constant(1.0);
         let negated = x.negate();
         let (scale, excess) = split_exp(negated.max(V::constant(-SATURATED)));
@@ -120,7 +120,7 @@ impl Kernel for Logistic {
     }
 
     #[inline(always)]
-    fn vanishes<V: Lanes>(x: V, b: V) -> V::Mask {
+    fn vanishes<V: MathVector>(x: V, b: V) -> V::Condition {
         Exp::vanishes(x, b)
     }
 }
@@ -129,11 +129,11 @@ impl Kernel for Logistic {
 /// second `h / (1 + bend)`, where `bend` is a very short polynomial.
 pub struct Tanh;
 
-impl Kernel for Tanh {
+impl Formula for Tanh {
     const FUNCTION: Function = Function::Tanh;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let magnitude = x.abs().min(V::constant(SATURATED / 2.0));
         let (k, scale) = power_of_two(magnitude, 2.0 * LOG2_E);
         let h = reduce(magnitude, k, 0.5);

@@ -3,8 +3,8 @@
 use std::f64::consts::{LN_2, LOG2_E};
 
 use super::constants::{LOG, LOG_TABLE};
-use super::{Float, Function, Kernel, Lanes, polynomial, rows, smallest_normal};
-use crate::math::lanes::Mask;
+use super::{Float, Formula, Function, MathVector, polynomial, rows, smallest_normal};
+use crate::simd::Condition;
 
 /// The least significand. It puts 1 inside an interval of the table, where `c = 1` and nothing cancels.
 const LEAST_SIGNIFICAND: f64 = 45.0 / 64.0;
@@ -17,7 +17,7 @@ pub struct Decomposed<V> {
     interval: V,
 }
 
-impl<V: Lanes> Decomposed<V> {
+impl<V: MathVector> Decomposed<V> {
     #[inline(always)]
     pub fn new(x: V) -> Self {
         let fraction_bits = V::Element::FRACTION_BITS;
@@ -66,24 +66,24 @@ impl<V: Lanes> Decomposed<V> {
 
 /// Whether `x` is positive, normal and finite.
 #[inline(always)]
-pub fn is_positive_normal<V: Lanes>(x: V) -> V::Mask {
+pub fn is_positive_normal<V: MathVector>(x: V) -> V::Condition {
     smallest_normal::<V>().at_most(x).both(x.less(V::constant(f64::INFINITY)))
 }
 
 /// The logarithm of a positive normal number.
 #[inline(always)]
-pub fn log<V: Lanes>(x: V) -> V {
+pub fn log<V: MathVector>(x: V) -> V {
     let parts = Decomposed::new(x);
     parts.logarithm(parts.remainder())
 }
 
 pub struct Log;
 
-impl Kernel for Log {
+impl Formula for Log {
     const FUNCTION: Function = Function::Log;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         (log(x), is_positive_normal(x))
     }
 }
@@ -91,11 +91,11 @@ impl Kernel for Log {
 /// The exponent is added as it is, and a power of two has nothing else.
 pub struct Log2;
 
-impl Kernel for Log2 {
+impl Formula for Log2 {
     const FUNCTION: Function = Function::Log2;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let parts = Decomposed::new(x);
         let r = parts.remainder();
         let coarse = parts.anchor().mul_add(V::constant(LOG2_E), parts.exponent);
@@ -107,11 +107,11 @@ impl Kernel for Log2 {
 /// The rounded sum of 1 and the operand only picks the interval; the remainder comes from the operand itself.
 pub struct Log1p;
 
-impl Kernel for Log1p {
+impl Formula for Log1p {
     const FUNCTION: Function = Function::Log1p;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let one = V::constant(1.0);
         let sum = x + one;
         let parts = Decomposed::new(sum);

@@ -24,38 +24,38 @@ pub use power::Pow;
 pub use trigonometric::{Atan2, Cos, Sin, Tan};
 
 use super::Function;
-use super::lanes::{Constants, Float, Lanes};
+use crate::simd::{Constants, Float, MathVector};
 
 /// The vectorised part of a function. One of a single operand ignores the second.
-pub trait Kernel {
+pub trait Formula {
     const FUNCTION: Function;
 
     /// The results, and the lanes in which they are valid. No lane with a NaN operand or result is valid, because
     /// the bits of a NaN depend on the instructions that the compiler picks.
-    fn compute<V: Lanes>(a: V, b: V) -> (V, V::Mask);
+    fn compute<V: MathVector>(a: V, b: V) -> (V, V::Condition);
 
-    /// Lanes beyond [`Self::compute`] whose result is +0. They are too common to take one at a time: think of the
+    /// The lanes beyond [`Self::compute`] whose result is +0. They are too common to take one at a time: think of the
     /// masked scores of a softmax.
     #[inline(always)]
-    fn vanishes<V: Lanes>(_a: V, _b: V) -> V::Mask {
+    fn vanishes<V: MathVector>(_a: V, _b: V) -> V::Condition {
         V::constant(1.0).less(V::constant(0.0))
     }
 }
 
 /// Adding this to a small number rounds it to an integer, which then sits in the lowest bits of the sum.
 #[inline(always)]
-fn rounder<V: Lanes>() -> V {
+fn rounder<V: MathVector>() -> V {
     V::constant((3u64 << (V::Element::FRACTION_BITS - 1)) as f64)
 }
 
 #[inline(always)]
-fn smallest_normal<V: Lanes>() -> V {
+fn smallest_normal<V: MathVector>() -> V {
     V::from_pattern(1 << V::Element::FRACTION_BITS)
 }
 
 /// One of a list of constants in every lane.
 #[inline(always)]
-fn part<V: Lanes>(constants: &Constants, index: usize) -> V {
+fn part<V: MathVector>(constants: &Constants, index: usize) -> V {
     V::splat(V::Element::choose(constants)[index])
 }
 
@@ -66,13 +66,13 @@ fn rows<T: Float>(table: &Constants) -> &'static [[T; 16]] {
 }
 
 #[inline(always)]
-fn polynomial<V: Lanes>(x: V, coefficients: &Constants) -> V {
+fn polynomial<V: MathVector>(x: V, coefficients: &Constants) -> V {
     estrin(x, V::Element::choose(coefficients))
 }
 
 /// The polynomial in the column of `table` that the lowest bits of `column` name. Row `j` has the terms of degree `j`.
 #[inline(always)]
-fn tabulated_polynomial<V: Lanes>(x: V, column: V, table: &Constants) -> V {
+fn tabulated_polynomial<V: MathVector>(x: V, column: V, table: &Constants) -> V {
     let rows = rows(table);
     let degree = rows.len() - 1;
     let mut sum = column.look_up(&rows[degree]);
@@ -84,7 +84,7 @@ fn tabulated_polynomial<V: Lanes>(x: V, column: V, table: &Constants) -> V {
 
 /// A polynomial of up to 12 terms by Estrin's scheme, which has at most four dependent operations.
 #[inline(always)]
-fn estrin<V: Lanes>(x: V, terms: &[V::Element]) -> V {
+fn estrin<V: MathVector>(x: V, terms: &[V::Element]) -> V {
     let square = x * x;
     let fourth = square * square;
     match terms.len() {
@@ -100,13 +100,13 @@ fn estrin<V: Lanes>(x: V, terms: &[V::Element]) -> V {
 
 /// The first four terms of a polynomial, or as many as it has.
 #[inline(always)]
-fn cubic<V: Lanes>(x: V, square: V, terms: &[V::Element]) -> V {
+fn cubic<V: MathVector>(x: V, square: V, terms: &[V::Element]) -> V {
     let low = linear(x, terms);
     if terms.len() > 2 { linear(x, &terms[2..]).mul_add(square, low) } else { low }
 }
 
 #[inline(always)]
-fn linear<V: Lanes>(x: V, terms: &[V::Element]) -> V {
+fn linear<V: MathVector>(x: V, terms: &[V::Element]) -> V {
     let constant = V::splat(terms[0]);
     if terms.len() > 1 { V::splat(terms[1]).mul_add(x, constant) } else { constant }
 }

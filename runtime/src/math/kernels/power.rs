@@ -5,26 +5,26 @@ use std::f64::consts::LOG2_E;
 use super::constants::{LN_2, POW_EXP, POW_LOG};
 use super::exponential::{normal_limit, power_of_two};
 use super::logarithm::{Decomposed, is_positive_normal};
-use super::{Float, Function, Kernel, Lanes, part, polynomial, rounder};
-use crate::math::lanes::Mask;
+use super::{Float, Formula, Function, MathVector, part, polynomial, rounder};
+use crate::simd::Condition;
 
 /// A sum and its rounding error, which is exact if `large` is zero or the larger in magnitude.
 #[inline(always)]
-fn exact_sum<V: Lanes>(large: V, small: V) -> (V, V) {
+fn exact_sum<V: MathVector>(large: V, small: V) -> (V, V) {
     let sum = large + small;
     (sum, (large - sum) + small)
 }
 
 /// A product and its rounding error.
 #[inline(always)]
-fn exact_product<V: Lanes>(a: V, b: V) -> (V, V) {
+fn exact_product<V: MathVector>(a: V, b: V) -> (V, V) {
     let product = a * b;
     (product, a.mul_add(b, product.negate()))
 }
 
 /// `log(x)` as a sum of two numbers, with about ten more bits than one holds.
 #[inline(always)]
-fn extended_log<V: Lanes>(x: V) -> (V, V) {
+fn extended_log<V: MathVector>(x: V) -> (V, V) {
     let one = V::constant(1.0);
     let parts = Decomposed::new(x);
     let (ratio, ratio_error) = exact_product(parts.significand, parts.reciprocal());
@@ -45,7 +45,7 @@ fn extended_log<V: Lanes>(x: V) -> (V, V) {
 
 /// `e^(high + low)`. The error before the last rounding is so small that an exact power comes out exactly.
 #[inline(always)]
-fn extended_exp<V: Lanes>(high: V, low: V) -> V {
+fn extended_exp<V: MathVector>(high: V, low: V) -> V {
     let (k, scale) = power_of_two(high, LOG2_E);
     let head = k.mul_add(part::<V>(&LN_2, 0).negate(), high);
     let (r, r_error) = exact_sum(head, k.mul_add(part::<V>(&LN_2, 1).negate(), low));
@@ -56,11 +56,11 @@ fn extended_exp<V: Lanes>(high: V, low: V) -> V {
 
 pub struct Pow;
 
-impl Kernel for Pow {
+impl Formula for Pow {
     const FUNCTION: Function = Function::Pow;
 
     #[inline(always)]
-    fn compute<V: Lanes>(a: V, b: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(a: V, b: V) -> (V, V::Condition) {
         let (log, log_error) = extended_log(a.abs());
         let (exponent, exponent_error) = exact_product(b, log);
         let magnitude = extended_exp(exponent, b.mul_add(log_error, exponent_error));
@@ -78,7 +78,7 @@ impl Kernel for Pow {
 
     /// A positive power of +0.
     #[inline(always)]
-    fn vanishes<V: Lanes>(a: V, b: V) -> V::Mask {
+    fn vanishes<V: MathVector>(a: V, b: V) -> V::Condition {
         let zero = V::constant(0.0);
         let is_positive = zero.less(V::constant(1.0).or(a.sign()));
         a.at_most(zero).both(is_positive).both(zero.less(b))

@@ -3,11 +3,11 @@
 use std::f64::consts::{FRAC_2_PI, SQRT_2};
 
 use super::constants::{ATAN, COS, HALF_PI, SIN};
-use super::{Float, Function, Kernel, Lanes, part, polynomial, rounder};
-use crate::math::lanes::Mask;
+use super::{Float, Formula, Function, MathVector, part, polynomial, rounder};
+use crate::simd::Condition;
 
 /// An angle's magnitude as whole quarter turns and a remainder.
-struct Reduced<V: Lanes> {
+struct Reduced<V: MathVector> {
     /// The number of quarter turns, in the lowest bits.
     quarters: V,
     /// The sine of the remainder.
@@ -15,16 +15,16 @@ struct Reduced<V: Lanes> {
     /// The cosine of the remainder.
     cos: V,
     /// Whether three parts of `pi / 2` were enough.
-    valid: V::Mask,
+    valid: V::Condition,
 }
 
-impl<V: Lanes> Reduced<V> {
+impl<V: MathVector> Reduced<V> {
     #[inline(always)]
     fn new(x: V) -> Self {
         let magnitude = x.abs();
         let valid = magnitude.less(V::by_precision(1e5, 1e12));
         // With no quarter turn the reduction changes nothing, and it is half of the time that a scalar takes.
-        let (quarters, r) = if V::WIDTH == 1 && V::all(magnitude.less(V::constant(0.78))) {
+        let (quarters, r) = if V::LANES == 1 && V::all(magnitude.less(V::constant(0.78))) {
             (rounder(), magnitude)
         } else {
             let quarters = magnitude.mul_add(V::constant(FRAC_2_PI), rounder());
@@ -41,7 +41,7 @@ impl<V: Lanes> Reduced<V> {
 
     /// The sine of the remainder plus `quarters` quarter turns, with its sign flipped by `sign`.
     #[inline(always)]
-    fn sine(&self, quarters: V, sign: V) -> (V, V::Mask) {
+    fn sine(&self, quarters: V, sign: V) -> (V, V::Condition) {
         let sign = quarters.shift_left(V::Element::BITS - 2).sign().xor(sign);
         (V::select(quarters.is_odd(), self.cos, self.sin).xor(sign), self.valid)
     }
@@ -49,11 +49,11 @@ impl<V: Lanes> Reduced<V> {
 
 pub struct Sin;
 
-impl Kernel for Sin {
+impl Formula for Sin {
     const FUNCTION: Function = Function::Sin;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let angle = Reduced::new(x);
         angle.sine(angle.quarters, x.sign())
     }
@@ -61,11 +61,11 @@ impl Kernel for Sin {
 
 pub struct Cos;
 
-impl Kernel for Cos {
+impl Formula for Cos {
     const FUNCTION: Function = Function::Cos;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let angle = Reduced::new(x);
         angle.sine(angle.quarters.add_bits(V::from_pattern(1)), V::constant(0.0))
     }
@@ -73,11 +73,11 @@ impl Kernel for Cos {
 
 pub struct Tan;
 
-impl Kernel for Tan {
+impl Formula for Tan {
     const FUNCTION: Function = Function::Tan;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let Reduced { quarters, sin, cos, valid } = Reduced::new(x);
         let odd = quarters.is_odd();
         let ratio = V::select(odd, cos.negate(), sin) / V::select(odd, sin, cos);
@@ -88,11 +88,11 @@ impl Kernel for Tan {
 /// The angle from the nearest axis or diagonal, plus that line's eighths of a turn.
 pub struct Atan2;
 
-impl Kernel for Atan2 {
+impl Formula for Atan2 {
     const FUNCTION: Function = Function::Atan2;
 
     #[inline(always)]
-    fn compute<V: Lanes>(y: V, x: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(y: V, x: V) -> (V, V::Condition) {
         let zero = V::constant(0.0);
         let (height, width) = (y.abs(), x.abs());
         let (short, long) = (height.min(width), height.max(width));
@@ -113,8 +113,8 @@ impl Kernel for Atan2 {
     }
 }
 
-/// Where `mask` holds, takes `quarters` quarter turns plus `angle` away from `whole` quarter turns.
+/// Where `condition` holds, takes `quarters` quarter turns plus `angle` away from `whole` quarter turns.
 #[inline(always)]
-fn reflect<V: Lanes>(mask: V::Mask, whole: f64, quarters: V, angle: V) -> (V, V) {
-    (V::select(mask, V::constant(whole) - quarters, quarters), V::select(mask, angle.negate(), angle))
+fn reflect<V: MathVector>(condition: V::Condition, whole: f64, quarters: V, angle: V) -> (V, V) {
+    (V::select(condition, V::constant(whole) - quarters, quarters), V::select(condition, angle.negate(), angle))
 }

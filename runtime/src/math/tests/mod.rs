@@ -5,8 +5,8 @@ mod gamma;
 use std::fmt::Debug;
 
 use super::entries::Entries;
-use super::lanes::Float;
 use super::{Function, Precision, Variant};
+use crate::simd::Float;
 use crate::target::Target;
 
 const SAMPLES: usize = 3000;

@@ -1,6 +1,6 @@
 //! The coefficients of the gamma functions, fitted as those of `kernels::constants` are.
 
-use crate::math::lanes::Constants;
+use crate::simd::Constants;
 
 /// `(sin(pi d) / pi - d) / d^3` in `z = d^2` for `|d| <= 1/2`.
 #[rustfmt::skip]

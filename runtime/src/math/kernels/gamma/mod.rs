@@ -10,8 +10,8 @@
 mod constants;
 
 use super::logarithm::{is_positive_normal, log};
-use super::{Constants, Float, Function, Kernel, Lanes, part, polynomial, tabulated_polynomial};
-use crate::math::lanes::Mask;
+use super::{Constants, Float, Formula, Function, MathVector, part, polynomial, tabulated_polynomial};
+use crate::simd::Condition;
 use constants::{DIGAMMA_ROOT, DIGAMMA_SERIES, DIGAMMA_TABLE, LGAMMA_SERIES, LGAMMA_TABLE, SIN_PI};
 
 const TABLE_START: f64 = 0.5;
@@ -25,23 +25,23 @@ pub trait Formulas {
     const FUNCTION: Function;
 
     /// For `x` within the table.
-    fn tabulated<V: Lanes>(x: V) -> V;
+    fn tabulated<V: MathVector>(x: V) -> V;
 
     /// For `x` beyond the table.
-    fn asymptotic<V: Lanes>(x: V) -> V;
+    fn asymptotic<V: MathVector>(x: V) -> V;
 
     /// For a positive `x`, from the value at `1 + x`.
-    fn recurrence<V: Lanes>(x: V, above: V) -> V;
+    fn recurrence<V: MathVector>(x: V, above: V) -> V;
 
     /// For a negative `x` that exceeds the nearest integer by `fraction`, from the value at `1 - x`.
-    fn reflection<V: Lanes>(fraction: V, mirrored: V) -> V;
+    fn reflection<V: MathVector>(fraction: V, mirrored: V) -> V;
 }
 
-impl<F: Formulas> Kernel for F {
+impl<F: Formulas> Formula for F {
     const FUNCTION: Function = F::FUNCTION;
 
     #[inline(always)]
-    fn compute<V: Lanes>(x: V, _: V) -> (V, V::Mask) {
+    fn compute<V: MathVector>(x: V, _: V) -> (V, V::Condition) {
         let zero = V::constant(0.0);
         let is_direct = V::constant(TABLE_START).at_most(x);
         let valid = is_positive_normal(x.abs());
@@ -64,9 +64,9 @@ impl<F: Formulas> Kernel for F {
 
 /// The function of an `x` that is at least [`TABLE_START`].
 #[inline(always)]
-fn from_table_start<F: Formulas, V: Lanes>(x: V) -> V {
+fn from_table_start<F: Formulas, V: MathVector>(x: V) -> V {
     let is_tabulated = x.less(V::constant(TABLE_END));
-    match V::mask_bits(is_tabulated) {
+    match V::condition_bits(is_tabulated) {
         0 => F::asymptotic(x),
         _ if V::all(is_tabulated) => F::tabulated(x),
         _ => V::select(is_tabulated, F::tabulated(x), F::asymptotic(x)),
@@ -75,7 +75,7 @@ fn from_table_start<F: Formulas, V: Lanes>(x: V) -> V {
 
 /// A table's polynomial at `x`. The exponent and the first two bits of the significand name the interval.
 #[inline(always)]
-fn from_table<V: Lanes>(x: V, table: &Constants) -> V {
+fn from_table<V: MathVector>(x: V, table: &Constants) -> V {
     let place_bits = V::Element::FRACTION_BITS - 2;
     let interval = x.sub_bits(V::constant(TABLE_START)).shift_right(place_bits);
     let middle = x.and(V::from_pattern(u64::MAX << place_bits)).or(V::from_pattern(1 << (place_bits - 1)));
@@ -84,7 +84,7 @@ fn from_table<V: Lanes>(x: V, table: &Constants) -> V {
 
 /// A negative `x` less the nearest integer, exactly.
 #[inline(always)]
-fn fraction_of_negative<V: Lanes>(x: V) -> V {
+fn fraction_of_negative<V: MathVector>(x: V) -> V {
     // From here down every number is an integer, so a sum with it rounds to one.
     let integers = V::constant(-((1u64 << V::Element::FRACTION_BITS) as f64));
     let x = x.max(integers);
@@ -93,7 +93,7 @@ fn fraction_of_negative<V: Lanes>(x: V) -> V {
 
 /// `sin(pi x) / pi` for `|x| <= 1/2`.
 #[inline(always)]
-fn scaled_sine<V: Lanes>(x: V) -> V {
+fn scaled_sine<V: MathVector>(x: V) -> V {
     let square = x * x;
     polynomial(square, &SIN_PI).mul_add(square * x, x)
 }
@@ -104,14 +104,14 @@ impl Formulas for Lgamma {
     const FUNCTION: Function = Function::Lgamma;
 
     #[inline(always)]
-    fn tabulated<V: Lanes>(x: V) -> V {
+    fn tabulated<V: MathVector>(x: V) -> V {
         let roots = (x - V::constant(1.0)) * (x - V::constant(2.0));
         // The sum makes the zero at 1 positive.
         roots.mul_add(from_table(x, &LGAMMA_TABLE), V::constant(0.0))
     }
 
     #[inline(always)]
-    fn asymptotic<V: Lanes>(x: V) -> V {
+    fn asymptotic<V: MathVector>(x: V) -> V {
         let one = V::constant(1.0);
         let reciprocal = one / x;
         let series = polynomial(reciprocal * reciprocal, &LGAMMA_SERIES);
@@ -119,12 +119,12 @@ impl Formulas for Lgamma {
     }
 
     #[inline(always)]
-    fn recurrence<V: Lanes>(x: V, above: V) -> V {
+    fn recurrence<V: MathVector>(x: V, above: V) -> V {
         above - log(x)
     }
 
     #[inline(always)]
-    fn reflection<V: Lanes>(fraction: V, mirrored: V) -> V {
+    fn reflection<V: MathVector>(fraction: V, mirrored: V) -> V {
         (log(scaled_sine(fraction.abs())) + mirrored).negate()
     }
 }
@@ -135,25 +135,25 @@ impl Formulas for Digamma {
     const FUNCTION: Function = Function::Digamma;
 
     #[inline(always)]
-    fn tabulated<V: Lanes>(x: V) -> V {
+    fn tabulated<V: MathVector>(x: V) -> V {
         let from_root = (x - part(&DIGAMMA_ROOT, 0)) - part(&DIGAMMA_ROOT, 1);
         from_root * from_table(x, &DIGAMMA_TABLE)
     }
 
     #[inline(always)]
-    fn asymptotic<V: Lanes>(x: V) -> V {
+    fn asymptotic<V: MathVector>(x: V) -> V {
         let reciprocal = V::constant(1.0) / x;
         let series = polynomial(reciprocal * reciprocal, &DIGAMMA_SERIES);
         series.mul_add(reciprocal, V::constant(-0.5)).mul_add(reciprocal, log(x))
     }
 
     #[inline(always)]
-    fn recurrence<V: Lanes>(x: V, above: V) -> V {
+    fn recurrence<V: MathVector>(x: V, above: V) -> V {
         above - V::constant(1.0) / x
     }
 
     #[inline(always)]
-    fn reflection<V: Lanes>(fraction: V, mirrored: V) -> V {
+    fn reflection<V: MathVector>(fraction: V, mirrored: V) -> V {
         let cotangent = scaled_sine(V::constant(0.5) - fraction.abs()) / scaled_sine(fraction);
         cotangent.mul_add(V::constant(-std::f64::consts::PI), mirrored)
     }

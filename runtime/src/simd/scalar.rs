@@ -1,6 +1,6 @@
 //! `f32` and `f64` as vectors of one lane.
 
-use super::{Constants, Float, Lanes};
+use super::{Constants, Float, MathVector, Vector};
 
 macro_rules! scalar {
     ($float:ident, $bits:ident, $constants:ident) => {
@@ -25,32 +25,36 @@ macro_rules! scalar {
             }
         }
 
-        impl Lanes for $float {
+        impl Vector for $float {
             type Element = Self;
-            type Mask = bool;
-            const WIDTH: usize = 1;
+            type Mask = ();
+            const LANES: usize = 1;
 
             #[inline(always)]
-            fn splat(value: Self::Element) -> Self {
+            fn splat(value: Self) -> Self {
                 value
-            }
-
-            #[inline(always)]
-            unsafe fn load(source: *const Self::Element, _count: usize) -> Self {
-                // SAFETY: the caller vouches for one element.
-                unsafe { *source }
-            }
-
-            #[inline(always)]
-            unsafe fn store(self, target: *mut Self::Element, _count: usize) {
-                // SAFETY: the caller vouches for one element.
-                unsafe { *target = self }
             }
 
             #[inline(always)]
             fn mul_add(self, factor: Self, addend: Self) -> Self {
                 $float::mul_add(self, factor, addend)
             }
+
+            #[inline(always)]
+            fn mask(_count: usize) {}
+
+            fn swap_blocks(_: Self, _: Self, size: usize) -> (Self, Self) {
+                unreachable!("one lane holds no two blocks of {size}")
+            }
+
+            memory_methods! {
+                load_masked(from: *const Self, (): ()) -> Self = *from;
+                store_masked(self, to: *mut Self, (): ()) = *to = self;
+            }
+        }
+
+        impl MathVector for $float {
+            type Condition = bool;
 
             #[inline(always)]
             fn sqrt(self) -> Self {
@@ -108,28 +112,33 @@ macro_rules! scalar {
             }
 
             #[inline(always)]
-            fn less(self, other: Self) -> Self::Mask {
+            fn less(self, other: Self) -> bool {
                 self < other
             }
 
             #[inline(always)]
-            fn at_most(self, other: Self) -> Self::Mask {
+            fn at_most(self, other: Self) -> bool {
                 self <= other
             }
 
             #[inline(always)]
-            fn is_odd(self) -> Self::Mask {
+            fn is_odd(self) -> bool {
                 self.to_bits() & 1 == 1
             }
 
             #[inline(always)]
-            fn select(mask: Self::Mask, if_true: Self, if_false: Self) -> Self {
-                if mask { if_true } else { if_false }
+            fn is_chosen((): ()) -> bool {
+                true
             }
 
             #[inline(always)]
-            fn mask_bits(mask: Self::Mask) -> u32 {
-                mask.into()
+            fn select(condition: bool, if_true: Self, if_false: Self) -> Self {
+                if condition { if_true } else { if_false }
+            }
+
+            #[inline(always)]
+            fn condition_bits(condition: bool) -> u32 {
+                condition.into()
             }
 
             #[inline(always)]

@@ -1,0 +1,72 @@
+//! Turns the tables of intrinsics in each instruction set's file into methods.
+
+#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_macros))]
+
+/// Defines safe methods from intrinsics that touch no memory.
+macro_rules! register_methods {
+    ($($method:ident($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
+        #[inline(always)]
+        fn $method($($parameters)*) -> $result {
+            // SAFETY: the processor has the instruction set (see the module `simd`), which is all that these need.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Defines methods from intrinsics that load or store.
+macro_rules! memory_methods {
+    ($($method:ident($($parameters:tt)*) $(-> $result:ty)? = $body:expr;)*) => {$(
+        #[inline(always)]
+        unsafe fn $method($($parameters)*) $(-> $result)? {
+            // SAFETY: the processor has the instruction set, and the caller guarantees the memory.
+            unsafe { $body }
+        }
+    )*};
+}
+
+/// Defines methods of two vectors that are one intrinsic each, on floats or on their bits.
+macro_rules! binary_methods {
+    ($($method:ident: $intrinsic:ident),* $(,)?) => {
+        register_methods! {$(
+            // Any bits are a valid register of the same size.
+            $method(self, other: Self) -> Self = Self(transmute($intrinsic(transmute(self.0), transmute(other.0))));
+        )*}
+    };
+}
+
+/// Defines [`Vector::enter`](super::Vector::enter) for the target features, which only an attribute can name.
+macro_rules! enter_with_features {
+    ($features:literal) => {
+        #[target_feature(enable = $features)]
+        unsafe fn enter<K: super::Kernel>(arguments: &K::Arguments, a: *const u8, b: *const u8, out: *mut u8) {
+            // SAFETY: the caller's contract is the kernel's.
+            unsafe { K::run::<Self>(arguments, a, b, out) }
+        }
+    };
+}
+
+/// Defines a vector type with the four arithmetic operators.
+macro_rules! vector_type {
+    ($name:ident($register:ty): $add:ident, $sub:ident, $mul:ident, $div:ident) => {
+        #[derive(Clone, Copy)]
+        #[repr(transparent)]
+        pub(crate) struct $name($register);
+
+        impl std::ops::Add for $name {
+            type Output = Self;
+            binary_methods!(add: $add);
+        }
+        impl std::ops::Sub for $name {
+            type Output = Self;
+            binary_methods!(sub: $sub);
+        }
+        impl std::ops::Mul for $name {
+            type Output = Self;
+            binary_methods!(mul: $mul);
+        }
+        impl std::ops::Div for $name {
+            type Output = Self;
+            binary_methods!(div: $div);
+        }
+    };
+}
