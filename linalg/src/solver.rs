@@ -6,6 +6,7 @@ use crate::buffers::Buffers;
 use crate::hermitian::{self, Half};
 use crate::number::Number;
 use crate::scratch::Scratch;
+use crate::vector::MAY_USE_WIDE_VECTORS;
 use crate::{
     Element, Failure, Op, Outcome, Problem, cholesky, eig, hessenberg, lu, qr, schur, svd, triangular, tridiagonal,
 };
@@ -27,6 +28,7 @@ pub struct Solver {
     input_bytes: Vec<usize>,
     output_bytes: Vec<usize>,
     scratch_bytes: usize,
+    may_use_wide_vectors: bool,
 }
 
 impl Solver {
@@ -42,7 +44,15 @@ impl Solver {
 
     fn of<T: Number>(problem: Problem) -> Self {
         let [input_bytes, output_bytes] = problem.buffer_bytes();
-        Self { problem, solve: solve::<T>, input_bytes, output_bytes, scratch_bytes: scratch_bytes::<T>(&problem) }
+        let scratch_bytes = scratch_bytes::<T>(&problem);
+        Self { problem, solve: solve::<T>, input_bytes, output_bytes, scratch_bytes, may_use_wide_vectors: true }
+    }
+
+    /// Sets whether the inner loops may use AVX2, as they do by default. No result depends on it. `faer` offers no such
+    /// choice, so its products use what the processor has.
+    #[must_use]
+    pub fn with_wide_vectors(self, may_use_wide_vectors: bool) -> Self {
+        Self { may_use_wide_vectors, ..self }
     }
 
     /// The bytes that one matrix takes in each input.
@@ -66,6 +76,7 @@ impl Solver {
     ///
     /// If a buffer is missing, too short, or not aligned for its elements.
     pub fn solve(&self, count: usize, inputs: &[&[u8]], outputs: &mut [&mut [u8]], scratch: &mut [u8]) {
+        MAY_USE_WIDE_VECTORS.set(self.may_use_wide_vectors);
         for index in 0..count {
             let inputs = inputs.iter().zip(&self.input_bytes);
             let outputs = outputs.iter_mut().zip(&self.output_bytes);

@@ -1,8 +1,15 @@
 //! The inner loops, on slices.
 
+use std::cell::Cell;
+
 use num_traits::{Float, Zero};
 
 use crate::number::{Number, Real};
+
+thread_local! {
+    /// Set by the solver that this thread works for. An argument would have to pass through every algorithm.
+    pub(crate) static MAY_USE_WIDE_VECTORS: Cell<bool> = const { Cell::new(true) };
+}
 
 /// Compiles a block for the widest vectors that the processor has. That changes no result, since the loops here fix the
 /// order of their sums and fuse nothing. Only what is inlined into the block gains.
@@ -19,7 +26,8 @@ pub(crate) use wide;
 /// The bound makes the closure's own body its `FnOnce`. Otherwise that is a shim, which is compiled for narrow vectors.
 #[inline(always)]
 pub(crate) fn dispatch<R>(block: impl FnOnce() -> R) -> R {
-    pulp::Arch::new().dispatch(block)
+    let instructions = if MAY_USE_WIDE_VECTORS.get() { pulp::Arch::new() } else { pulp::Arch::Scalar };
+    instructions.dispatch(block)
 }
 
 /// Independent sums, which let a long dot product use vector instructions.

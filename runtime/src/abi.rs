@@ -70,6 +70,27 @@ impl<T: Parameter> Returned for T {
     const RESULT: Option<AbiType> = Some(T::TYPE);
 }
 
+/// Where a function is, and how to call it.
+#[derive(Clone, Copy)]
+pub(crate) struct Callee {
+    pub address: usize,
+    pub signature: Signature,
+}
+
+impl Callee {
+    pub(crate) fn of<F: CFunction>(function: F) -> Self {
+        Self { address: function.address(), signature: F::SIGNATURE }
+    }
+}
+
+/// The [`Callee`] of a function that is named with an `_` for each parameter. Its types are inferred.
+macro_rules! callee {
+    ($function:ident($($parameter:tt),+)) => {
+        $crate::abi::Callee::of($function as unsafe extern "C" fn($($parameter),+) -> _)
+    };
+}
+pub(crate) use callee;
+
 /// A pointer to a function with the C calling convention.
 pub(crate) trait CFunction {
     const SIGNATURE: Signature;

@@ -1,15 +1,13 @@
 //! Runs a function once on every device, each on a thread of its own.
 
-use std::cell::UnsafeCell;
-use std::fmt;
-use std::ptr::NonNull;
+use std::{fmt, ptr};
 
 use hlojit_float_mode::with_default;
 
 use crate::caller::Caller;
 use crate::controls::Alarm;
 use crate::run_state::RunState;
-use crate::sync::{Arc, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, Patience, Signal, lock, thread};
+use crate::sync::{Arc, AtomicPtr, AtomicU64, AtomicUsize, Mutex, Ordering, Padded, Patience, Signal, lock, thread};
 use crate::{Controls, Device, DeviceAssignment, Failure, STACK_BYTES, Workers};
 
 /// What each device runs. It returns a status.
@@ -123,15 +121,16 @@ struct Shared {
 #[derive(Default)]
 struct Orders {
     issued: AtomicU64,
-    /// What to run and for whom, or nothing to make the threads end.
-    body: UnsafeCell<Option<(NonNull<Body<'static>>, Caller)>>,
+    /// Null makes the threads end. Otherwise it lives until every thread has finished it.
+    current: AtomicPtr<Order<'static>>,
 }
 
-// SAFETY: `body` points to a `Sync` closure, so any thread may hold it.
-unsafe impl Send for Orders {}
-// SAFETY: The owner of the threads writes `body` only while no thread is working, and each thread reads it
-// only between seeing `issued` rise and reporting that it has finished.
-unsafe impl Sync for Orders {}
+/// What to run, and for whom.
+#[derive(Clone, Copy)]
+struct Order<'a> {
+    body: &'a Body<'a>,
+    caller: Caller,
+}
 
 impl DeviceThreads {
     #[cold]
@@ -177,11 +176,9 @@ impl DeviceThreads {
         if self.handles.is_empty() {
             return execute(body, &self.shared.devices[0]);
         }
-        // SAFETY: Only the lifetime changes. This function neither returns nor unwinds until every
-        // thread has finished with the closure.
-        let erased = unsafe { std::mem::transmute::<&Body<'_>, NonNull<Body<'static>>>(body) };
+        let order = Order { body, caller: Caller::current() };
         self.shared.state.begin();
-        self.order(Some(erased));
+        self.issue(&raw const order);
 
         let shared = &*self.shared;
         execute(body, &shared.devices[0]);
@@ -190,11 +187,10 @@ impl DeviceThreads {
         shared.finished.wait(shared.patience, all_finished);
     }
 
-    fn order(&mut self, body: Option<NonNull<Body<'static>>>) {
+    fn issue(&mut self, order: *const Order<'_>) {
         let shared = &*self.shared;
         shared.working.store(self.handles.len(), Ordering::Relaxed);
-        // SAFETY: This is the owner of the threads, which waited for every thread to finish the last order.
-        unsafe { *shared.orders.body.get() = body.map(|body| (body, Caller::current())) };
+        shared.orders.current.store(order.cast_mut().cast(), Ordering::Relaxed);
         shared.orders.issued.fetch_add(1, Ordering::Release);
         shared.ordered.notify();
     }
@@ -202,7 +198,7 @@ impl DeviceThreads {
 
 impl Drop for DeviceThreads {
     fn drop(&mut self) {
-        self.order(None);
+        self.issue(ptr::null());
         for thread in self.handles.drain(..) {
             // The threads catch the panics of what they run, so there is no error to pass on.
             let _ = thread.join();
@@ -215,12 +211,12 @@ impl Shared {
         for order in 1.. {
             let is_issued = || self.orders.issued.load(Ordering::Acquire) == order;
             self.ordered.wait(self.patience, is_issued);
-            // SAFETY: Nobody writes the order until this thread has finished it.
-            let Some((body, caller)) = (unsafe { *self.orders.body.get() }) else {
+            // SAFETY: `run_devices` neither returns nor unwinds until every thread has finished its order.
+            let Some(&Order { body, caller }) = (unsafe { self.orders.current.load(Ordering::Relaxed).as_ref() })
+            else {
                 return;
             };
-            // SAFETY: The owner of the threads keeps the closure alive until then too.
-            caller.act_for(|| execute(unsafe { body.as_ref() }, &self.devices[index]));
+            caller.act_for(|| execute(body, &self.devices[index]));
             self.state.finish();
             if self.working.fetch_sub(1, Ordering::Release) == 1 {
                 self.finished.notify();

@@ -48,7 +48,7 @@ pub use abi::{AbiType, KernelFn, Signature};
 pub use assignment::{AssignmentError, DeviceAssignment};
 pub use caller::Caller;
 pub use cluster::{Cluster, ClusterConfig};
-pub use collectives::{AllReduce, Pattern, Peers, PointToPoint, RaggedAllToAll, RaggedShape, ReduceScatter, Shuffle};
+pub use collectives::{AllReduce, Pattern, Peers, PointToPoint, RaggedAllToAll, RaggedShape, Shuffle};
 pub use controls::{Cancellation, Controls};
 pub use convolution::{Convolution, ConvolutionShape, LaneAxis, SharedAxis, SpatialAxis, Strides};
 pub use device::{Call, Device, Host};

@@ -9,6 +9,7 @@ use smallvec::SmallVec;
 
 use crate::shared::Shared;
 use crate::simd::CACHE_LINE;
+use crate::target::{InstructionSet, Target};
 use crate::workers::{TASKS_PER_WORKER, share};
 use crate::{Call, Failure, Routine};
 
@@ -33,8 +34,8 @@ pub struct Linalg {
 
 impl Linalg {
     /// Plans `batch` problems, at least one. The batch is the leading axis of every buffer.
-    pub fn new(problem: Problem, batch: usize) -> Self {
-        let solver = Solver::new(problem);
+    pub fn new(problem: Problem, batch: usize, target: Target) -> Self {
+        let solver = Solver::new(problem).with_wide_vectors(target.instruction_set() != InstructionSet::Baseline);
         let worker_bytes = solver.scratch_bytes().next_multiple_of(CACHE_LINE);
         let tasks = (batch.saturating_mul(problem.cost()) / TASK_MULTIPLICATIONS).clamp(1, batch);
         Self { solver, batch, worker_bytes, packing_bytes: problem.packing_bytes(), tasks }
@@ -48,17 +49,13 @@ impl Linalg {
         let inputs = inputs.iter().zip(self.solver.input_bytes());
         let outputs = outputs.iter().zip(self.solver.output_bytes());
         let part = |bytes: usize| matrices.start * bytes..matrices.end * bytes;
-        // SAFETY: The caller's promise. An empty buffer may have any address, so none of those is used.
+        // SAFETY: The caller's promise.
         unsafe {
-            let read = |(buffer, &bytes): (&Shared<u8>, _)| if bytes > 0 { buffer.slice(part(bytes)) } else { &[] };
-            let write = |buffer: Shared<u8>, range: Range<_>| match range.is_empty() {
-                true => &mut [],
-                false => buffer.slice_mut(range),
-            };
-            let inputs: SmallVec<[&[u8]; MAX_BUFFERS]> = inputs.map(read).collect();
+            let inputs: SmallVec<[&[u8]; MAX_BUFFERS]> =
+                inputs.map(|(buffer, &bytes)| buffer.slice(part(bytes))).collect();
             let mut outputs: SmallVec<[&mut [u8]; MAX_BUFFERS]> =
-                outputs.map(|(&buffer, &bytes)| write(buffer, part(bytes))).collect();
-            self.solver.solve(matrices.len(), &inputs, &mut outputs, write(scratch, 0..self.worker_bytes));
+                outputs.map(|(buffer, &bytes)| buffer.slice_mut(part(bytes))).collect();
+            self.solver.solve(matrices.len(), &inputs, &mut outputs, scratch.slice_mut(0..self.worker_bytes));
         }
     }
 }

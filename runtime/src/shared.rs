@@ -3,7 +3,7 @@
 use std::ops::Range;
 use std::slice;
 
-/// The start of an array that tasks read, or divide among themselves.
+/// The start of an array that tasks read, or divide among themselves. That of an empty array may be any address.
 #[derive(Clone, Copy)]
 #[repr(transparent)]
 pub(crate) struct Shared<T>(*mut T);
@@ -38,16 +38,22 @@ impl<T> Shared<T> {
 
     /// # Safety
     ///
-    /// The range is within the array, and nothing writes it while the slice lives.
+    /// The range is empty or within the array, and nothing writes it while the slice lives.
     pub(crate) unsafe fn slice<'a>(self, range: Range<usize>) -> &'a [T] {
+        if range.is_empty() {
+            return &[];
+        }
         // SAFETY: The caller's promise.
         unsafe { slice::from_raw_parts(self.0.add(range.start), range.len()) }
     }
 
     /// # Safety
     ///
-    /// The range is within the array, and nothing else uses it while the slice lives.
+    /// The range is empty or within the array, and nothing else uses it while the slice lives.
     pub(crate) unsafe fn slice_mut<'a>(self, range: Range<usize>) -> &'a mut [T] {
+        if range.is_empty() {
+            return &mut [];
+        }
         // SAFETY: The caller's promise.
         unsafe { slice::from_raw_parts_mut(self.0.add(range.start), range.len()) }
     }

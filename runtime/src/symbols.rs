@@ -2,11 +2,12 @@
 
 use std::borrow::Cow;
 
-use crate::abi::{CFunction, Parameter, Signature};
+use crate::abi::{Callee, Signature, callee};
 use crate::math::{self, Function, Precision};
 use crate::simd::{self, CACHE_LINE};
 use crate::target::Target;
-use crate::wide::{self, Extreme, ExtremeFn};
+use crate::timeline::begin_step;
+use crate::wide::{self, Extreme};
 use crate::{Call, Device, KernelFn, Routine, parallel};
 
 /// A function with the platform's C calling convention that generated code may call.
@@ -49,7 +50,7 @@ pub enum Symbol {
 impl Symbol {
     /// A name that no other symbol has, for listings.
     pub fn name(self) -> Cow<'static, str> {
-        let Entry { name, .. } = self.entry(Target::host());
+        let (name, _) = self.declaration(Target::host());
         match self {
             Self::MathScalar(function, precision) | Self::MathSlice(function, precision) => {
                 format!("{name}_{}_{precision:?}", function.name()).to_lowercase().into()
@@ -64,7 +65,7 @@ impl Symbol {
 
     /// Where the function that was compiled for `target` is in this process.
     pub fn address_for(self, target: Target) -> usize {
-        self.entry(target).address
+        self.declaration(target).1.address
     }
 
     /// [`Self::address_for`] this machine.
@@ -74,83 +75,28 @@ impl Symbol {
 
     /// The function's parameters and result.
     pub fn signature(self) -> Signature {
-        self.entry(Target::host()).signature
+        self.declaration(Target::host()).1.signature
     }
 
-    fn entry(self, target: Target) -> Entry {
+    /// The stem of the name, and the function.
+    fn declaration(self, target: Target) -> (&'static str, Callee) {
         match self {
-            Self::CallRoutine => {
-                Entry::of("hlojit_call_routine", call_routine as unsafe extern "C" fn(_, _, _, _, _, _) -> _)
+            Self::CallRoutine => ("hlojit_call_routine", callee!(call_routine(_, _, _, _, _, _))),
+            Self::RunParallel => ("hlojit_run_parallel", callee!(run_parallel(_, _, _, _, _, _))),
+            Self::Copy => ("hlojit_copy", callee!(copy(_, _, _, _))),
+            Self::Prefetch => ("hlojit_prefetch", callee!(prefetch(_, _))),
+            Self::BeginStep => ("hlojit_begin_step", callee!(begin_step(_))),
+            Self::ReplicaId => ("hlojit_replica_id", callee!(replica_id(_))),
+            Self::PartitionId => ("hlojit_partition_id", callee!(partition_id(_))),
+            Self::MultiplyAdd(Precision::F32) => ("hlojit_fma", callee!(multiply_add_f32(_, _, _))),
+            Self::MultiplyAdd(Precision::F64) => ("hlojit_fma", callee!(multiply_add_f64(_, _, _))),
+            Self::Extreme(extreme, precision) => ("hlojit_find", wide::extreme_callee(target, extreme, precision)),
+            Self::Transpose(precision) => ("hlojit_transpose", Callee::of(wide::transpose_function(target, precision))),
+            Self::MathScalar(function, precision) => {
+                ("hlojit_scalar", math::callees(target, function, precision).scalar)
             }
-            Self::RunParallel => {
-                Entry::of("hlojit_run_parallel", run_parallel as unsafe extern "C" fn(_, _, _, _, _, _) -> _)
-            }
-            Self::Copy => Entry::of("hlojit_copy", copy as unsafe extern "C" fn(_, _, _, _)),
-            Self::Prefetch => Entry::of("hlojit_prefetch", prefetch as unsafe extern "C" fn(_, _)),
-            Self::BeginStep => Entry::of("hlojit_begin_step", crate::timeline::begin_step as unsafe extern "C" fn(_)),
-            Self::ReplicaId => Entry::of("hlojit_replica_id", replica_id as unsafe extern "C" fn(_) -> _),
-            Self::PartitionId => Entry::of("hlojit_partition_id", partition_id as unsafe extern "C" fn(_) -> _),
-            Self::MultiplyAdd(precision) => match precision {
-                Precision::F32 => Entry::of("hlojit_fma", multiply_add_f32 as unsafe extern "C" fn(_, _, _) -> _),
-                Precision::F64 => Entry::of("hlojit_fma", multiply_add_f64 as unsafe extern "C" fn(_, _, _) -> _),
-            },
-            Self::Extreme(extreme, precision) => Entry {
-                name: "hlojit_find",
-                address: wide::extreme_address(target, extreme, precision),
-                signature: match precision {
-                    Precision::F32 => ExtremeFn::<f32>::SIGNATURE,
-                    Precision::F64 => ExtremeFn::<f64>::SIGNATURE,
-                },
-            },
-            Self::Transpose(precision) => Entry::of("hlojit_transpose", wide::transpose_function(target, precision)),
-            Self::MathScalar(function, precision) => Entry {
-                name: "hlojit_scalar",
-                address: math::scalar_address(target, function, precision),
-                signature: math_signatures(function, precision).scalar,
-            },
-            Self::MathSlice(function, precision) => Entry {
-                name: "hlojit_slice",
-                address: math::slice_address(target, function, precision),
-                signature: math_signatures(function, precision).slice,
-            },
+            Self::MathSlice(function, precision) => ("hlojit_slice", math::callees(target, function, precision).slice),
         }
-    }
-}
-
-struct Entry {
-    name: &'static str,
-    address: usize,
-    signature: Signature,
-}
-
-impl Entry {
-    fn of<F: CFunction>(name: &'static str, function: F) -> Self {
-        Self { name, address: function.address(), signature: F::SIGNATURE }
-    }
-}
-
-struct MathSignatures {
-    scalar: Signature,
-    slice: Signature,
-}
-
-fn math_signatures(function: Function, precision: Precision) -> MathSignatures {
-    fn of<T: Parameter>(function: Function) -> MathSignatures {
-        if function.arity() == 1 {
-            MathSignatures {
-                scalar: <unsafe extern "C" fn(T) -> T>::SIGNATURE,
-                slice: <unsafe extern "C" fn(*mut T, *const T, usize)>::SIGNATURE,
-            }
-        } else {
-            MathSignatures {
-                scalar: <unsafe extern "C" fn(T, T) -> T>::SIGNATURE,
-                slice: <unsafe extern "C" fn(*mut T, *const T, *const T, usize)>::SIGNATURE,
-            }
-        }
-    }
-    match precision {
-        Precision::F32 => of::<f32>(function),
-        Precision::F64 => of::<f64>(function),
     }
 }
 

@@ -6,7 +6,7 @@ use super::{Imported, Importer, Tree};
 use crate::graph::{Callback, LibraryCall, NodeId, ScalarFunction};
 use hlojit_ir::op::{Collective, CollectiveKind};
 use hlojit_ir::{ArrayShape, ElementType, Instruction, Shape, device_groups};
-use hlojit_runtime::{AllReduce, Pattern, RaggedAllToAll, RaggedShape, ReduceScatter, Shuffle, Site};
+use hlojit_runtime::{AllReduce, Pattern, RaggedAllToAll, RaggedShape, Shuffle, Site};
 use std::sync::Arc;
 
 /// What the calls for each operand of a collective share.
@@ -112,7 +112,7 @@ impl Importer<'_> {
                     (LibraryCall { works_in_place: true, ..call }, 0)
                 }
                 CollectiveKind::ReduceScatter { axis, .. } => {
-                    (meeting(&plan.site, ReduceScatter::new(site, groups, elements, element_size)), axis)
+                    (meeting(&plan.site, AllReduce::new(site, groups, elements, element_size).scattered()), axis)
                 }
                 CollectiveKind::AllGather { axis } => (shuffle(Pattern::Gather), axis),
                 CollectiveKind::AllToAll { axis: Some(axis) } => (shuffle(Pattern::AllToAll), axis),

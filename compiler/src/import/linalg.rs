@@ -70,7 +70,7 @@ impl Importer<'_> {
             ElementType::F64 => Element::F64,
             _ => Element::F32,
         };
-        let routine = Linalg::new(Problem { op, element, m, n }, batch.iter().product());
+        let routine = Linalg::new(Problem { op, element, m, n }, batch.iter().product(), self.settings.target);
         self.builder.library(LibraryCall::new("linalg", routine).into(), inputs, outputs)
     }
 

@@ -31,6 +31,13 @@ impl AllReduce {
     pub fn new(site: Site, groups: &[Vec<usize>], elements: usize, element_size: usize) -> Self {
         Self { site: Arc::new(site), groups: Groups::new(groups), elements, element_size, scatters: false }
     }
+
+    /// Makes it a `reduce-scatter`, which deals the result out to the members in equal parts. The size of every group
+    /// must divide the number of elements, and the buffers must be disjoint.
+    #[must_use]
+    pub fn scattered(self) -> Self {
+        Self { scatters: true, ..self }
+    }
 }
 
 impl Routine for AllReduce {
@@ -59,31 +66,5 @@ impl Routine for AllReduce {
         let communicator = call.device.communicator();
         // SAFETY: The caller gives the buffers and the combiner that this routine documents.
         unsafe { communicator.reduce(meeting, reduction, input, output) }
-    }
-}
-
-/// An [`AllReduce`] whose result is dealt out to the members in equal parts. Its buffers are disjoint.
-#[derive(Debug)]
-pub struct ReduceScatter(AllReduce);
-
-impl ReduceScatter {
-    /// Plans the reduction of inputs of `elements` values, which the size of every group divides.
-    ///
-    /// # Panics
-    ///
-    /// As [`AllReduce::new`] does.
-    pub fn new(site: Site, groups: &[Vec<usize>], elements: usize, element_size: usize) -> Self {
-        Self(AllReduce { scatters: true, ..AllReduce::new(site, groups, elements, element_size) })
-    }
-}
-
-impl Routine for ReduceScatter {
-    fn scratch_bytes(&self, threads: usize) -> usize {
-        self.0.scratch_bytes(threads)
-    }
-
-    unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        // SAFETY: The caller's promise.
-        unsafe { self.0.run(call) }
     }
 }

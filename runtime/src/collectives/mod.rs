@@ -8,7 +8,7 @@ mod point_to_point;
 mod ragged;
 mod shuffle;
 
-pub use all_reduce::{AllReduce, ReduceScatter};
+pub use all_reduce::AllReduce;
 pub use point_to_point::{Peers, PointToPoint};
 pub use ragged::{RaggedAllToAll, RaggedShape};
 pub use shuffle::{Pattern, Shuffle};

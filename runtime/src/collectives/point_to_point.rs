@@ -1,5 +1,8 @@
 //! `send` and `recv` between devices.
 
+use std::mem::MaybeUninit;
+
+use crate::shared::Shared;
 use crate::site::Site;
 use crate::sync::Arc;
 use crate::transport::Message;
@@ -43,7 +46,7 @@ impl Routine for PointToPoint {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let (data, communicator) = (call.buffers[0], call.device.communicator());
+        let (data, communicator) = (Shared::new(call.buffers[0]).cast(), call.device.communicator());
         let peer = match &self.peers {
             Peers::ByRank(peers) => peers[call.device.rank()],
             Peers::Only(peer) => Some(*peer),
@@ -52,10 +55,10 @@ impl Routine for PointToPoint {
         // SAFETY: The caller gives a buffer of this size, which is an output unless it is sent.
         unsafe {
             match message {
-                Some(message) if self.sends => return communicator.send(message, data),
-                Some(message) => return communicator.receive(message, data),
+                Some(message) if self.sends => return communicator.send(message, data.slice(0..self.bytes)),
+                Some(message) => return communicator.receive(message, data.slice_mut(0..self.bytes)),
                 None if self.sends => {}
-                None => data.write_bytes(0, self.bytes),
+                None => data.slice_mut(0..self.bytes).fill(MaybeUninit::new(0)),
             }
         }
         Ok(())

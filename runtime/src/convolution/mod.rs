@@ -1,14 +1,14 @@
 //! Convolutions and their gradients, as matrix products that read the input in place.
 //!
 //! `segments` cuts each spatial axis where the taps that meet the input change, which removes padding and holes.
-//! What remains are `regions`, each a product of matrices whose rows and terms are loop nests (`nest`), and `tiles`
+//! What remains are `subproducts`, each a product of matrices whose rows and terms are loop nests (`nest`), and `tiles`
 //! computes those. The gradients are the same product with other strides.
 
 mod nest;
 mod plan;
-mod regions;
 mod segments;
 mod shape;
+mod subproducts;
 #[cfg(test)]
 mod tests;
 mod tiles;
@@ -21,7 +21,7 @@ use crate::target::Target;
 use crate::workers::share;
 use crate::{Call, Failure, Routine};
 use plan::{Plan, Planner, Tuning};
-use regions::{Arrays, Worker};
+use subproducts::{Arrays, Worker};
 use tiles::ROW_UNIT;
 
 /// With this many tasks for each thread, one more or less does not matter.

@@ -9,10 +9,10 @@ use crate::simd::{CACHE_LINE, MAX_LANES, Vector, WithVector};
 use crate::target::Caches;
 use crate::thresholds::{MAX_CHAIN, TASK_CYCLES};
 
-/// The most slices of the features.
+/// The most slices of the features. Each costs a pass over the result, even on one thread.
 const MAX_SLICES: usize = 8;
 
-/// The most memory for the results of all the slices.
+/// The most memory for the results of all the slices, so that they are still in a cache when they are added up.
 const MAX_SLICE_BYTES: usize = 1 << 20;
 
 /// Sizes that depend on the machine.
@@ -112,9 +112,12 @@ impl WithVector for Planner {
         let (features, taps) = (shape.features.size, shape.taps());
         let outputs = shape.rows() * shape.groups.size * shape.filters.size;
         let holes = shape.spatial.iter().fold(1_usize, |holes, axis| holes.saturating_mul(axis.input_dilation));
+        // A core takes two multiply-adds in a cycle, of as many lanes as the columns fill.
         let cycles = (outputs / V::LANES.min(columns.max(4))).saturating_mul((features * taps / holes).max(1)) / 2;
+        // A slice must be long enough to pay for its pass, and longer where there are rows to share instead.
+        let least_terms = (8 * shape.rows()).clamp(2 * tuning.depth, 16 * tuning.depth);
         let slices = (MAX_SLICE_BYTES / (outputs * element_bytes))
-            .min(features * taps / (2 * tuning.depth).max(8 * shape.rows()).min(16 * tuning.depth))
+            .min(features * taps / least_terms)
             .min(cycles / tuning.task_cycles)
             .min(features);
         let slices = 1 << slices.clamp(1, MAX_SLICES).ilog2();

@@ -129,7 +129,7 @@ impl Routine for Fft {
                 for group in begin..end {
                     // SAFETY: The caller guarantees the buffers. No other task has this group or this worker's
                     // scratch memory, and only passes over columns have the same source and target.
-                    unsafe { pass.run(group, source.at(0), target.at(0), scratch.at(worker * plan.worker_bytes)) };
+                    unsafe { pass.run(group, source, target, scratch.skip(worker * plan.worker_bytes)) };
                 }
             };
             match self.is_parallel(&**pass) {

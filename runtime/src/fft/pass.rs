@@ -1,6 +1,6 @@
 //! The transform of every line along one axis.
 
-use std::ops::{Div, Range};
+use std::ops::Div;
 use std::slice;
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use rustfft::{Fft, FftDirection, FftNum};
 
 use super::FftShape;
 use super::planner::Planner;
+use crate::shared::Shared;
 
 /// Short rows are grouped up to this many elements, which stay in the first-level cache.
 const GROUP_ELEMENTS: usize = 1024;
@@ -29,7 +30,7 @@ pub(super) trait Pass: Send + Sync {
     ///
     /// The arrays and the scratch memory must be aligned and of the planned sizes, and nothing else may use the
     /// scratch memory or the group's part of the target. Only [`Columns`] may have one array as source and target.
-    unsafe fn run(&self, group: usize, source: *const u8, target: *mut u8, scratch: *mut u8);
+    unsafe fn run(&self, group: usize, source: Shared<u8>, target: Shared<u8>, scratch: Shared<u8>);
 }
 
 enum RowTransform<T> {
@@ -89,23 +90,26 @@ impl<T: FftNum> Pass for Rows<T> {
         }
     }
 
-    unsafe fn run(&self, group: usize, source: *const u8, target: *mut u8, scratch: *mut u8) {
+    unsafe fn run(&self, group: usize, source: Shared<u8>, target: Shared<u8>, scratch: Shared<u8>) {
         let first = group * self.rows_per_group();
         let rows = first..self.count.min(first + self.rows_per_group());
+        let span = |length: usize| rows.start * length..rows.end * length;
         let (length, half) = (self.length, self.spectrum_length);
         // SAFETY: The caller guarantees the scratch memory.
-        let scratch = unsafe { slice::from_raw_parts_mut(scratch.cast::<Complex<T>>(), self.scratch_elements()) };
+        let scratch = unsafe { scratch.cast::<Complex<T>>().slice_mut(0..self.scratch_elements()) };
         match &self.transform {
             RowTransform::Complex(fft) => {
                 // SAFETY: The rows lie within both arrays, which differ, and belong to this group.
-                let (input, output) = unsafe { (rows_of(source, &rows, length), rows_of_mut(target, &rows, length)) };
+                let (input, output) =
+                    unsafe { (source.cast().slice(span(length)), target.cast().slice_mut(span(length))) };
                 output.copy_from_slice(input);
                 fft.process_with_scratch(output, scratch);
                 self.scale(output);
             }
             RowTransform::FromReal(fft) => {
                 // SAFETY: As above.
-                let (input, output) = unsafe { (rows_of(source, &rows, length), rows_of_mut(target, &rows, half)) };
+                let (input, output) =
+                    unsafe { (source.cast().slice(span(length)), target.cast().slice_mut(span(half))) };
                 let (copy, scratch) = scratch.split_at_mut(half);
                 // SAFETY: A complex number is two real ones, and `length <= 2 * half`.
                 let copy = unsafe { slice::from_raw_parts_mut(copy.as_mut_ptr().cast::<T>(), length) };
@@ -116,7 +120,8 @@ impl<T: FftNum> Pass for Rows<T> {
             }
             RowTransform::ToReal(fft) => {
                 // SAFETY: As above.
-                let (input, output) = unsafe { (rows_of(source, &rows, half), rows_of_mut(target, &rows, length)) };
+                let (input, output) =
+                    unsafe { (source.cast().slice(span(half)), target.cast().slice_mut(span(length))) };
                 let (copy, scratch) = scratch.split_at_mut(half);
                 for (spectrum, signal) in input.chunks_exact(half).zip(output.chunks_exact_mut(length)) {
                     copy.copy_from_slice(spectrum);
@@ -131,22 +136,6 @@ impl<T: FftNum> Pass for Rows<T> {
             }
         }
     }
-}
-
-/// # Safety
-///
-/// The rows, of `length` elements each, must lie within the array, and nothing may write them meanwhile.
-unsafe fn rows_of<'a, E>(array: *const u8, rows: &Range<usize>, length: usize) -> &'a [E] {
-    // SAFETY: The caller's promise.
-    unsafe { slice::from_raw_parts(array.cast::<E>().add(rows.start * length), rows.len() * length) }
-}
-
-/// # Safety
-///
-/// The rows, of `length` elements each, must lie within the array, and nothing else may use them meanwhile.
-unsafe fn rows_of_mut<'a, E>(array: *mut u8, rows: &Range<usize>, length: usize) -> &'a mut [E] {
-    // SAFETY: The caller's promise.
-    unsafe { slice::from_raw_parts_mut(array.cast::<E>().add(rows.start * length), rows.len() * length) }
 }
 
 /// A pass along any other axis: down the columns of complex matrices whose rows have `stride` elements.
@@ -165,24 +154,24 @@ impl<T: FftNum> Pass for Columns<T> {
         self.stride.min(GROUP_COLUMNS) * self.fft.len() + self.fft.get_inplace_scratch_len()
     }
 
-    unsafe fn run(&self, group: usize, source: *const u8, target: *mut u8, scratch: *mut u8) {
+    unsafe fn run(&self, group: usize, source: Shared<u8>, target: Shared<u8>, scratch: Shared<u8>) {
         let (length, groups_per_matrix) = (self.fft.len(), self.stride.div_ceil(GROUP_COLUMNS));
         let first_column = group % groups_per_matrix * GROUP_COLUMNS;
         let width = GROUP_COLUMNS.min(self.stride - first_column);
         let corner = group / groups_per_matrix * length * self.stride + first_column;
         let span = |row: usize| corner + row * self.stride..corner + row * self.stride + width;
         // SAFETY: The caller guarantees the scratch memory.
-        let scratch = unsafe { slice::from_raw_parts_mut(scratch.cast::<Complex<T>>(), self.scratch_elements()) };
+        let scratch = unsafe { scratch.cast::<Complex<T>>().slice_mut(0..self.scratch_elements()) };
         let (columns, scratch) = scratch.split_at_mut(width * length);
         for row in 0..length {
             // SAFETY: The span lies within the source, in this group's columns.
-            let values = unsafe { rows_of(source, &span(row), 1) };
+            let values = unsafe { source.cast().slice(span(row)) };
             columns[row..].iter_mut().step_by(length).zip(values).for_each(|(copy, value)| *copy = *value);
         }
         self.fft.process_with_scratch(columns, scratch);
         for row in 0..length {
             // SAFETY: The span lies within the target, in this group's columns, which are no longer being read.
-            let values = unsafe { rows_of_mut(target, &span(row), 1) };
+            let values = unsafe { target.cast().slice_mut(span(row)) };
             values.iter_mut().zip(columns[row..].iter().step_by(length)).for_each(|(value, copy)| *value = *copy);
         }
     }

@@ -1,6 +1,6 @@
-//! Runs a kernel on a scalar or along slices, and sends the lanes that it refuses to `reference`.
+//! Runs a formula on a scalar or along slices, and sends the lanes that it refuses to `reference`.
 
-use super::kernels::Formula;
+use super::formulas::Formula;
 use super::reference::reference;
 use crate::simd::{Condition, Float, MathVector};
 
@@ -19,7 +19,7 @@ extern "C" fn refused<K: Formula, T: Float>(a: T, b: T) -> T {
     if T::all(K::vanishes(a, b)) { T::nearest(0.0) } else { reference(K::FUNCTION, a, b) }
 }
 
-/// Runs until the kernel refuses a lane, then leaves the rest to `finish`. With no other call in it, this needs no
+/// Runs until the formula refuses a lane, then leaves the rest to `finish`. With no other call in it, this needs no
 /// stack frame and keeps its constants in registers.
 ///
 /// # Safety

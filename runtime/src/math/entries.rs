@@ -2,34 +2,37 @@
 
 use super::Function;
 use super::apply::SliceFn;
+use crate::abi::Callee;
 use crate::simd::Float;
 
-/// A function's scalar and slice entries. Calling one needs the features of the module that it came from.
+/// A function's scalar and slice entries. Only a [`Variant`](super::Variant) hands them out.
 #[derive(Clone, Copy)]
-pub enum Entries<T> {
+pub enum EntryPoints<T> {
     Unary { scalar: unsafe extern "C" fn(T) -> T, slice: unsafe extern "C" fn(*mut T, *const T, usize) },
     Binary { scalar: unsafe extern "C" fn(T, T) -> T, slice: SliceFn<T> },
 }
 
-impl<T> Entries<T> {
-    pub fn scalar_address(self) -> usize {
+/// How generated code calls a function.
+pub struct Callees {
+    /// `(T) -> T`, or `(T, T) -> T` for a function of two operands.
+    pub scalar: Callee,
+    /// `(out: *mut T, a: *const T, n: usize)`, with `b: *const T` after `a` for a function of two operands.
+    ///
+    /// Each pointer must have `n` elements and need only be aligned for `T`. `out` may equal an input, but must not
+    /// overlap one otherwise.
+    pub slice: Callee,
+}
+
+impl<T: Float> EntryPoints<T> {
+    pub fn callees(self) -> Callees {
         match self {
-            Self::Unary { scalar, .. } => scalar as usize,
-            Self::Binary { scalar, .. } => scalar as usize,
+            Self::Unary { scalar, slice } => Callees { scalar: Callee::of(scalar), slice: Callee::of(slice) },
+            Self::Binary { scalar, slice } => Callees { scalar: Callee::of(scalar), slice: Callee::of(slice) },
         }
     }
 
-    pub fn slice_address(self) -> usize {
-        match self {
-            Self::Unary { slice, .. } => slice as usize,
-            Self::Binary { slice, .. } => slice as usize,
-        }
-    }
-
-    /// # Safety
-    /// The processor has the features of these entries.
-    pub unsafe fn evaluate(self, a: T, b: T) -> T {
-        // SAFETY: a scalar entry needs nothing but the features.
+    pub fn evaluate(self, a: T, b: T) -> T {
+        // SAFETY: a scalar entry needs nothing but the features, which the target of its variant proves.
         unsafe {
             match self {
                 Self::Unary { scalar, .. } => scalar(a),
@@ -39,34 +42,34 @@ impl<T> Entries<T> {
     }
 }
 
-/// Defines a module of the kernels compiled with `$features`, which only an attribute can say.
+/// Defines a module of the formulas compiled with `$features`, which only an attribute can say.
 macro_rules! instruction_set {
     ($module:ident, $features:literal) => {
         pub mod $module {
-            use super::{Entries, Float, Function, portable};
+            use super::{EntryPoints, Float, Function, portable};
             use crate::math::apply;
-            use crate::math::kernels::{self, Formula};
+            use crate::math::formulas::{self, Formula};
             use crate::simd::MathVector;
 
-            pub fn entries<V: MathVector<Element = T>, T: Float>(function: Function) -> Entries<T> {
+            pub fn entries<V: MathVector<Element = T>, T: Float>(function: Function) -> EntryPoints<T> {
                 match function {
-                    Function::Exp => unary::<kernels::Exp, V, T>(),
-                    Function::Exp2 => unary::<kernels::Exp2, V, T>(),
-                    Function::Expm1 => unary::<kernels::Expm1, V, T>(),
-                    Function::Log => unary::<kernels::Log, V, T>(),
-                    Function::Log1p => unary::<kernels::Log1p, V, T>(),
-                    Function::Log2 => unary::<kernels::Log2, V, T>(),
-                    Function::Logistic => unary::<kernels::Logistic, V, T>(),
-                    Function::Tanh => unary::<kernels::Tanh, V, T>(),
-                    Function::Sin => unary::<kernels::Sin, V, T>(),
-                    Function::Cos => unary::<kernels::Cos, V, T>(),
-                    Function::Tan => unary::<kernels::Tan, V, T>(),
-                    Function::Erf => unary::<kernels::Erf, V, T>(),
-                    Function::Lgamma => unary::<kernels::Lgamma, V, T>(),
-                    Function::Digamma => unary::<kernels::Digamma, V, T>(),
-                    Function::Rsqrt => unary::<kernels::Rsqrt, V, T>(),
-                    Function::Pow => binary::<kernels::Pow, V, T>(),
-                    Function::Atan2 => binary::<kernels::Atan2, V, T>(),
+                    Function::Exp => unary::<formulas::Exp, V, T>(),
+                    Function::Exp2 => unary::<formulas::Exp2, V, T>(),
+                    Function::Expm1 => unary::<formulas::Expm1, V, T>(),
+                    Function::Log => unary::<formulas::Log, V, T>(),
+                    Function::Log1p => unary::<formulas::Log1p, V, T>(),
+                    Function::Log2 => unary::<formulas::Log2, V, T>(),
+                    Function::Logistic => unary::<formulas::Logistic, V, T>(),
+                    Function::Tanh => unary::<formulas::Tanh, V, T>(),
+                    Function::Sin => unary::<formulas::Sin, V, T>(),
+                    Function::Cos => unary::<formulas::Cos, V, T>(),
+                    Function::Tan => unary::<formulas::Tan, V, T>(),
+                    Function::Erf => unary::<formulas::Erf, V, T>(),
+                    Function::Lgamma => unary::<formulas::Lgamma, V, T>(),
+                    Function::Digamma => unary::<formulas::Digamma, V, T>(),
+                    Function::Rsqrt => unary::<formulas::Rsqrt, V, T>(),
+                    Function::Pow => binary::<formulas::Pow, V, T>(),
+                    Function::Atan2 => binary::<formulas::Atan2, V, T>(),
                     Function::Cbrt
                     | Function::Acos
                     | Function::Acosh
@@ -79,12 +82,12 @@ macro_rules! instruction_set {
                 }
             }
 
-            fn unary<K: Formula, V: MathVector<Element = T>, T: Float>() -> Entries<T> {
-                Entries::Unary { scalar: unary_scalar::<K, T>, slice: unary_slice::<K, V, T> }
+            fn unary<K: Formula, V: MathVector<Element = T>, T: Float>() -> EntryPoints<T> {
+                EntryPoints::Unary { scalar: unary_scalar::<K, T>, slice: unary_slice::<K, V, T> }
             }
 
-            fn binary<K: Formula, V: MathVector<Element = T>, T: Float>() -> Entries<T> {
-                Entries::Binary { scalar: binary_scalar::<K, T>, slice: binary_slice::<K, V, T> }
+            fn binary<K: Formula, V: MathVector<Element = T>, T: Float>() -> EntryPoints<T> {
+                EntryPoints::Binary { scalar: binary_scalar::<K, T>, slice: binary_slice::<K, V, T> }
             }
 
             #[target_feature(enable = $features)]
@@ -103,7 +106,7 @@ macro_rules! instruction_set {
                 a: *const T,
                 n: usize,
             ) {
-                // SAFETY: the caller keeps the contract of `slice_address`.
+                // SAFETY: the caller keeps the contract of `Callees::slice`.
                 unsafe { apply::ordinary_slice::<K, V>(out, a, a, n, general_slice::<K, V, T>) }
             }
 
@@ -114,7 +117,7 @@ macro_rules! instruction_set {
                 b: *const T,
                 n: usize,
             ) {
-                // SAFETY: the caller keeps the contract of `slice_address`.
+                // SAFETY: the caller keeps the contract of `Callees::slice`.
                 unsafe { apply::ordinary_slice::<K, V>(out, a, b, n, general_slice::<K, V, T>) }
             }
 
@@ -143,10 +146,10 @@ instruction_set!(neon, "neon");
 
 /// Loops over `reference`, for the rarer functions and for processors without a fused multiply-add.
 pub mod portable {
-    use super::{Entries, Float, Function};
+    use super::{EntryPoints, Float, Function};
     use crate::math::reference::reference;
 
-    pub fn entries<T: Float>(function: Function) -> Entries<T> {
+    pub fn entries<T: Float>(function: Function) -> EntryPoints<T> {
         match function {
             Function::Exp => of::<T, { Function::Exp as usize }>(),
             Function::Exp2 => of::<T, { Function::Exp2 as usize }>(),
@@ -178,11 +181,11 @@ pub mod portable {
     }
 
     /// `F` is a position in [`Function::ALL`], because an enum cannot be a generic parameter.
-    fn of<T: Float, const F: usize>() -> Entries<T> {
+    fn of<T: Float, const F: usize>() -> EntryPoints<T> {
         if Function::ALL[F].arity() == 1 {
-            Entries::Unary { scalar: unary_scalar::<T, F>, slice: unary_slice::<T, F> }
+            EntryPoints::Unary { scalar: unary_scalar::<T, F>, slice: unary_slice::<T, F> }
         } else {
-            Entries::Binary { scalar: binary_scalar::<T, F>, slice: binary_slice::<T, F> }
+            EntryPoints::Binary { scalar: binary_scalar::<T, F>, slice: binary_slice::<T, F> }
         }
     }
 
@@ -195,7 +198,7 @@ pub mod portable {
     }
 
     unsafe extern "C" fn unary_slice<T: Float, const F: usize>(out: *mut T, a: *const T, n: usize) {
-        // SAFETY: the caller keeps the contract of `slice_address`.
+        // SAFETY: the caller keeps the contract of `Callees::slice`.
         unsafe { binary_slice::<T, F>(out, a, a, n) }
     }
 

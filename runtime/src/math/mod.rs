@@ -8,8 +8,8 @@
 
 mod apply;
 mod entries;
+mod formulas;
 mod function;
-mod kernels;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -21,36 +21,21 @@ use variant::Variant;
 
 use crate::target::Target;
 
-/// The address of an `extern "C" fn(T) -> T`, or `fn(T, T) -> T` for a function of two operands.
-pub(crate) fn scalar_address(target: Target, function: Function, precision: Precision) -> usize {
+pub(crate) fn callees(target: Target, function: Function, precision: Precision) -> entries::Callees {
     match precision {
-        Precision::F32 => (Variant::of(target).single)(function).scalar_address(),
-        Precision::F64 => (Variant::of(target).double)(function).scalar_address(),
-    }
-}
-
-/// The address of an `extern "C" fn(out: *mut T, a: *const T, n: usize)`, with `b: *const T` after `a` for a function
-/// of two operands.
-///
-/// Each pointer must have `n` elements and need only be aligned for `T`. `out` may equal an input, but must not
-/// overlap one otherwise.
-pub(crate) fn slice_address(target: Target, function: Function, precision: Precision) -> usize {
-    match precision {
-        Precision::F32 => (Variant::of(target).single)(function).slice_address(),
-        Precision::F64 => (Variant::of(target).double)(function).slice_address(),
+        Precision::F32 => (Variant::of(target).single)(function).callees(),
+        Precision::F64 => (Variant::of(target).double)(function).callees(),
     }
 }
 
 /// The bits that compiled code computes for `f32` operands. A function of one operand ignores `b`.
 pub fn evaluate_f32_for(target: Target, function: Function, a: f32, b: f32) -> f32 {
-    // SAFETY: this processor runs the variant.
-    unsafe { (Variant::of(target).single)(function).evaluate(a, b) }
+    (Variant::of(target).single)(function).evaluate(a, b)
 }
 
 /// The bits that compiled code computes for `f64` operands. A function of one operand ignores `b`.
 pub fn evaluate_f64_for(target: Target, function: Function, a: f64, b: f64) -> f64 {
-    // SAFETY: this processor runs the variant.
-    unsafe { (Variant::of(target).double)(function).evaluate(a, b) }
+    (Variant::of(target).double)(function).evaluate(a, b)
 }
 
 /// [`evaluate_f32_for`] this machine.

@@ -1,10 +1,10 @@
 //! Every function on every operand, one number at a time and in double precision.
 
 use super::Function;
-use super::kernels::{Digamma, Formula};
+use super::formulas::{Digamma, Formula};
 use crate::simd::Float;
 
-/// The result for operands that no kernel takes. There is one copy of this code, so even a NaN has the same bits from
+/// The result for operands that no formula takes. There is one copy of this code, so even a NaN has the same bits from
 /// every caller.
 #[inline(never)]
 pub fn reference<T: Float>(function: Function, a: T, b: T) -> T {
@@ -47,7 +47,7 @@ fn logistic(x: f64) -> f64 {
     if x < 0.0 { small / (1.0 + small) } else { 1.0 / (1.0 + small) }
 }
 
-/// `libm` lacks this function, so the kernel serves, with its multiply-adds in software if need be.
+/// `libm` lacks this function, so the formula serves, with its multiply-adds in software if need be.
 fn digamma(x: f64) -> f64 {
     match Digamma::compute(x, x) {
         (result, true) => result,

@@ -1,14 +1,14 @@
 //! The functions that were compiled for each instruction set.
 
 use super::Function;
-use super::entries::{self, Entries};
+use super::entries::{self, EntryPoints};
 use crate::target::{InstructionSet, Target};
 
 /// The functions for one instruction set. Holding one proves that this processor can run them.
 #[derive(Clone, Copy)]
 pub struct Variant {
-    pub single: fn(Function) -> Entries<f32>,
-    pub double: fn(Function) -> Entries<f64>,
+    pub single: fn(Function) -> EntryPoints<f32>,
+    pub double: fn(Function) -> EntryPoints<f64>,
 }
 
 impl Variant {

@@ -10,10 +10,10 @@ use super::plan::Plan;
 use crate::simd::CACHE_LINE;
 use crate::workers::share;
 
-/// The most slices of the depth.
+/// The most slices of the depth. Each costs a pass over the result, even on one thread.
 const MAX_SLICES: usize = 16;
 
-/// The most memory for the results of all the slices.
+/// The most memory for the results of all the slices, so that they are still in a cache when they are added up.
 const MAX_SLICE_BYTES: usize = 2 << 20;
 
 /// With this many tasks for each thread, one more or less does not matter.
@@ -28,6 +28,7 @@ const LHS_COST: usize = 16;
 /// The slices that the depth is cut into, to be summed apart. A small result with long sums has little
 /// other work to share.
 pub(super) fn depth_slices(plan: &Plan, products: usize) -> usize {
+    // A slice must be long enough to pay for its pass, and longer where there are rows or columns to share instead.
     let least_depth = (4 * plan.tuning.depth).max(2 * plan.rows.max(plan.columns));
     let result_bytes = products * plan.rows * plan.columns * plan.element_bytes();
     let slices = (MAX_SLICES / products)

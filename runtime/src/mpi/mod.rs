@@ -19,9 +19,10 @@ use std::ops::Range;
 pub use job::{Job, JobError};
 use mailbox::{Awaited, Mailbox};
 use packet::digest;
-use transfers::{view, write};
+use transfers::write;
 
 use crate::cluster::Body;
+use crate::shared::Shared;
 use crate::sync::Arc;
 use crate::{Cluster, ClusterConfig, Controls, Device, DeviceAssignment, Failure};
 
@@ -145,7 +146,7 @@ impl Share {
         let first_rank = |process| self.ranks[self.ids_in(process).start];
 
         // SAFETY: The caller vouches for the buffers.
-        let read = |(buffer, bytes): (*mut u8, usize)| unsafe { view(buffer, 0..bytes) };
+        let read = |(buffer, bytes): (*mut u8, usize)| unsafe { Shared::new(buffer).slice(0..bytes) };
         let own: Vec<_> = results(device.rank()).into_iter().map(read).collect();
         let mailbox = self.mailbox(device.rank(), device);
         others().for_each(|process| mailbox.post(first_rank(process), RESULTS, &own));

@@ -3,12 +3,14 @@
 //! In a collective each member writes to every member, if only an empty letter. So nobody leaves before all have
 //! come, as on threads, and a member that comes to a different operation is waited for until that is a deadlock.
 
+use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::{ptr, slice};
+use std::ptr;
 
 use super::mailbox::{Awaited, Mailbox};
 use super::packet::{Address, digest};
 use crate::Failure;
+use crate::shared::Shared;
 use crate::transport::backlog::channel_capacity;
 use crate::transport::{Communicator, Exchange, Meeting, Message, Reduction};
 
@@ -47,7 +49,7 @@ impl Communicator for Mailbox {
 
         for (member, &rank) in group.iter().enumerate() {
             // SAFETY: The input holds every part, and is not written before the letters are made.
-            self.post(rank, subject, &[unsafe { view(input, part(member)) }]);
+            self.post(rank, subject, &[unsafe { Shared::new(input).slice(part(member)) }]);
         }
         let own = part(this);
         let letters = self.collect(Awaited::Data(site), subject, group.iter().map(|&rank| (rank, own.len())))?;
@@ -63,7 +65,7 @@ impl Communicator for Mailbox {
         let others = || group.iter().copied().enumerate().filter(|&(member, _)| member != this);
         for (_, rank) in others() {
             // SAFETY: The output holds the whole result, and this part has just been written.
-            self.post(rank, subject, &[unsafe { view(output, own.clone()) }]);
+            self.post(rank, subject, &[unsafe { Shared::new(output).slice(own.clone()) }]);
         }
         let letters =
             self.collect(Awaited::Data(site), subject, others().map(|(member, rank)| (rank, part(member).len())))?;
@@ -91,7 +93,7 @@ impl Communicator for Mailbox {
             parts.clear();
             routes.pieces(this, receiver, &mut |piece| {
                 // SAFETY: Every piece lies within the input, which nothing writes.
-                parts.push(unsafe { view(input, piece.source..piece.source + piece.bytes) });
+                parts.push(unsafe { Shared::new(input).slice(piece.source..piece.source + piece.bytes) });
             });
             self.post(rank, subject, &parts);
         }
@@ -113,7 +115,7 @@ impl Communicator for Mailbox {
         Ok(())
     }
 
-    unsafe fn send(&self, message: Message<'_>, input: *const u8) -> Result<(), Failure> {
+    fn send(&self, message: Message<'_>, input: &[MaybeUninit<u8>]) -> Result<(), Failure> {
         let Message { site, peer, bytes } = message;
         let address = Address { from: self.rank, to: peer, subject: digest(site.id), bytes };
         let capacity = channel_capacity(bytes);
@@ -124,17 +126,16 @@ impl Communicator for Mailbox {
         if number > capacity && is_receipted(number - capacity, bytes) {
             self.collect(Awaited::Room(site, capacity), digest(address), [(peer, 0)].into_iter())?;
         }
-        // SAFETY: The input holds the message, and nothing writes it.
-        self.post(peer, address.subject, &[unsafe { view(input, 0..bytes) }]);
+        // SAFETY: The program has computed what it sends.
+        self.post(peer, address.subject, &[unsafe { input.assume_init_ref() }]);
         Ok(())
     }
 
-    unsafe fn receive(&self, message: Message<'_>, output: *mut u8) -> Result<(), Failure> {
+    fn receive(&self, message: Message<'_>, output: &mut [MaybeUninit<u8>]) -> Result<(), Failure> {
         let Message { site, peer, bytes } = message;
         let address = Address { from: peer, to: self.rank, subject: digest(site.id), bytes };
         let letters = self.collect(Awaited::Data(site), address.subject, [(peer, bytes)].into_iter())?;
-        // SAFETY: The letter is as long as the output.
-        unsafe { write(output, 0, letters[0].payload()) };
+        output.write_copy_of_slice(letters[0].payload());
         let number = self.share.job.office().round().count_received(address);
         if is_receipted(number, bytes) {
             self.post(peer, digest(address), &[]);
@@ -152,14 +153,6 @@ impl Mailbox {
     fn place_in(&self, group: &[usize]) -> usize {
         group.iter().position(|&rank| rank == self.rank).expect("a device belongs to its group")
     }
-}
-
-/// # Safety
-///
-/// Unless `range` is empty, `buffer` must hold it, and nothing may write it while the slice lives.
-pub(super) unsafe fn view<'a>(buffer: *const u8, range: Range<usize>) -> &'a [u8] {
-    // SAFETY: The caller vouches for it.
-    if range.is_empty() { &[] } else { unsafe { slice::from_raw_parts(buffer.add(range.start), range.len()) } }
 }
 
 /// # Safety

@@ -3,6 +3,7 @@
 use std::ops::{Div, Mul, Sub};
 
 use super::Vector;
+use crate::abi::Parameter;
 
 /// A list of numbers for each precision.
 pub(crate) struct Constants {
@@ -11,7 +12,7 @@ pub(crate) struct Constants {
 }
 
 /// `f32` or `f64`, which is also a vector of one lane.
-pub(crate) trait Float: MathVector<Element = Self> + Default + Into<f64> + 'static {
+pub(crate) trait Float: MathVector<Element = Self> + Default + Parameter + Into<f64> + 'static {
     const BITS: u32;
     /// The stored bits of the significand.
     const FRACTION_BITS: u32;

@@ -11,10 +11,13 @@ use crate::Failure;
 const BLOCK_BYTES: usize = 8 << 10;
 /// Several slices for each thread even out their speeds.
 const SLICES_PER_MEMBER: usize = 2;
+/// Keeps a slice short, so that a member that loses its core holds little of the work.
 const MAX_BLOCKS_PER_SLICE: usize = 32;
-/// A member calls on its workers when its share of the array is at least this large.
+/// A member calls on its workers when its share of the array is at least this large. Less is done
+/// before they would have made a difference.
 const PARALLEL_BYTES: usize = 512 << 10;
-/// Outputs that differ from member to member are filled in windows of this size.
+/// Outputs that differ from member to member are filled in windows of this size: long enough to make a claim free,
+/// and short enough for the second-level cache.
 const WINDOW_BYTES: usize = 128 << 10;
 
 /// Calls `fill(mailboxes, member, window)` once for each window of each member's output of `elements`.

@@ -1,6 +1,7 @@
 //! The transfers that every collective comes down to.
 
 use std::fmt::Debug;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 use std::ptr;
 
@@ -47,18 +48,10 @@ pub(crate) trait Communicator: Send + Sync + Debug {
     ) -> Result<(), Failure>;
 
     /// Posts a copy of `input` to the peer. It waits only while the channel is [full](super::backlog).
-    ///
-    /// # Safety
-    ///
-    /// `input` must hold the message's bytes, and nothing may write it meanwhile.
-    unsafe fn send(&self, message: Message<'_>, input: *const u8) -> Result<(), Failure>;
+    fn send(&self, message: Message<'_>, input: &[MaybeUninit<u8>]) -> Result<(), Failure>;
 
     /// Waits for the oldest unread message of this site id and size that the peer sent in this run.
-    ///
-    /// # Safety
-    ///
-    /// `output` must hold the message's bytes, and nothing else may use it meanwhile.
-    unsafe fn receive(&self, message: Message<'_>, output: *mut u8) -> Result<(), Failure>;
+    fn receive(&self, message: Message<'_>, output: &mut [MaybeUninit<u8>]) -> Result<(), Failure>;
 }
 
 /// Who meets, and where.
@@ -78,6 +71,7 @@ pub(crate) struct Message<'a> {
     pub(crate) site: &'a Arc<Site>,
     /// The rank of the device at the other end, which may be the caller itself.
     pub(crate) peer: usize,
+    /// The length of the buffer at both ends.
     pub(crate) bytes: usize,
 }
 

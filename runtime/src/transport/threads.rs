@@ -2,7 +2,7 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::{ptr, slice};
+use std::ptr;
 
 use rustc_hash::FxHashMap;
 
@@ -12,6 +12,7 @@ use super::inbox::Inbox;
 use super::{Communicator, Exchange, Meeting, Message, Reduction};
 use crate::Failure;
 use crate::run_state::RunState;
+use crate::shared::Shared;
 use crate::sync::{Arc, AtomicU64, Mutex, Ordering, Padded, Patience, lock};
 
 /// Up to this many members and bytes in all, it is quicker for each member to reduce everything
@@ -110,7 +111,7 @@ impl Communicator for Endpoint {
                 membership.meet(site, operation, Offer::Payload(&[])).map(drop)
             } else if is_small {
                 // SAFETY: The input holds this many bytes, and is not written until `meet` returns.
-                let data = unsafe { slice::from_raw_parts(input.cast(), bytes) };
+                let data = unsafe { Shared::new(input).cast().slice(0..bytes) };
                 let share = reduction.share(membership.member(), group.len());
                 let mailboxes = membership.meet(site, operation, Offer::Payload(data))?;
                 let offset = share.start * reduction.element_size;
@@ -146,7 +147,7 @@ impl Communicator for Endpoint {
         self.with_membership(group, |membership| {
             if input_bytes <= PAYLOAD_BYTES {
                 // SAFETY: The input holds this many bytes, and is not written until `meet` returns.
-                let data = unsafe { bytes_at(input, input_bytes) };
+                let data = unsafe { Shared::new(input).cast().slice(0..input_bytes) };
                 let member = membership.member();
                 let copies = membership.meet(site, operation, Offer::Payload(data))?.iter().map(Mailbox::payload);
                 // SAFETY: The members agree on the sizes, and their payloads stay as they are until
@@ -164,30 +165,15 @@ impl Communicator for Endpoint {
         })
     }
 
-    unsafe fn send(&self, message: Message<'_>, input: *const u8) -> Result<(), Failure> {
-        // SAFETY: The caller's promise.
-        let data = unsafe { bytes_at(input, message.bytes) };
+    fn send(&self, message: Message<'_>, data: &[MaybeUninit<u8>]) -> Result<(), Failure> {
         let Network { state, patience, .. } = &*self.network;
         self.with_inbox(message.peer, |inbox, run| inbox.deliver(run, self.rank, message.site, data, state, *patience))
     }
 
-    unsafe fn receive(&self, message: Message<'_>, output: *mut u8) -> Result<(), Failure> {
-        let output = match message.bytes {
-            0 => &mut [],
-            // SAFETY: The caller's promise.
-            bytes => unsafe { slice::from_raw_parts_mut(output.cast(), bytes) },
-        };
+    fn receive(&self, message: Message<'_>, output: &mut [MaybeUninit<u8>]) -> Result<(), Failure> {
         let Network { state, patience, .. } = &*self.network;
         self.with_inbox(self.rank, |inbox, run| inbox.collect(run, message, output, state, *patience))
     }
-}
-
-/// # Safety
-///
-/// Unless `bytes` is zero, `data` must hold that many, which nothing writes while the slice lives.
-unsafe fn bytes_at<'a>(data: *const u8, bytes: usize) -> &'a [MaybeUninit<u8>] {
-    // SAFETY: The caller's promise.
-    if bytes == 0 { &[] } else { unsafe { slice::from_raw_parts(data.cast(), bytes) } }
 }
 
 /// Copies whatever the members' inputs contribute to a window of one member's output.

@@ -1,5 +1,6 @@
 //! The least or the greatest of a run of floats.
 
+use crate::abi::Callee;
 use crate::precision::Precision;
 use crate::simd::{Kernel, Vector, WithVector, with_vector};
 use crate::target::Target;
@@ -14,17 +15,17 @@ pub enum Extreme {
 }
 
 /// `(elements, count) -> T`, for at least one element.
-pub(crate) type ExtremeFn<T> = unsafe extern "C" fn(*const T, usize) -> T;
+type ExtremeFn<T> = unsafe extern "C" fn(*const T, usize) -> T;
 
-pub(crate) fn extreme_address(target: Target, extreme: Extreme, precision: Precision) -> usize {
+pub(crate) fn extreme_callee(target: Target, extreme: Extreme, precision: Precision) -> Callee {
     struct Choose(Extreme);
     impl WithVector for Choose {
-        type Output = usize;
+        type Output = Callee;
 
-        fn apply<V: Vector>(self) -> usize {
+        fn apply<V: Vector>(self) -> Callee {
             match self.0 {
-                Extreme::Minimum => find_extreme::<V, false> as ExtremeFn<V::Element> as usize,
-                Extreme::Maximum => find_extreme::<V, true> as ExtremeFn<V::Element> as usize,
+                Extreme::Minimum => Callee::of(find_extreme::<V, false> as ExtremeFn<V::Element>),
+                Extreme::Maximum => Callee::of(find_extreme::<V, true> as ExtremeFn<V::Element>),
             }
         }
     }
@@ -101,7 +102,7 @@ mod tests {
             for (elements, least, greatest) in cases {
                 let elements = elements.repeat(37);
                 for (extreme, expected) in [(Extreme::Minimum, least), (Extreme::Maximum, greatest)] {
-                    let address = extreme_address(target, extreme, Precision::F32);
+                    let address = extreme_callee(target, extreme, Precision::F32).address;
                     // SAFETY: the address is that of such a function, which gets a whole slice.
                     let found = unsafe {
                         std::mem::transmute::<usize, ExtremeFn<f32>>(address)(elements.as_ptr(), elements.len())

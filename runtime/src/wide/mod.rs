@@ -4,5 +4,5 @@ mod extreme;
 mod transposition;
 
 pub use extreme::Extreme;
-pub(crate) use extreme::{ExtremeFn, extreme_address};
+pub(crate) use extreme::extreme_callee;
 pub(crate) use transposition::transpose_function;

@@ -4,7 +4,7 @@ mod gamma;
 
 use std::fmt::Debug;
 
-use super::entries::Entries;
+use super::entries::EntryPoints;
 use super::{Function, Precision, Variant};
 use crate::simd::Float;
 use crate::target::Target;
@@ -15,14 +15,14 @@ trait Tested: Float + Debug {
     /// How far the oracle itself may be from the true value, in ulp.
     const ORACLE_ERROR: f64;
 
-    fn entries(variant: Variant, function: Function) -> Entries<Self>;
+    fn entries(variant: Variant, function: Function) -> EntryPoints<Self>;
     fn bits(self) -> u64;
 }
 
 impl Tested for f32 {
     const ORACLE_ERROR: f64 = 0.0;
 
-    fn entries(variant: Variant, function: Function) -> Entries<Self> {
+    fn entries(variant: Variant, function: Function) -> EntryPoints<Self> {
         (variant.single)(function)
     }
 
@@ -34,7 +34,7 @@ impl Tested for f32 {
 impl Tested for f64 {
     const ORACLE_ERROR: f64 = 1.0;
 
-    fn entries(variant: Variant, function: Function) -> Entries<Self> {
+    fn entries(variant: Variant, function: Function) -> EntryPoints<Self> {
         (variant.double)(function)
     }
 
@@ -96,7 +96,7 @@ fn variants() -> impl Iterator<Item = Variant> {
     Target::each_instruction_set().map(Variant::of)
 }
 
-/// Special numbers and the edges of the kernels' ranges, with both signs.
+/// Special numbers and the edges of the formulas' ranges, with both signs.
 fn corners<T: Tested>() -> Vec<T> {
     let normal = 1u64 << T::FRACTION_BITS;
     let infinity = T::nearest(f64::INFINITY).bits();
@@ -139,20 +139,15 @@ fn operands<T: Tested>(function: Function) -> (Vec<T>, Vec<T>) {
     (0..SAMPLES).map(|_| random_operands::<T>(function, &mut rng)).chain(pairs).unzip()
 }
 
-fn evaluate<T>(entries: Entries<T>, a: T, b: T) -> T {
-    // SAFETY: the entries are from a variant that this processor runs.
-    unsafe { entries.evaluate(a, b) }
-}
-
 /// Replaces `a` by the results.
-fn apply_in_place<T>(entries: Entries<T>, a: &mut [T], b: &[T]) {
+fn apply_in_place<T>(entries: EntryPoints<T>, a: &mut [T], b: &[T]) {
     assert_eq!(a.len(), b.len());
     let out = a.as_mut_ptr();
     // SAFETY: this processor runs the variant, and both slices have the same length.
     unsafe {
         match entries {
-            Entries::Unary { slice, .. } => slice(out, out, b.len()),
-            Entries::Binary { slice, .. } => slice(out, out, b.as_ptr(), b.len()),
+            EntryPoints::Unary { slice, .. } => slice(out, out, b.len()),
+            EntryPoints::Binary { slice, .. } => slice(out, out, b.as_ptr(), b.len()),
         }
     }
 }
@@ -176,7 +171,7 @@ fn error_in_ulp<T: Tested>(actual: T, expected: f64, least_size: f64) -> f64 {
 fn check_errors<T: Tested>(variant: Variant, function: Function, (a, b): (Vec<T>, Vec<T>)) {
     let entries = T::entries(variant, function);
     for (a, b) in a.into_iter().zip(b) {
-        let (actual, expected) = (evaluate(entries, a, b), oracle(function, a.into(), b.into()));
+        let (actual, expected) = (entries.evaluate(a, b), oracle(function, a.into(), b.into()));
         let error = error_in_ulp(actual, expected, gamma::size_of_terms(function, a.into()));
         assert!(
             error <= documented_error(function, a.into()) + T::ORACLE_ERROR,
@@ -196,7 +191,7 @@ fn errors_are_within_the_documented_bounds() {
 }
 
 /// Cuts the operands into slices of every length up to 40. A write past the end of one would spoil the next.
-fn check_slices<T: Tested>(entries: Entries<T>, function: Function, a: &[T], b: &[T]) {
+fn check_slices<T: Tested>(entries: EntryPoints<T>, function: Function, a: &[T], b: &[T]) {
     let mut results = a.to_vec();
     let mut start = 0;
     for length in (0..=40).cycle() {
@@ -208,7 +203,7 @@ fn check_slices<T: Tested>(entries: Entries<T>, function: Function, a: &[T], b: 
         }
     }
     for ((&a, &b), result) in a.iter().zip(b).zip(results) {
-        assert_eq!(result.bits(), evaluate(entries, a, b).bits(), "{function:?}({a:?}, {b:?})");
+        assert_eq!(result.bits(), entries.evaluate(a, b).bits(), "{function:?}({a:?}, {b:?})");
     }
 }
 
@@ -217,7 +212,7 @@ fn check_same_bits<T: Tested>(variant: Variant, function: Function) {
     let (a, b) = operands::<T>(function);
     check_slices(entries, function, &a, &b);
 
-    // Operands that every kernel accepts keep a slice in its fast loop to the end.
+    // Operands that every formula accepts keep a slice in its fast loop to the end.
     let mut rng = fastrand::Rng::with_seed(1);
     let tame: Vec<T> = (0..1640).map(|_| T::nearest(0.01 + rng.f64() * 5.0)).collect();
     check_slices(entries, function, &tame[..820], &tame[820..]);
@@ -286,15 +281,18 @@ fn addresses_have_the_documented_signatures() {
 
     // SAFETY: this is the signature of a scalar entry with two operands.
     let atan2 = unsafe {
-        std::mem::transmute::<usize, Scalar>(super::scalar_address(Target::host(), Function::Atan2, Precision::F64))
+        std::mem::transmute::<usize, Scalar>(
+            super::callees(Target::host(), Function::Atan2, Precision::F64).scalar.address,
+        )
     };
     assert_eq!(atan2(0.3, -2.0), super::evaluate_f64(Function::Atan2, 0.3, -2.0));
 
     let (input, mut output) = ([0.25, f32::NEG_INFINITY, -100.0], [7.0; 3]);
     // SAFETY: this is the signature of a slice entry with one operand, and both arrays have three elements.
     unsafe {
-        let exp =
-            std::mem::transmute::<usize, Slice>(super::slice_address(Target::host(), Function::Exp, Precision::F32));
+        let exp = std::mem::transmute::<usize, Slice>(
+            super::callees(Target::host(), Function::Exp, Precision::F32).slice.address,
+        );
         exp(output.as_mut_ptr(), input.as_ptr(), 3);
     }
     assert_eq!(output, input.map(|x| super::evaluate_f32(Function::Exp, x, 0.0)));

@@ -1,4 +1,4 @@
-//! The coefficients of the gamma functions, fitted as those of `kernels::constants` are.
+//! The coefficients of the gamma functions, fitted as those of `formulas::constants` are.
 
 use crate::simd::Constants;
 

@@ -1,4 +1,4 @@
-//! Runs one task. A region, which is one segment of each spatial axis, is a plain matrix product whose rows and terms
+//! Runs one task. A subproduct, which is one segment of each spatial axis, is a plain matrix product whose rows and terms
 //! are loop nests.
 
 use std::ops::Range;
@@ -48,7 +48,7 @@ impl<'a> Worker<'a> {
     pub(super) unsafe fn run(&mut self, arrays: Arrays, columns: usize, features: Range<usize>) {
         let plan = self.plan;
         let strides = plan.shape.features.strides;
-        let regions: usize = plan.segments.iter().map(Vec::len).product();
+        let subproducts: usize = plan.segments.iter().map(Vec::len).product();
         for first in features.clone().step_by(plan.block_features) {
             let count = plan.block_features.min(features.end - first);
             // SAFETY: the block lies within the features, and is no larger than the one that sized the copy.
@@ -60,9 +60,9 @@ impl<'a> Worker<'a> {
                     None => arrays.kernel.add(first * strides.kernel),
                 };
                 let block = Arrays { input: arrays.input.add(first * strides.input), kernel, ..arrays };
-                for number in 0..regions {
-                    let region = Region::new(plan, number, columns, count);
-                    self.multiply(&region, self.share_of(&region, number), block, first > features.start);
+                for number in 0..subproducts {
+                    let subproduct = Subproduct::new(plan, number, columns, count);
+                    self.multiply(&subproduct, self.share_of(&subproduct, number), block, first > features.start);
                 }
             }
         }
@@ -87,23 +87,23 @@ impl<'a> Worker<'a> {
     }
 
     /// This worker's rows, in whole tiles. The pieces take turns at being first, since that one may get more.
-    fn share_of(&self, region: &Region, number: usize) -> Range<usize> {
-        let rows = region.rows.count();
+    fn share_of(&self, subproduct: &Subproduct, number: usize) -> Range<usize> {
+        let rows = subproduct.rows.count();
         if self.pieces == 1 {
             return 0..rows;
         }
-        let height = self.plan.tiles.height(region.columns);
+        let height = self.plan.tiles.height(subproduct.columns);
         let tiles = share(rows.div_ceil(height), self.pieces, (self.piece + number) % self.pieces);
         tiles.start * height..rows.min(tiles.end * height)
     }
 
-    unsafe fn multiply(&mut self, region: &Region, rows: Range<usize>, arrays: Arrays, accumulate: bool) {
-        let (terms, depth) = (region.terms.count(), self.plan.tuning.depth);
-        let (columns, steps) = (region.columns, region.terms.inner_steps());
+    unsafe fn multiply(&mut self, subproduct: &Subproduct, rows: Range<usize>, arrays: Arrays, accumulate: bool) {
+        let (terms, depth) = (subproduct.terms.count(), self.plan.tuning.depth);
+        let (columns, steps) = (subproduct.columns, subproduct.terms.inner_steps());
         for first in rows.clone().step_by(BLOCK_ROWS) {
             let table = &mut self.rows[..BLOCK_ROWS.min(rows.end - first)];
-            list_rows(&region.rows, first, table);
-            let mut walk = (terms > 0).then(|| region.terms.walk_from(0));
+            list_rows(&subproduct.rows, first, table);
+            let mut walk = (terms > 0).then(|| subproduct.terms.walk_from(0));
             let mut done = 0;
             // Rows without any term still take one pass, which writes their zeros.
             loop {
@@ -118,7 +118,7 @@ impl<'a> Worker<'a> {
                     count += 1;
                 }
                 let block = Block { rows: table, runs: &self.runs[..count], steps, columns, accumulate };
-                // SAFETY: a region has only rows of the output, and only terms that lie in the input and the kernel.
+                // SAFETY: a subproduct has only rows of the output, and only terms that lie in the input and the kernel.
                 unsafe { self.plan.tiles.run(block, arrays.input, arrays.kernel, arrays.output) };
                 if done == terms {
                     break;
@@ -142,7 +142,7 @@ fn list_rows(rows: &Nest, first: usize, mut table: &mut [Offsets]) {
     }
 }
 
-struct Region {
+struct Subproduct {
     /// Walks the input and the output.
     rows: Nest,
     /// Walks the input and the kernel.
@@ -150,7 +150,7 @@ struct Region {
     columns: usize,
 }
 
-impl Region {
+impl Subproduct {
     fn new(plan: &Plan, number: usize, columns: usize, features: usize) -> Self {
         let shape = &plan.shape;
         let segment = |axis: usize| -> &Segment {

@@ -1,6 +1,6 @@
 //! Each vectorised function, written once for every width and both precisions.
 //!
-//! A kernel handles ordinary operands without branching on lanes, and says which lanes those were. The others (NaN,
+//! A formula handles ordinary operands without branching on lanes, and says which lanes those were. The others (NaN,
 //! infinities, most subnormal cases, huge angles) go to `reference` one at a time. Since a lane's own operands alone
 //! decide its path, its neighbours never change its bits.
 //!

@@ -21,7 +21,7 @@ const TABLE_END: f64 = 8.0;
 const STIRLING_CONSTANT: f64 = 0.418_938_533_204_672_7;
 
 /// The formulas of one function.
-pub trait Formulas {
+pub trait Piecewise {
     const FUNCTION: Function;
 
     /// For `x` within the table.
@@ -37,7 +37,7 @@ pub trait Formulas {
     fn reflection<V: MathVector>(fraction: V, mirrored: V) -> V;
 }
 
-impl<F: Formulas> Formula for F {
+impl<F: Piecewise> Formula for F {
     const FUNCTION: Function = F::FUNCTION;
 
     #[inline(always)]
@@ -64,7 +64,7 @@ impl<F: Formulas> Formula for F {
 
 /// The function of an `x` that is at least [`TABLE_START`].
 #[inline(always)]
-fn from_table_start<F: Formulas, V: MathVector>(x: V) -> V {
+fn from_table_start<F: Piecewise, V: MathVector>(x: V) -> V {
     let is_tabulated = x.less(V::constant(TABLE_END));
     match V::condition_bits(is_tabulated) {
         0 => F::asymptotic(x),
@@ -100,7 +100,7 @@ fn scaled_sine<V: MathVector>(x: V) -> V {
 
 pub struct Lgamma;
 
-impl Formulas for Lgamma {
+impl Piecewise for Lgamma {
     const FUNCTION: Function = Function::Lgamma;
 
     #[inline(always)]
@@ -131,7 +131,7 @@ impl Formulas for Lgamma {
 
 pub struct Digamma;
 
-impl Formulas for Digamma {
+impl Piecewise for Digamma {
     const FUNCTION: Function = Function::Digamma;
 
     #[inline(always)]
