@@ -16,7 +16,7 @@ const MIN_MESSAGES: usize = 16;
 const MAX_MESSAGES: usize = MAX_BYTES / 128;
 
 /// The most messages of this size that a channel holds.
-pub(super) fn channel_capacity(bytes: usize) -> usize {
+pub(crate) fn channel_capacity(bytes: usize) -> usize {
     (MAX_BYTES / bytes.max(1)).clamp(MIN_MESSAGES, MAX_MESSAGES)
 }
 

@@ -2,7 +2,7 @@
 
 use std::f64::consts::PI;
 
-use super::{Function, Tested, check_errors, evaluate, oracle, variants};
+use super::{Function, Tested, check_errors, oracle, variants};
 
 /// The positive root of `digamma`, and what rounding took from it.
 const ROOT: (f64, f64) = (1.461_632_144_968_362_2, 9.549_995_429_965_697e-17);
@@ -73,8 +73,8 @@ fn special_values_are_those_of_jaxlib() {
     for variant in variants() {
         for (x, lgamma, digamma) in cases {
             for (function, expected) in [(Function::Lgamma, lgamma), (Function::Digamma, digamma)] {
-                let single = evaluate((variant.single)(function), x as f32, 0.0);
-                for actual in [single.into(), evaluate((variant.double)(function), x, 0.0)] {
+                let single = (variant.single)(function).evaluate(x as f32, 0.0);
+                for actual in [single.into(), (variant.double)(function).evaluate(x, 0.0)] {
                     assert!(actual == expected || actual.is_nan() && expected.is_nan(), "{function:?}({x}) = {actual}");
                 }
             }

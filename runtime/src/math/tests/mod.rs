@@ -230,7 +230,7 @@ fn slices_give_the_bits_of_scalars() {
 
 fn check_exact_results<T: Tested>(variant: Variant) {
     let check = |function, a: f64, b: f64, expected: f64| {
-        let actual: f64 = evaluate(T::entries(variant, function), T::nearest(a), T::nearest(b)).into();
+        let actual: f64 = T::entries(variant, function).evaluate(T::nearest(a), T::nearest(b)).into();
         assert_eq!(actual, expected, "{function:?}({a}, {b})");
     };
     check(Function::Exp, 0.0, 0.0, 1.0);
