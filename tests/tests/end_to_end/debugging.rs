@@ -59,7 +59,27 @@ fn disabling_a_pass_changes_the_program_but_not_its_results() {
 
 #[test]
 fn unknown_settings_are_named() {
-    for (settings, mention) in [("disable=fussion", "in-place"), ("verbose", "`verbose`")] {
+    for (settings, mention) in [("disable=fussion", "in-place"), ("isa=mmx", "avx2"), ("verbose", "`verbose`")] {
         assert!(with_debug(settings).compile().unwrap_err().to_string().contains(mention));
     }
+}
+
+#[test]
+fn the_cap_on_instructions_reaches_the_routines() {
+    // The terms are the square of `1 + 2^-12` and its negative in turn. Only a fused multiply-add leaves a remainder.
+    let text = "
+        lhs = f32[64,64] parameter(0)
+        rhs = f32[64,64] parameter(1)
+        product = f32[64,64] dot(lhs, rhs), lhs_contracting_dims={1}, rhs_contracting_dims={0}";
+    let factor = 1.0 + 1.0 / 4096.0_f32;
+    let operands = [[factor; 2], [factor, -factor]].map(|rows| rows.map(|row| [row; 64]).concat().repeat(32));
+    let arguments = operands.each_ref().map(|operand| hlojit::ArrayRef::new(&[64, 64], operand).unwrap());
+    let is_fused = |settings| {
+        let executable = hlojit::compile(text, &hlojit::Options::new().debug(settings)).unwrap();
+        executable.run(&arguments).unwrap()[0].bytes().iter().any(|&byte| byte != 0)
+    };
+    assert!(!is_fused("isa=baseline"));
+    assert_eq!(is_fused("isa=avx2"), is_fused(""));
+    #[cfg(target_arch = "x86_64")]
+    assert_eq!(is_fused(""), is_x86_feature_detected!("avx2") && is_x86_feature_detected!("fma"));
 }
