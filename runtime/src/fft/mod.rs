@@ -12,8 +12,8 @@ use std::sync::OnceLock;
 use rustfft::num_complex::Complex;
 use rustfft::{FftDirection, FftNum};
 
-use crate::math::Precision;
 use crate::parallel::for_each_range;
+use crate::precision::Precision;
 use crate::shared::Shared;
 use crate::simd::CACHE_LINE;
 use crate::target::Target;
@@ -129,7 +129,7 @@ impl Routine for Fft {
                 for group in begin..end {
                     // SAFETY: The caller guarantees the buffers. No other task has this group or this worker's
                     // scratch memory, and only passes over columns have the same source and target.
-                    unsafe { pass.run(group, source.at(0), target.at(0), scratch.at(worker * plan.worker_bytes)) };
+                    unsafe { pass.run(group, source, target, scratch.skip(worker * plan.worker_bytes)) };
                 }
             };
             match self.is_parallel(&**pass) {
