@@ -42,6 +42,26 @@ impl<T: Float> EntryPoints<T> {
     }
 }
 
+/// Defines `entries` for an instruction set: a function's formula if it has one, and else the portable loop.
+macro_rules! vector_entries {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $arity:ident $(by $formula:ident)? = $value:expr;)*) => {
+        pub fn entries<V: MathVector<Element = T>, T: Float>(function: Function) -> EntryPoints<T> {
+            match function {
+                $($(Function::$variant => $arity::<formulas::$formula, V, T>(),)?)*
+                _ => portable::entries(function),
+            }
+        }
+    };
+}
+
+macro_rules! portable_entries {
+    ($($(#[$doc:meta])* $variant:ident $name:literal $arity:ident $(by $formula:ident)? = $value:expr;)*) => {
+        pub fn entries<T: Float>(function: Function) -> EntryPoints<T> {
+            match function { $(Function::$variant => of::<T, { Function::$variant as usize }>(),)* }
+        }
+    };
+}
+
 /// Defines a module of the formulas compiled with `$features`, which only an attribute can say.
 macro_rules! instruction_set {
     ($module:ident, $features:literal) => {
@@ -49,38 +69,10 @@ macro_rules! instruction_set {
             use super::{EntryPoints, Float, Function, portable};
             use crate::math::apply;
             use crate::math::formulas::{self, Formula};
+            use crate::math::function::with_functions;
             use crate::simd::MathVector;
 
-            pub fn entries<V: MathVector<Element = T>, T: Float>(function: Function) -> EntryPoints<T> {
-                match function {
-                    Function::Exp => unary::<formulas::Exp, V, T>(),
-                    Function::Exp2 => unary::<formulas::Exp2, V, T>(),
-                    Function::Expm1 => unary::<formulas::Expm1, V, T>(),
-                    Function::Log => unary::<formulas::Log, V, T>(),
-                    Function::Log1p => unary::<formulas::Log1p, V, T>(),
-                    Function::Log2 => unary::<formulas::Log2, V, T>(),
-                    Function::Logistic => unary::<formulas::Logistic, V, T>(),
-                    Function::Tanh => unary::<formulas::Tanh, V, T>(),
-                    Function::Sin => unary::<formulas::Sin, V, T>(),
-                    Function::Cos => unary::<formulas::Cos, V, T>(),
-                    Function::Tan => unary::<formulas::Tan, V, T>(),
-                    Function::Erf => unary::<formulas::Erf, V, T>(),
-                    Function::Lgamma => unary::<formulas::Lgamma, V, T>(),
-                    Function::Digamma => unary::<formulas::Digamma, V, T>(),
-                    Function::Rsqrt => unary::<formulas::Rsqrt, V, T>(),
-                    Function::Pow => binary::<formulas::Pow, V, T>(),
-                    Function::Atan2 => binary::<formulas::Atan2, V, T>(),
-                    Function::Cbrt
-                    | Function::Acos
-                    | Function::Acosh
-                    | Function::Asin
-                    | Function::Asinh
-                    | Function::Atanh
-                    | Function::Cosh
-                    | Function::Sinh
-                    | Function::Remainder => portable::entries(function),
-                }
-            }
+            with_functions!(vector_entries);
 
             fn unary<K: Formula, V: MathVector<Element = T>, T: Float>() -> EntryPoints<T> {
                 EntryPoints::Unary { scalar: unary_scalar::<K, T>, slice: unary_slice::<K, V, T> }
@@ -147,38 +139,10 @@ instruction_set!(neon, "neon");
 /// Loops over `reference`, for the rarer functions and for processors without a fused multiply-add.
 pub mod portable {
     use super::{EntryPoints, Float, Function};
+    use crate::math::function::with_functions;
     use crate::math::reference::reference;
 
-    pub fn entries<T: Float>(function: Function) -> EntryPoints<T> {
-        match function {
-            Function::Exp => of::<T, { Function::Exp as usize }>(),
-            Function::Exp2 => of::<T, { Function::Exp2 as usize }>(),
-            Function::Expm1 => of::<T, { Function::Expm1 as usize }>(),
-            Function::Log => of::<T, { Function::Log as usize }>(),
-            Function::Log1p => of::<T, { Function::Log1p as usize }>(),
-            Function::Log2 => of::<T, { Function::Log2 as usize }>(),
-            Function::Logistic => of::<T, { Function::Logistic as usize }>(),
-            Function::Tanh => of::<T, { Function::Tanh as usize }>(),
-            Function::Sin => of::<T, { Function::Sin as usize }>(),
-            Function::Cos => of::<T, { Function::Cos as usize }>(),
-            Function::Tan => of::<T, { Function::Tan as usize }>(),
-            Function::Erf => of::<T, { Function::Erf as usize }>(),
-            Function::Lgamma => of::<T, { Function::Lgamma as usize }>(),
-            Function::Digamma => of::<T, { Function::Digamma as usize }>(),
-            Function::Cbrt => of::<T, { Function::Cbrt as usize }>(),
-            Function::Rsqrt => of::<T, { Function::Rsqrt as usize }>(),
-            Function::Acos => of::<T, { Function::Acos as usize }>(),
-            Function::Acosh => of::<T, { Function::Acosh as usize }>(),
-            Function::Asin => of::<T, { Function::Asin as usize }>(),
-            Function::Asinh => of::<T, { Function::Asinh as usize }>(),
-            Function::Atanh => of::<T, { Function::Atanh as usize }>(),
-            Function::Cosh => of::<T, { Function::Cosh as usize }>(),
-            Function::Sinh => of::<T, { Function::Sinh as usize }>(),
-            Function::Pow => of::<T, { Function::Pow as usize }>(),
-            Function::Atan2 => of::<T, { Function::Atan2 as usize }>(),
-            Function::Remainder => of::<T, { Function::Remainder as usize }>(),
-        }
-    }
+    with_functions!(portable_entries);
 
     /// `F` is a position in [`Function::ALL`], because an enum cannot be a generic parameter.
     fn of<T: Float, const F: usize>() -> EntryPoints<T> {

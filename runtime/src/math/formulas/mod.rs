@@ -15,13 +15,13 @@ mod logarithm;
 mod power;
 mod trigonometric;
 
-pub use algebraic::Rsqrt;
-pub use erf::Erf;
-pub use exponential::{Exp, Exp2, Expm1, Logistic, Tanh};
-pub use gamma::{Digamma, Lgamma};
-pub use logarithm::{Log, Log1p, Log2};
-pub use power::Pow;
-pub use trigonometric::{Atan2, Cos, Sin, Tan};
+pub use algebraic::*;
+pub use erf::*;
+pub use exponential::*;
+pub use gamma::*;
+pub use logarithm::*;
+pub use power::*;
+pub use trigonometric::*;
 
 use super::Function;
 use crate::simd::{Constants, Float, MathVector};
