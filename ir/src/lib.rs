@@ -7,6 +7,7 @@ mod aliasing;
 pub mod annotation;
 mod array;
 mod builder;
+mod call_layout;
 mod element;
 mod element_ref;
 mod error;

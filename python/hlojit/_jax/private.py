@@ -10,6 +10,7 @@ from typing import Any
 
 import jax
 from jax._src import config, core, dtypes, mesh, sharding_impls, tree_util, util
+from jax._src.custom_partitioning import custom_partitioning_p
 from jax._src.interpreters import mlir, pxla
 from jax._src.lib import _jax, jax_jit, xla_client
 from jax._src.lib.mlir import ir
@@ -166,6 +167,19 @@ def register_array_type(cls: type, to_jax: Callable[[Any], jax.Array]) -> None:
     tree_util.dispatch_registry.register_node(cls, lambda array: ((to_jax(array),), None), lambda _, parts: parts[0])
 
 
+# Freeing one would wait for its threads, which only the parent has.
+_inherited_pools: list[Any] = []
+
+
+def replace_mlir_threads() -> None:
+    """Gives a forked child a pool of its own, on which MLIR checks and converts the functions of a module."""
+    _inherited_pools.append(mlir.global_thread_pool)
+    mlir.global_thread_pool = ir.ThreadPool()
+    # Later versions of JAX keep a context in each thread, for its next modules.
+    if kept := getattr(mlir, "_thread_local_context", None):
+        kept.set_local(None)
+
+
 @dataclass(frozen=True)
 class Lowering:
     """A function as HLO."""
@@ -218,9 +232,17 @@ def lower(traced: Any, *, embed_constants: bool = False) -> Lowering:
     return _read(traced.lower(**_lowering_options(traced, embed_constants)))
 
 
+def _lower_unpartitioned(context: Any, *operands: Any, call: Any, **_how_to_partition: Any) -> Any:
+    """Sharded programs run on whole arrays, so `custom_partitioning` stands for its function, as on one device."""
+    return mlir.lower_fun(core.jaxpr_as_fun(call), multiple_results=True)(context, *operands)
+
+
 @uses_jax_internals
 def _lowering_options(traced: Any, embed_constants: bool) -> dict[str, Any]:
-    parameters = mlir.LoweringParameters(hoist_constants_as_args=JAX_HOISTS_CONSTANTS and not embed_constants)
+    parameters = mlir.LoweringParameters(
+        override_lowering_rules=((custom_partitioning_p, _lower_unpartitioned),),
+        hoist_constants_as_args=JAX_HOISTS_CONSTANTS and not embed_constants,
+    )
     options = {"lowering_platforms": ("cpu",), "_private_parameters": parameters}
     inspect.signature(traced.lower).bind(**options)
     return options
@@ -228,6 +250,8 @@ def _lowering_options(traced: Any, embed_constants: bool) -> dict[str, Any]:
 
 @uses_jax_internals
 def _read(lowered: Any) -> Lowering:
+    # A module from JAX's cache may be older than a fork.
+    lowered.compiler_ir("stablehlo").context.set_thread_pool(mlir.global_thread_pool)
     computation = lowered._lowering
     details = computation.compile_args
     constants = [*zip(computation.const_args, details["global_in_avals"])]
