@@ -1,7 +1,7 @@
 //! Groups that meet in a channel.
 
 use super::Site;
-use super::channel::{Channel, Mailbox, Offer, Operation, Membership};
+use super::channel::{Channel, Mailbox, Membership, Offer, Operation};
 use crate::run_state::RunState;
 use crate::sync::{Arc, Ordering, Patience};
 use crate::{Failure, deadlock, explore, run_devices, spawn};
@@ -69,20 +69,24 @@ fn sum_buffers(membership: &mut Membership, site: u32) -> Result<(), Failure> {
 #[test]
 fn two_members_swap_payloads_until_a_mailbox_is_reused() {
     explore(2, || {
-        let outcomes = run_group(&new_state(2), 2, |membership| (1..=3).try_for_each(|site| swap_payloads(membership, site)));
+        let outcomes =
+            run_group(&new_state(2), 2, |membership| (1..=3).try_for_each(|site| swap_payloads(membership, site)));
         assert_eq!(outcomes, [Ok(()), Ok(())]);
     });
 }
 
 #[test]
 fn three_members_meet() {
-    explore(1, || assert_eq!(run_group(&new_state(3), 3, |membership| swap_payloads(membership, 1)), [Ok(()), Ok(()), Ok(())]));
+    explore(1, || {
+        assert_eq!(run_group(&new_state(3), 3, |membership| swap_payloads(membership, 1)), [Ok(()), Ok(()), Ok(())])
+    });
 }
 
 #[test]
 fn members_share_the_work_on_their_buffers() {
     explore(2, || {
-        let outcomes = run_group(&new_state(2), 2, |membership| (1..=2).try_for_each(|site| sum_buffers(membership, site)));
+        let outcomes =
+            run_group(&new_state(2), 2, |membership| (1..=2).try_for_each(|site| sum_buffers(membership, site)));
         assert_eq!(outcomes, [Ok(()), Ok(())]);
     });
 }
@@ -164,7 +168,8 @@ fn a_member_that_finishes_early_is_a_deadlock() {
 #[test]
 fn members_in_different_collectives_are_a_deadlock() {
     explore(3, || {
-        let outcomes = run_group(&new_state(2), 2, |membership| sum_buffers(membership, membership.member() as u32 + 1));
+        let outcomes =
+            run_group(&new_state(2), 2, |membership| sum_buffers(membership, membership.member() as u32 + 1));
         assert_eq!(outcomes, vec![deadlock(&[(0, 1, 1), (1, 2, 0)]); 2]);
     });
 }
