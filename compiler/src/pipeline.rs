@@ -1,55 +1,34 @@
 //! From a verified module to native code.
 
-use crate::codegen::{Backend, CodegenError, Effort, MachineCode, NativeCode, Role, Workspace};
-use crate::fusion::{Kernel, Outlined, Plan, Step};
-use crate::graph::{Callback, Graph, Library, Op, RegionId};
-use crate::host::{CustomCall, Port, Regions};
+#[cfg(test)]
+mod tests;
+
+use crate::codegen::{Backend, CodegenError, Effort, MachineCode, Role, Workspace};
+use crate::fusion::{Kernel, Outlined, Schedule, Step};
+use crate::graph::{Callback, Graph, RegionId};
+use crate::import::Outside;
 use crate::legalize::legalize;
 use crate::loops::{self, KernelId};
 use crate::lower::{Callees, LoweringOptions, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
 use crate::memory::{Budget, MemoryPlan};
-use crate::passes::{Pass, Passes};
-use crate::sections::{Section, Sections};
+use crate::passes::Pass;
+use crate::ports::Service;
+use crate::program::{Mesh, Program};
+use crate::routines::Routines;
+use crate::sections::Sections;
+use crate::settings::Settings;
 use crate::vectorize::vectorize;
 use crate::{fusion, import, memory, parallel, rewrite};
 use cranelift_entity::{EntityRef, PrimaryMap};
 use hlojit_ir::{Array, Diagnostic, Module};
-use hlojit_runtime::{Device, Target};
+use hlojit_runtime::{Cluster, ClusterConfig, DeviceAssignment};
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::sync::Arc;
 
 /// Leaves a quarter of the stack of the runtime's threads to its routines and to callbacks.
 const MAX_STACK_BYTES: usize = hlojit_runtime::STACK_BYTES / 4 * 3;
-
-/// What a program is compiled for.
-#[derive(Clone)]
-pub(crate) struct Settings {
-    pub replicas: usize,
-    pub partitions: usize,
-    /// How many of the devices run in this process.
-    pub local_devices: usize,
-    /// For each device.
-    pub threads: usize,
-    pub passes: Passes,
-    pub profiling: bool,
-    pub wants_listings: bool,
-    /// For the arenas of the local devices, the results of all, and the routines' tables.
-    pub memory_limit: Option<usize>,
-    /// The registered functions, by their `custom_call_target`.
-    pub custom_calls: BTreeMap<String, CustomCall>,
-    pub target: Target,
-}
-
-impl Settings {
-    /// The settings of the program that each device of a region's mesh runs.
-    pub fn for_region(&self, region: &Module) -> Self {
-        let partitions = region.partition_count.unwrap_or(1);
-        let threads = (self.threads / partitions).max(1);
-        Self { replicas: 1, partitions, local_devices: partitions, threads, profiling: false, ..self.clone() }
-    }
-}
 
 /// The forms that a program took, each with the name of a file for it.
 pub(crate) type Listings = Vec<(String, String)>;
@@ -60,31 +39,16 @@ pub(crate) enum CompileError {
     Internal(String),
 }
 
+impl From<Diagnostic> for CompileError {
+    fn from(diagnostic: Diagnostic) -> Self {
+        Self::Refused(diagnostic)
+    }
+}
+
 impl From<CodegenError> for CompileError {
     fn from(error: CodegenError) -> Self {
         Self::Internal(error.to_string())
     }
-}
-
-/// Native code for one device.
-pub(crate) struct Program {
-    code: NativeCode,
-    arena_bytes: usize,
-    /// The most memory that the routines keep, those of `shard_map` regions included.
-    pub table_bytes: usize,
-    /// The most stack that the generated frames take at once.
-    pub stack_bytes: usize,
-    /// Whether a loop or a branch is left, here or in a `shard_map` region.
-    pub has_control_flow: bool,
-    pub ports: Vec<Port>,
-    /// The arguments that may lie in the memory of their aliased results.
-    pub in_place_arguments: BTreeSet<usize>,
-    /// What the code times, if it was compiled to.
-    pub sections: Option<Vec<Section>>,
-    /// The code holds the addresses of these calls' routines.
-    _routines: Vec<Library>,
-    /// And those of these arrays.
-    _constants: Vec<Arc<Array>>,
 }
 
 /// A function that is not linked yet.
@@ -97,47 +61,52 @@ struct Compiled {
 
 const FUNCTION_LISTINGS: [&str; 5] = ["loops.txt", "vectors.txt", "legal.txt", "cranelift.txt", "assembly.txt"];
 
-/// The first half of [`compile`], which ends with fusion. It adds the listings of the regions that it compiles.
-pub(crate) fn steps(
-    module: &Module,
-    settings: &Settings,
-    listings: &mut Listings,
-) -> Result<(Graph, Plan, Vec<Port>), CompileError> {
-    let regions = Regions::compile(module, settings, listings)?;
-    let (graph, ports) = import::import(module, settings, &regions).map_err(CompileError::Refused)?;
+/// The first half of [`compile`], which ends with fusion.
+pub(crate) fn steps(module: &Module, settings: &Settings) -> Result<(Graph, Schedule, Outside), CompileError> {
+    let (graph, outside) = import::import(module, settings)?;
     verify_after("import", || graph.verify())?;
     let graph = rewrite::rewrite(graph, settings.passes, settings.target);
     let graph = Graph { aliased_results: module.aliased_results(), ..graph };
     verify_after("rewrite", || graph.verify())?;
-    let plan = fusion::plan(&graph, settings.passes);
-    verify_after("fusion", || plan.verify(&graph))?;
-    Ok((graph, plan, ports))
+    let schedule = fusion::fuse(&graph, settings.passes);
+    verify_after("fusion", || schedule.verify(&graph))?;
+    Ok((graph, schedule, outside))
 }
 
 pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, Listings), CompileError> {
-    let mut listings = Listings::new();
-    let (graph, plan, ports) = steps(module, settings, &mut listings)?;
-    let memory = memory::plan(&graph, &plan, settings.passes);
-    let budget = Budget::new(module, &graph, &plan, &memory, &ports, settings);
-    budget.check_before_lowering().map_err(CompileError::Refused)?;
-    verify_after("memory", || memory.verify(&graph, &plan))?;
-    let (backend, routines) = (Backend::new(settings.target)?, routines(&graph, &plan));
-    let sections = settings.profiling.then(|| Sections::of(module, &graph, &plan));
-    let (functions, arena_bytes) = generate(&graph, &plan, &memory, &routines, sections.as_ref(), &backend, settings)?;
-    budget.check_after_lowering(arena_bytes).map_err(CompileError::Refused)?;
-    let stack_bytes = stack_bytes(&plan, &functions) + ports.iter().map(Port::stack_bytes).max().unwrap_or(0);
+    let (graph, schedule, Outside { ports, shard_maps }) = steps(module, settings)?;
+    let (meshes, mut listings) = compile_meshes(&shard_maps, settings)?;
+    let inner_programs = || meshes.iter().map(|mesh| &mesh.program);
+    let routines = Routines::new(&graph, &schedule, settings.target, |port| match ports[port].service {
+        Service::ShardMap(mesh) => meshes[mesh].scratch_bytes(),
+        _ => 0,
+    });
+
+    let memory = memory::plan(&graph, &schedule, settings.passes);
+    let mesh_table_bytes = inner_programs().map(|program| program.table_bytes).sum();
+    let budget = Budget::new(module, &graph, &schedule, &memory, &routines, mesh_table_bytes, settings);
+    budget.check_before_lowering()?;
+    verify_after("memory", || memory.verify(&graph, &schedule))?;
+
+    let backend = Backend::new(settings.target)?;
+    let sections = settings.profiling.then(|| Sections::of(module, &graph, &schedule));
+    let (functions, arena_bytes) =
+        generate(&graph, &schedule, &memory, &routines, sections.as_ref(), &backend, settings)?;
+    budget.check_after_lowering(arena_bytes)?;
+    let inner_stack_bytes = inner_programs().map(|program| program.stack_bytes).max().unwrap_or(0);
+    let stack_bytes = stack_bytes(&schedule, &functions) + inner_stack_bytes;
     if stack_bytes > MAX_STACK_BYTES {
         let message = format!("the code needs {stack_bytes} bytes of stack, and the limit is {MAX_STACK_BYTES}");
-        return Err(CompileError::Refused(Diagnostic::unsupported(module.entry_computation().position, message)));
+        return Err(Diagnostic::unsupported(module.entry_computation().position, message).into());
     }
 
-    let has_control_flow = plan.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
-        || ports.iter().any(Port::has_control_flow);
+    let has_control_flow = schedule.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
+        || inner_programs().any(|program| program.has_control_flow);
     if settings.wants_listings {
         let plans = [
             ("graph.txt", graph.listing(module)),
-            ("kernels.txt", plan.listing(&graph)),
-            ("memory.txt", memory.listing(&graph, &plan)),
+            ("kernels.txt", schedule.listing(&graph)),
+            ("memory.txt", memory.listing(&graph, &schedule)),
         ];
         listings.extend(plans.into_iter().chain(function_listings(&functions)).map(|(file, text)| (file.into(), text)));
     }
@@ -149,6 +118,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
             stack_bytes,
             has_control_flow,
             ports,
+            meshes,
             in_place_arguments: memory.in_place_arguments.clone(),
             sections: sections.map(|sections| sections.list),
             _routines: routines,
@@ -156,6 +126,27 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
         },
         listings,
     ))
+}
+
+/// Compiles the body of each `shard_map`. Meshes of equally many devices share their threads.
+fn compile_meshes(
+    shard_maps: &[(Box<str>, Arc<Module>)],
+    outer: &Settings,
+) -> Result<(Vec<Mesh>, Listings), CompileError> {
+    let mut meshes = Vec::new();
+    let mut listings = Listings::new();
+    let mut clusters = BTreeMap::new();
+    for (name, body) in shard_maps {
+        let settings = outer.for_mesh(body);
+        let (program, own_listings) = compile(body, &settings)?;
+        listings.extend(own_listings.into_iter().map(|(file, text)| (format!("{name}.{file}"), text)));
+        let cluster = clusters.entry(settings.partitions).or_insert_with(|| {
+            let assignment = DeviceAssignment::identity(1, settings.partitions).expect("the verifier saw the count");
+            Arc::new(Cluster::new(ClusterConfig { assignment, threads_per_device: settings.threads }))
+        });
+        meshes.push(Mesh::new(body, program, cluster.clone()));
+    }
+    Ok((meshes, listings))
 }
 
 /// In a debug build, runs the verifier of what a pass has left.
@@ -170,36 +161,38 @@ fn verify_after(pass: &str, verify: impl FnOnce() -> Result<(), String>) -> Resu
 /// Also returns the size of the arena.
 fn generate(
     graph: &Graph,
-    plan: &Plan,
+    schedule: &Schedule,
     memory: &MemoryPlan,
-    routines: &[Library],
+    routines: &Routines,
     sections: Option<&Sections>,
     backend: &Backend,
     settings: &Settings,
 ) -> Result<(Vec<Compiled>, usize), CodegenError> {
     let tilings: PrimaryMap<KernelId, _> =
-        plan.kernels.iter().map(|kernel| Tiling::plan(kernel, settings.target)).collect();
-    let callbacks: IndexSet<Callback, FxBuildHasher> =
-        routines.iter().filter_map(|call| call.callback.clone()).collect();
+        schedule.kernels.iter().map(|kernel| Tiling::plan(kernel, settings.target)).collect();
+    let callbacks: IndexSet<Callback, FxBuildHasher> = routines.callbacks().cloned().collect();
     let ids = callbacks.iter().cloned().zip((tilings.len()..).map(KernelId::new)).collect();
     let first_outlined = KernelId::new(tilings.len() + callbacks.len());
-    let callees = Callees { tilings: &tilings, callbacks: &ids, first_outlined, sections, threads: settings.threads };
-    let work_area = WorkArea::new(graph, plan, memory, &tilings, settings.threads);
-    let lowering = LoweringOptions { target: settings.target, folds_constants: settings.passes.has(Pass::Folding) };
-    let lower_steps = |outlined| lower_entry(graph, plan, memory, &callees, &work_area, outlined, lowering);
+    let callees =
+        Callees { tilings: &tilings, routines, callbacks: &ids, first_outlined, sections, threads: settings.threads };
+    let work_area = WorkArea::new(graph, schedule, memory, &tilings, routines, settings.threads);
+    let options = LoweringOptions { target: settings.target, folds_constants: settings.passes.has(Pass::Folding) };
+    let lower_steps = |outlined| lower_entry(graph, schedule, memory, &callees, &work_area, outlined, options);
 
     // The entry function is usually the largest, so it is started first.
     let mut jobs = vec![Job::Entry];
-    jobs.extend(plan.kernels.iter().zip(tilings.values()).map(|(kernel, tiling)| Job::Kernel(kernel, tiling)));
+    jobs.extend(schedule.kernels.iter().zip(tilings.values()).map(|(kernel, tiling)| Job::Kernel(kernel, tiling)));
     jobs.extend(callbacks.iter().map(Job::Callback));
-    jobs.extend(plan.outlined.iter().map(Job::Outlined));
+    jobs.extend(schedule.outlined.iter().map(Job::Outlined));
     let threads = settings.threads * settings.replicas * settings.partitions;
     let mut functions = parallel::map(jobs.len(), threads, |number, workspace: &mut Workspace| {
         let (function, role, effort) = match jobs[number] {
             Job::Entry => (lower_steps(None), Role::Entry, Effort::High),
-            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, lowering), Role::Kernel, Effort::High),
-            Job::Callback(callback) => (lower_callback(callback, lowering), Role::Kernel, Effort::High),
-            Job::Outlined(outlined) => (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, plan, outlined)),
+            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, options), Role::Kernel, Effort::High),
+            Job::Callback(callback) => (lower_callback(callback, options), Role::Kernel, Effort::High),
+            Job::Outlined(outlined) => {
+                (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, schedule, outlined))
+            }
         };
         compile_function(function, role, effort, backend, settings.wants_listings, workspace)
     });
@@ -241,20 +234,20 @@ fn has_regions(graph: &Graph, step: &Step) -> bool {
 }
 
 /// A long program's code that runs once in a call takes thousands of times longer to compile than to run.
-fn effort_for(graph: &Graph, plan: &Plan, Outlined { region, steps }: &Outlined) -> Effort {
+fn effort_for(graph: &Graph, schedule: &Schedule, Outlined { region, steps }: &Outlined) -> Effort {
     let has_control = |step| has_regions(graph, step);
-    let runs_once = *region == RegionId::ENTRY && !plan.steps[*region][steps.clone()].iter().any(has_control);
+    let runs_once = *region == RegionId::ENTRY && !schedule.steps[*region][steps.clone()].iter().any(has_control);
     if runs_once { Effort::Low } else { Effort::High }
 }
 
 /// The most stack that a run's frames take at once: the entry function's, that of an outlined function for each
 /// region that has any, and a kernel's.
-fn stack_bytes(plan: &Plan, functions: &[Compiled]) -> usize {
+fn stack_bytes(schedule: &Schedule, functions: &[Compiled]) -> usize {
     let largest =
         |functions: &[Compiled]| functions.iter().map(|function| function.code.frame_bytes).max().unwrap_or(0);
     let (entry, others) = functions.split_last().expect("there is an entry function");
-    let (kernels, outlined) = others.split_at(others.len() - plan.outlined.len());
-    let nested: usize = plan.outlined_in.values().map(|numbers| largest(&outlined[numbers.clone()])).sum();
+    let (kernels, outlined) = others.split_at(others.len() - schedule.outlined.len());
+    let nested: usize = schedule.outlined_in.values().map(|numbers| largest(&outlined[numbers.clone()])).sum();
     entry.code.frame_bytes + nested + largest(kernels)
 }
 
@@ -264,28 +257,4 @@ fn function_listings(functions: &[Compiled]) -> impl Iterator<Item = (&'static s
         let listings = functions.iter().map(|function| &function.listings).enumerate();
         (file, listings.map(|(number, listings)| format!("; {}\n{}\n", name(number), listings[form])).collect())
     })
-}
-
-fn routines(graph: &Graph, plan: &Plan) -> Vec<Library> {
-    let ops = plan.steps.values().flatten().map(|step| &graph.nodes[step.root].op);
-    ops.filter_map(|op| if let Op::Library(call) = op { Some(call.clone()) } else { None }).collect()
-}
-
-impl Program {
-    pub(crate) fn arena_bytes(&self) -> usize {
-        self.arena_bytes
-    }
-
-    /// # Safety
-    ///
-    /// `buffers` holds the addresses of the entry's flattened arguments, then of its flattened results. A result
-    /// overlaps no other buffer, but may have the very memory of its argument among `in_place_arguments`. `arena` is
-    /// 64-aligned, has `arena_bytes` bytes, and is private to this device and run.
-    pub(crate) unsafe fn run(&self, device: &Device, buffers: *const *mut u8, arena: *mut u8) -> i32 {
-        type Entry = unsafe extern "C" fn(&Device, *const *mut u8, *mut u8) -> i32;
-        // SAFETY: the entry function was compiled with this signature, and lives as long as `self`.
-        let entry = unsafe { std::mem::transmute::<*const u8, Entry>(self.code.entry()) };
-        // SAFETY: the code of a verified module stays within the buffers and the arena, which the caller vouches for.
-        unsafe { entry(device, buffers, arena) }
-    }
 }

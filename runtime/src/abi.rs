@@ -2,7 +2,8 @@
 //!
 //! A signature is derived from the function's Rust type, so the emitter cannot disagree with it.
 
-use crate::{Device, KernelFn};
+/// A compiled loop nest, which runs tiles `begin..end`. `scratch` is this worker's private memory.
+pub type KernelFn = unsafe extern "C" fn(buffers: *const *mut u8, scratch: *mut u8, begin: usize, end: usize);
 
 /// The type of a parameter or result.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -39,6 +40,10 @@ impl<T> Parameter for *mut T {
     const TYPE: AbiType = AbiType::Word;
 }
 
+impl<T> Parameter for &T {
+    const TYPE: AbiType = AbiType::Word;
+}
+
 macro_rules! parameters {
     ($abi:ident: $($rust:ty),+) => {
         $(impl Parameter for $rust {
@@ -47,7 +52,7 @@ macro_rules! parameters {
     };
 }
 
-parameters!(Word: usize, &Device, KernelFn, Option<KernelFn>);
+parameters!(Word: usize, KernelFn, Option<KernelFn>);
 parameters!(I32: i32, u32);
 parameters!(F32: f32);
 parameters!(F64: f64);
@@ -64,6 +69,27 @@ impl Returned for () {
 impl<T: Parameter> Returned for T {
     const RESULT: Option<AbiType> = Some(T::TYPE);
 }
+
+/// Where a function is, and how to call it.
+#[derive(Clone, Copy)]
+pub(crate) struct Callee {
+    pub address: usize,
+    pub signature: Signature,
+}
+
+impl Callee {
+    pub(crate) fn of<F: CFunction>(function: F) -> Self {
+        Self { address: function.address(), signature: F::SIGNATURE }
+    }
+}
+
+/// The [`Callee`] of a function that is named with an `_` for each parameter. Its types are inferred.
+macro_rules! callee {
+    ($function:ident($($parameter:tt),+)) => {
+        $crate::abi::Callee::of($function as unsafe extern "C" fn($($parameter),+) -> _)
+    };
+}
+pub(crate) use callee;
 
 /// A pointer to a function with the C calling convention.
 pub(crate) trait CFunction {

@@ -3,7 +3,8 @@
 use super::code::{Code, Part};
 use super::processes::Processes;
 use super::{Error, Executable, Module, Options, Signature};
-use crate::pipeline::{self, Listings, Settings};
+use crate::pipeline::{self, Listings};
+use crate::settings::Settings;
 use hlojit_ir::{ArrayShape, Diagnostic};
 use hlojit_partition::Placed;
 use hlojit_runtime::{ClusterConfig, Shortage};
@@ -24,7 +25,7 @@ pub(super) fn replicated(module: &Module, options: &Options) -> Result<Executabl
 pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Result<Executable, Error> {
     let (debugging, whole) = (options.debugging()?, options.assignment(module)?);
     let parts = placed.split().map_err(Error::placement)?;
-    let identity = fmt::from_fn(|f| write!(f, "{}{:?}{:?}", placed.module, placed.devices, placed.seats));
+    let identity = fmt::from_fn(|f| write!(f, "{}{:?}{:?}", placed.module, placed.devices, placed.locations));
     let (processes, assignment) = Processes::for_tasks(options.collectives, &placed.tasks, &identity)?;
     let busy = (0..parts.len()).filter(|&rank| parts[rank].is_some() && processes.is_local(rank)).count();
     let settings = Settings { local_devices: 1, ..options.settings(&whole, busy.max(1), &debugging)? };
@@ -51,7 +52,7 @@ pub(super) fn placed(module: &Module, placed: &Placed, options: &Options) -> Res
     let signature = Signature::of(&placed.module);
     let programs = || compiled.iter().filter_map(|part| part.program.as_ref());
     let table_bytes = programs().map(|program| program.table_bytes).sum();
-    let arenas = programs().map(|program| program.arena_bytes());
+    let arenas = programs().map(|program| program.arena_bytes);
     let needed = arenas.chain(signature.results().iter().map(ArrayShape::byte_size)).fold(0, usize::saturating_add);
     let refuse = |shortage: Shortage| Error::refused(Diagnostic::unsupported(entry.position, shortage.to_string()));
     Shortage::check_beside(table_bytes, needed, settings.memory_limit, Vec::new).map_err(refuse)?;

@@ -153,7 +153,7 @@ impl Selector<'_> {
         let signature = *self.signatures.entry(symbol).or_insert_with(|| {
             self.builder.import_signature(runtime_signature(symbol, self.builder.func.signature.call_conv))
         });
-        let address = self.builder.ins().iconst(types::I64, symbol.address_for(self.target) as i64);
+        let address = self.builder.ins().iconst(types::I64, symbol.address(self.target) as i64);
         self.builder.ins().call_indirect(signature, address, arguments)
     }
 

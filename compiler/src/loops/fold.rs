@@ -107,10 +107,8 @@ fn float_operation(primitive: Primitive, bits: [u64; 3], ty: Type, target: Targe
         Primitive::Ceil => a.ceil(),
         Primitive::Truncate => a.trunc(),
         Primitive::RoundToEven => a.round_ties_even(),
-        Primitive::Math(function) if ty == Type::F32 => {
-            math::evaluate_f32_for(target, function, a as f32, b as f32).into()
-        }
-        Primitive::Math(function) => math::evaluate_f64_for(target, function, a, b),
+        Primitive::Math(function) if ty == Type::F32 => math::evaluate_f32(target, function, a as f32, b as f32).into(),
+        Primitive::Math(function) => math::evaluate_f64(target, function, a, b),
         _ => unreachable!("{primitive:?} does not apply to {ty:?}"),
     };
     float_bits(result, ty)

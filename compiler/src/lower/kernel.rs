@@ -9,7 +9,7 @@ use super::tiling::{Segment, Tiling};
 use super::walk::{Axis, State, Walk};
 use super::wide;
 use crate::elements::{Buffer, Elements};
-use crate::fusion::{Kernel, KernelStage, Target};
+use crate::fusion::{Destination, Kernel, KernelStage};
 use crate::graph::{Combiner, Op};
 use crate::loops::{Address, Arm, Builder, Callee, Cell, Function, Index, Lanes, Primitive, Signedness, Type, Value};
 use hlojit_ir::Array;
@@ -112,12 +112,12 @@ impl Lowering<'_> {
             let width = nest.axes.iter().map(|axis| axis.extent).product::<usize>() / kernel.rows;
             let first = elements.code.indices.combine(0, [(first_row, width as i64)]);
             let buffer = |&(output, target): &_| match target {
-                Target::Argument(slot) => Some(Buffer::Listed { table, slot }),
-                Target::Tile { .. } => {
+                Destination::Argument(slot) => Some(Buffer::Listed { table, slot }),
+                Destination::Tile { .. } => {
                     let displacement = self.tiling.offsets[&output] as i64;
                     Some(Buffer::Tile { address: Address { pointer: self.parameters.scratch, displacement }, first })
                 }
-                Target::Nowhere => None,
+                Destination::Nowhere => None,
             };
             let targets: Vec<_> = stage.outputs.iter().map(buffer).collect();
             elements.fence();

@@ -4,10 +4,11 @@
 //! has a constant trip count. Nothing here depends on the number of threads, and so no result does.
 
 use super::nest::Nest;
-use crate::fusion::{Kernel, Target};
+use crate::fusion::{Destination, Kernel};
 use crate::graph::{NodeId, Op};
 use crate::loops::gcd;
 use crate::memory::Allocator;
+use hlojit_runtime::Target;
 use rustc_hash::FxHashMap;
 
 /// The elements of a tile that several stages work on. Longer tiles keep memory and arithmetic from overlapping.
@@ -40,7 +41,7 @@ pub(crate) struct Tiling {
 }
 
 impl Tiling {
-    pub fn plan(kernel: &Kernel, target: hlojit_runtime::Target) -> Self {
+    pub fn plan(kernel: &Kernel, target: Target) -> Self {
         let nests: Vec<_> = kernel.stages.iter().map(|stage| Nest::plan(kernel, stage, target)).collect();
         let count = |nest: &Nest| nest.axes.iter().map(|axis| axis.extent).product::<usize>();
         let work = nests
@@ -141,8 +142,8 @@ fn lay_out_scratch(kernel: &Kernel, rows: usize) -> (FxHashMap<NodeId, usize>, u
     let (mut allocator, mut offsets) = (Allocator::default(), FxHashMap::default());
     let mut expiring = vec![Vec::new(); kernel.stages.len()];
     for (number, stage) in kernel.stages.iter().enumerate() {
-        for &(output, target) in &stage.outputs {
-            if let Target::Tile { last_reader } = target {
+        for &(output, destination) in &stage.outputs {
+            if let Destination::Tile { last_reader } = destination {
                 let bytes = kernel.nodes[output].bytes() / kernel.rows * rows;
                 let offset = allocator.allocate(bytes);
                 offsets.insert(output, offset);

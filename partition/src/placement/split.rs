@@ -7,8 +7,7 @@
 use super::facts::Facts;
 use super::schedule::{Need, Schedule};
 use super::{Placed, Result};
-use crate::builder::{Builder, with_entry};
-use hlojit_ir::{Aliasing, Instruction, InstructionId, Module, Op, Shape};
+use hlojit_ir::{Aliasing, Builder, Instruction, InstructionId, Module, Op, Shape};
 use rustc_hash::FxHashMap;
 use std::collections::BTreeMap;
 use std::ops::Range;
@@ -89,7 +88,7 @@ impl Program {
         let own_pair = |(own, argument)| Some((own, *own_results.get(aliased.get(argument)?)?));
         let aliasing = Aliasing::of_places(&entry, self.arguments.iter().enumerate().filter_map(own_pair));
         Some(Part {
-            module: Module { aliasing, ..with_entry(whole, entry) },
+            module: Module { aliasing, ..whole.with_entry(entry) },
             arguments: self.arguments,
             results: self.results,
         })
@@ -132,10 +131,11 @@ impl Splitter<'_> {
             let copy = self.copy(id, device);
             return self.add(id, device, copy);
         }
-        let (origin, builder) = (&self.schedule.entry[id], &mut self.programs[device].builder);
+        let origin = &self.schedule.entry[id];
+        let builder = &mut self.programs[device].builder;
         let op = self.receipts[&need].clone();
         let local = builder.derive(origin, op, &[], if is_value { origin.shape.clone() } else { Shape::Token });
-        builder.rename(local, origin.name.to_string());
+        builder[local].name = origin.name.clone();
         self.locals.insert(need, local);
         local
     }
@@ -144,7 +144,8 @@ impl Splitter<'_> {
         let value = need.is_value.then(|| self.local(Need { device: from, ..need }));
         let channel = self.receipts.len() as u32;
         self.receipts.insert(need, Op::ReceiveFrom { device: from, channel });
-        let (origin, op) = (&self.schedule.entry[need.instruction], Op::SendTo { device: need.device, channel });
+        let origin = &self.schedule.entry[need.instruction];
+        let op = Op::SendTo { device: need.device, channel };
         self.programs[from].builder.derive(origin, op, value.as_slice(), Shape::Token);
     }
 }

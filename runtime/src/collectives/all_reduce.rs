@@ -1,7 +1,9 @@
 //! `all-reduce` and `reduce-scatter`, with a combiner that the compiler supplies.
 
-use super::{Groups, Meeting, Reduction, Site};
+use super::Groups;
+use crate::site::Site;
 use crate::sync::Arc;
+use crate::transport::{Meeting, Reduction};
 use crate::{Call, Failure, Routine};
 
 /// Gives every member of a group `((m0 op m1) op m2) ...` of the members' arrays, in group order.
@@ -28,6 +30,13 @@ impl AllReduce {
     /// Unless the groups together hold each rank from 0 to the greatest exactly once.
     pub fn new(site: Site, groups: &[Vec<usize>], elements: usize, element_size: usize) -> Self {
         Self { site: Arc::new(site), groups: Groups::new(groups), elements, element_size, scatters: false }
+    }
+
+    /// Makes it a `reduce-scatter`, which deals the result out to the members in equal parts. The size of every group
+    /// must divide the number of elements, and the buffers must be disjoint.
+    #[must_use]
+    pub fn scattered(self) -> Self {
+        Self { scatters: true, ..self }
     }
 }
 
@@ -57,31 +66,5 @@ impl Routine for AllReduce {
         let communicator = call.device.communicator();
         // SAFETY: The caller gives the buffers and the combiner that this routine documents.
         unsafe { communicator.reduce(meeting, reduction, input, output) }
-    }
-}
-
-/// An [`AllReduce`] whose result is dealt out to the members in equal parts. Its buffers are disjoint.
-#[derive(Debug)]
-pub struct ReduceScatter(AllReduce);
-
-impl ReduceScatter {
-    /// Plans the reduction of inputs of `elements` values, which the size of every group divides.
-    ///
-    /// # Panics
-    ///
-    /// As [`AllReduce::new`] does.
-    pub fn new(site: Site, groups: &[Vec<usize>], elements: usize, element_size: usize) -> Self {
-        Self(AllReduce { scatters: true, ..AllReduce::new(site, groups, elements, element_size) })
-    }
-}
-
-impl Routine for ReduceScatter {
-    fn scratch_bytes(&self, threads: usize) -> usize {
-        self.0.scratch_bytes(threads)
-    }
-
-    unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        // SAFETY: The caller's promise.
-        unsafe { self.0.run(call) }
     }
 }

@@ -4,7 +4,6 @@ mod all_reduce;
 mod cluster;
 mod failure;
 mod symbols;
-mod workers;
 
 use std::ptr;
 use std::sync::atomic::{AtomicU32, Ordering};
@@ -22,7 +21,7 @@ fn cluster(replicas: usize, threads_per_device: usize) -> Cluster {
 /// The function behind `symbol`, which must have type `F`.
 unsafe fn function<F: Copy>(symbol: Symbol) -> F {
     // SAFETY: The caller's promise.
-    unsafe { std::mem::transmute_copy(&symbol.address()) }
+    unsafe { std::mem::transmute_copy(&symbol.address(hlojit_runtime::Target::host())) }
 }
 
 /// A routine as generated code holds it.

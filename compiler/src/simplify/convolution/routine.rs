@@ -1,6 +1,6 @@
 //! Calls the runtime's convolution. Operands stay where they are if their layout suits it, and are transposed if not.
 
-use crate::graph::{Combiner, LibraryCall, NodeId, precision};
+use crate::graph::{Combiner, LibraryCall, NodeId, Operation, precision};
 use crate::simplify::GraphBuilder;
 use hlojit_ir::Dims;
 use hlojit_ir::op::{BinaryOp, WindowAxis};
@@ -59,8 +59,10 @@ impl GraphBuilder {
     ) -> Option<NodeId> {
         let (rank, element) = (window.len(), self[input].element);
         let lanes = self.lane_axis([input, kernel], window, dims)?;
-        let (input_dims, [group, filter]) = (self.dims(input), [rank + 1, rank + 2]);
-        let (input, kernel) = (self.input_for(lanes, input, window), self.kernel_for(lanes, kernel));
+        let input_dims = self.dims(input);
+        let [group, filter] = [rank + 1, rank + 2];
+        let input = self.input_for(lanes, input, window);
+        let kernel = self.kernel_for(lanes, kernel);
         let innermost = match lanes {
             LaneAxis::Filters => filter,
             LaneAxis::Groups => group,
@@ -93,9 +95,11 @@ impl GraphBuilder {
         };
         let key = (shape, [input.offset, kernel.offset]);
         let planned = self.convolutions.entry(key).or_insert_with_key(|(shape, offsets)| {
-            let routine = Convolution::new(shape.clone(), self.target);
-            let (slices, input_offsets) = (routine.slices(), offsets.map(|offset| offset * element.size()).to_vec());
-            (LibraryCall { input_offsets, ..LibraryCall::new("convolution", routine) }.into(), slices)
+            // The graph adds up the partial results, so it must know already how many the routine will leave.
+            let slices = Convolution::new(shape.clone(), self.target).slices();
+            let input_offsets = offsets.map(|offset| offset * element.size()).to_vec();
+            let call = LibraryCall::of("convolution", Operation::Convolution(shape.clone()));
+            (LibraryCall { input_offsets, ..call }.into(), slices)
         });
         let (call, slices) = planned.clone();
 
@@ -137,7 +141,9 @@ impl GraphBuilder {
 
     /// Takes `[batch, places..., group, feature]`.
     fn input_for(&mut self, lanes: LaneAxis, input: NodeId, window: &[WindowAxis]) -> Strided {
-        let (last_place, group, feature) = (window.len(), window.len() + 1, window.len() + 2);
+        let last_place = window.len();
+        let group = window.len() + 1;
+        let feature = window.len() + 2;
         let innermost = match lanes {
             LaneAxis::Filters | LaneAxis::Features => feature,
             LaneAxis::Groups => group,
@@ -153,7 +159,9 @@ impl GraphBuilder {
     /// Takes `[taps..., feature, group, filter]`.
     fn kernel_for(&mut self, lanes: LaneAxis, kernel: NodeId) -> Strided {
         let rank = self[kernel].dims.len() - 3;
-        let (feature, group, filter) = (rank, rank + 1, rank + 2);
+        let feature = rank;
+        let group = rank + 1;
+        let filter = rank + 2;
         let can_pack = self[kernel].dims[..rank].iter().product::<usize>() <= MAX_PACKED_TAPS;
         let found = self.in_place(kernel);
         let (suits, innermost) = match lanes {
