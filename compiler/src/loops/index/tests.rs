@@ -21,7 +21,7 @@ fn evaluate(values: &Values, value: Value, variables: &[Value], point: [i64; 3])
         Expr::Constant(bits) => *bits,
         Expr::Apply(primitive, operands) => {
             let operands: Vec<_> = operands.iter().map(|&v| evaluate(values, v, variables, point)).collect();
-            fold::evaluate(*primitive, &operands, Type::I64, Type::I64)
+            fold::evaluate(*primitive, &operands, Type::I64, Type::I64, values.target)
         }
         _ => point[variables.iter().position(|&variable| variable == value).unwrap()] as u64,
     }
