@@ -14,7 +14,7 @@ use smallvec::SmallVec;
 pub(super) struct Selector<'a> {
     pub builder: FunctionBuilder<'a>,
     pub function: &'a Function,
-    target: Target,
+    pub target: Target,
     values: SecondaryMap<Register, PackedOption<ir::Value>>,
     signatures: FxHashMap<Symbol, ir::SigRef>,
     kernels: FxHashMap<KernelId, ir::FuncRef>,

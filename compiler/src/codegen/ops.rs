@@ -9,6 +9,7 @@ use crate::vector::{Access, Op, Register, RegisterType};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData};
+use hlojit_runtime::InstructionSet;
 
 const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 
@@ -79,6 +80,12 @@ impl Selector<'_> {
 
     fn load(&mut self, access: Access, ty: RegisterType) -> ir::Value {
         let (pointer, offset, result) = (self.value(access.pointer), access.offset as i32, machine_type(ty));
+        let is_sse = cfg!(target_arch = "x86_64") && self.target.instruction_set() == InstructionSet::Baseline;
+        if is_sse && ty.is_vector() && ty.element.is_float() {
+            // Cranelift would make the load an operand of `cmpps`, which faults on an unaligned address.
+            let bits = self.builder.ins().load(machine_type(ty.integers()), FLAGS, pointer, offset);
+            return self.reinterpret(bits, result);
+        }
         let ins = self.builder.ins();
         match (access.cell, ty.is_vector()) {
             (Cell::Whole(_), _) => ins.load(result, FLAGS, pointer, offset),

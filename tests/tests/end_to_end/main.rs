@@ -17,6 +17,7 @@ mod fft;
 mod float_mode;
 mod harness;
 mod host;
+mod lanes;
 mod linalg;
 mod long_programs;
 mod movement;
