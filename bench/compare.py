@@ -55,8 +55,6 @@ def main() -> int:
         for job in jobs(args.only):
             try:
                 t = measure(job, args.bin, folder)
-                if t.get("scratch", 0) > t["xla_scratch"] + SCRATCH_ALLOWANCE:
-                    raise ValueError(f"{t['scratch']} bytes of scratch, where XLA needs {t['xla_scratch']}")
             except (ValueError, OSError, subprocess.SubprocessError) as error:
                 failed += 1
                 print(f"{job.name:42}FAILED {(getattr(error, 'stderr', b'') or str(error).encode()).decode()[:200]!r}")
@@ -67,6 +65,9 @@ def main() -> int:
                 ratios[job.name.split("/")[0]].append(pair)
                 row += f"{1e3 * t['run']:10.3f}{1e3 * t['compile']:10.1f}{pair[0]:8.2f}{pair[1]:8.1f}"
             print(row, flush=True)
+            if t.get("scratch", 0) > t["xla_scratch"] + SCRATCH_ALLOWANCE:
+                failed += 1
+                print(f"{job.name:42}MEMORY {t['scratch']} bytes of scratch, where XLA reports {t['xla_scratch']}")
     for group, pairs in ratios.items():
         run, compiled = zip(*pairs)
         mean = statistics.geometric_mean

@@ -74,7 +74,8 @@ def tree_of_sums(n: int) -> Program:
     return total, ([f32(100) for _ in range(n)],)
 
 
-@family(200)
+# XLA takes minutes to compile 2,000 steps of this.
+@family(20)
 def scalar_recurrence(n: int) -> Program:
     return jax.grad(lambda x: functools.reduce(lambda y, i: y * x + 1 / (i + 1), range(n), x)), (np.float32(0.5),)
 

@@ -355,3 +355,15 @@ fn a_loop_is_undone_for_as_many_trips_as_its_signed_counter_makes() {
         Test::new(text).values(Values::Moderate).assert_matches_interpreter();
     }
 }
+
+#[test]
+fn repeated_and_outside_rows_of_a_patch_meet_as_in_the_whole_array() {
+    let entry = "x = f32[400,6] parameter(0)\n rows = f32[7,6] parameter(1)\n zero = f32[] constant(0)
+                 zeros = f32[400,6] broadcast(zero), dimensions={}
+                 places = s32[7] constant({-1, 0, 399, 400, 5, 0, 399})
+                 patch = scatter(zeros, places, rows), update_window_dims={1}, inserted_window_dims={0},
+                   scatter_dims_to_operand_dims={0}, index_vector_dim=1, to_apply=add
+                 moved = f32[6,400] transpose(patch), dimensions={1,0}
+                 other = f32[6,400] parameter(2)\n y = add(x, patch)\n z = add(other, moved)\n both = tuple(y, z)";
+    Test::new(module(&combiner("add", "f32"), entry)).values(Values::Moderate).assert_matches_interpreter();
+}

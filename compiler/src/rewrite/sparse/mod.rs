@@ -26,6 +26,7 @@ mod masks;
 mod movement;
 mod negative_zero;
 mod patch;
+mod repeats;
 mod update;
 
 pub(super) use branches::Arm;
@@ -148,6 +149,13 @@ impl Sparse {
         let is_scatter = matches!(old[id].op, Op::Scatter { .. });
         if !(self.is_enabled && is_scatter && patch::is_source(old.nodes(), old.nodes().output(id, 0))) {
             return builder.copy_head(old.nodes(), id, &inputs);
+        }
+        if builder.nodes().fill_of(inputs[0]).is_some() {
+            let outputs = builder.copy_head(old.nodes(), id, &inputs);
+            if let Some(listing) = repeats::listing_of_scatter(builder, outputs[0]) {
+                self.note_listing(builder, outputs[0], listing);
+                return outputs;
+            }
         }
         let targets = inputs.len() / 2;
         let drawings: Vec<_> = inputs[..targets].iter_mut().map(|target| self.start_drawing(builder, target)).collect();
