@@ -1,7 +1,8 @@
 //! Two arrays whose elements alternate in memory, as the parts of complex numbers do.
 
 use super::GraphBuilder;
-use crate::graph::{AxisStep, NodeId, View};
+use crate::graph::{AxisStep, NodeId, Op, View};
+use hlojit_ir::ElementType;
 
 impl GraphBuilder {
     /// The two halves of a trailing axis of size 2.
@@ -15,8 +16,34 @@ impl GraphBuilder {
         })
     }
 
-    /// Joins two arrays along a new trailing axis. Undoes [`Self::deinterleave`] without a copy.
-    pub fn interleave(&mut self, first: NodeId, second: NodeId) -> NodeId {
+    /// Joins two arrays along a new trailing axis. Updates of one block in both become updates of the joined array, which
+    /// can then be made in place.
+    pub fn interleave(&mut self, mut first: NodeId, mut second: NodeId) -> NodeId {
+        let mut updates = Vec::new();
+        while self.update_one_block(first, second) {
+            updates.push([first, second]);
+            [first, second] = [first, second].map(|update| self[update].inputs[0]);
+        }
+        let mut joined = self.side_by_side(first, second);
+        for [first, second] in updates.into_iter().rev() {
+            let block = self.side_by_side(self[first].inputs[1], self[second].inputs[1]);
+            let origin = self.scalar(ElementType::S64, 0);
+            let starts = [&self[first].inputs[2..], &[origin]].concat();
+            joined = self.dynamic_update(joined, block, &starts);
+        }
+        joined
+    }
+
+    fn update_one_block(&self, first: NodeId, second: NodeId) -> bool {
+        let [a, b] = [&self[first], &self[second]];
+        a.op == Op::DynamicUpdate
+            && b.op == Op::DynamicUpdate
+            && a.inputs[2..] == b.inputs[2..]
+            && self[a.inputs[1]].dims == self[b.inputs[1]].dims
+    }
+
+    /// Undoes [`Self::deinterleave`] without a copy.
+    fn side_by_side(&mut self, first: NodeId, second: NodeId) -> NodeId {
         let mut dims = self.dims(first);
         let rank = dims.len();
         let (base, mut view) = self.as_view(first);
