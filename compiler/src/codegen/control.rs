@@ -110,7 +110,8 @@ impl Selector<'_> {
     }
 
     fn switch(&mut self, selector: Register, arms: &[Arm], results: &[Register]) {
-        let (selector, after) = (self.value(selector), self.block_for(results));
+        let selector = self.value(selector);
+        let after = self.block_for(results);
         let blocks: Vec<_> = arms.iter().map(|_| self.builder.create_block()).collect();
         if let [first, second] = blocks[..] {
             self.builder.ins().brif(selector, second, &[], first, &[]);
@@ -130,7 +131,8 @@ impl Selector<'_> {
     }
 
     fn fail_if(&mut self, condition: Register) {
-        let (condition, failure) = (self.value(condition), self.builder.create_block());
+        let condition = self.value(condition);
+        let failure = self.builder.create_block();
         self.failures.push(failure);
         self.builder.set_cold_block(failure);
         let onward = self.builder.create_block();

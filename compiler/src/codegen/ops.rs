@@ -5,7 +5,7 @@ use super::primitive;
 use super::signature::{Role, machine_type};
 use crate::loops::Signedness::{Signed, Unsigned};
 use crate::loops::{Callee, Cell, Primitive, Type};
-use crate::vector::{Access, Op, Register, RegisterType};
+use crate::vector::{Access, Definition, Op, Register, RegisterType};
 use cranelift_codegen::ir::condcodes::FloatCC;
 use cranelift_codegen::ir::immediates::{Ieee32, Ieee64};
 use cranelift_codegen::ir::{self, Endianness, InstBuilder, MemFlagsData};
@@ -15,8 +15,9 @@ const FLAGS: MemFlagsData = MemFlagsData::new().with_notrap();
 
 impl Selector<'_> {
     pub fn compute(&mut self, register: Register) -> ir::Value {
-        let (op, ty) = (&self.function.registers[register].op, self.function.ty(register));
-        let (operands, result) = (self.values(op.operands()), machine_type(ty));
+        let Definition { ref op, ty } = self.function.registers[register];
+        let operands = self.values(op.operands());
+        let result = machine_type(ty);
         match *op {
             Op::Bound => unreachable!("{register} is not computed"),
             Op::Constant(ref lanes) => self.constant(lanes, ty),
@@ -30,7 +31,7 @@ impl Selector<'_> {
                 self.builder.ins().bitselect(mask, operands[1], operands[2])
             }
             Op::Apply(applied, ref inputs) => {
-                primitive::select(self.builder.ins(), applied, &operands, self.function.ty(inputs[0]).element, ty)
+                primitive::instruction(self.builder.ins(), applied, &operands, self.function.ty(inputs[0]).element, ty)
             }
             Op::Evaluate(symbol, ref arguments) => {
                 let call = self.call(Callee::Runtime(symbol), arguments);
@@ -79,7 +80,8 @@ impl Selector<'_> {
     }
 
     fn load(&mut self, access: Access, ty: RegisterType) -> ir::Value {
-        let (pointer, offset, result) = (self.value(access.pointer), access.offset as i32, machine_type(ty));
+        let (pointer, offset) = (self.value(access.pointer), access.offset as i32);
+        let result = machine_type(ty);
         let is_sse = cfg!(target_arch = "x86_64") && self.target.instruction_set() == InstructionSet::Baseline;
         if is_sse && ty.is_vector() && ty.element.is_float() {
             // Cranelift would make the load an operand of `cmpps`, which faults on an unaligned address.
@@ -102,7 +104,8 @@ impl Selector<'_> {
     }
 
     pub fn store(&mut self, access: Access, value: Register) {
-        let (pointer, offset, value) = (self.value(access.pointer), access.offset as i32, self.value(value));
+        let (pointer, offset) = (self.value(access.pointer), access.offset as i32);
+        let value = self.value(value);
         match access.cell {
             Cell::Whole(_) => self.builder.ins().store(FLAGS, value, pointer, offset),
             Cell::Byte(_) => self.builder.ins().istore8(FLAGS, value, pointer, offset),

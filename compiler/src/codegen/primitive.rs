@@ -8,7 +8,7 @@ use cranelift_codegen::ir::{self, InstBuilder};
 use hlojit_ir::op::Direction;
 
 /// `from` is the element type of the first operand.
-pub(super) fn select<'f>(
+pub(super) fn instruction<'f>(
     ins: impl InstBuilder<'f>,
     primitive: Primitive,
     operands: &[ir::Value],

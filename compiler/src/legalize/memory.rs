@@ -43,6 +43,7 @@ impl Legalizer<'_> {
                 let negated = self.code.apply(Primitive::Negate, &[bits]);
                 self.code.reinterpret(negated, ty)
             }
+            // One instruction fills a register, and can double the size of the cells as it does.
             cell if is_full && ty.lane_bytes() <= 2 * cell.size() => self.code.compute(Op::Load(access), ty),
             Cell::Whole(_) => self.load_pieces(access, ty),
             cell @ (Cell::Byte(signedness) | Cell::Half(signedness)) => {
@@ -90,6 +91,7 @@ impl Legalizer<'_> {
         if size == ty.lane_bytes() {
             return vector;
         }
+        // `size` bytes from each lane; past the last lane, any will do.
         let byte = |at: usize| (at / size * ty.lane_bytes() + start + at % size) % ty.bytes();
         self.pick_bytes([vector; 2], byte, ty.divided_into(Type::I8))
     }

@@ -11,6 +11,7 @@ mod lanes;
 mod memory;
 mod primitives;
 mod resize;
+mod verify;
 
 use crate::vector::{
     Access, Arm, Builder, Capabilities, Function, Instruction, Loop, Op, Register, RegisterType, Registers,
@@ -28,7 +29,9 @@ pub(crate) fn legalize(function: &Function, capabilities: Capabilities) -> Funct
     };
     let parameters = legalizer.define(&function.parameters);
     function.body.iter().for_each(|instruction| legalizer.instruction(instruction));
-    legalizer.code.finish(parameters.into_vec())
+    let legal = legalizer.code.finish(parameters.into_vec());
+    debug_assert_eq!(verify::verify(&legal), Ok(()), "in\n{legal}");
+    legal
 }
 
 struct Legalizer<'a> {
@@ -64,7 +67,10 @@ impl Legalizer<'_> {
     fn instruction(&mut self, instruction: &Instruction) {
         let legal = match instruction {
             Instruction::Fence => return self.code.fence(),
-            &Instruction::Compute(register) => return self.renamed[register] = self.compute(register).into(),
+            &Instruction::Compute(register) => {
+                self.renamed[register] = self.compute(register).into();
+                return;
+            }
             &Instruction::Store(access, value) => {
                 return self.store(Access { pointer: self.one(access.pointer), ..access }, self.one(value));
             }

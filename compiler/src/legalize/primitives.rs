@@ -10,7 +10,8 @@ use smallvec::smallvec;
 
 impl Legalizer<'_> {
     pub(super) fn apply(&mut self, primitive: Primitive, operands: Registers, ty: RegisterType) -> Register {
-        let (a, element) = (operands[0], ty.element);
+        let a = operands[0];
+        let element = ty.element;
         let sign_bit = 1 << (element.bits() - 1);
         match primitive {
             Bitcast => self.code.reinterpret(a, ty),
@@ -106,6 +107,7 @@ impl Legalizer<'_> {
             let factors = [a, b].map(|factor| self.widen(factor, first, signedness, wide));
             self.code.apply(Multiply, &factors)
         });
+        // Bytes 4 to 7 of each product.
         self.pick_bytes(products, |at| at / 4 * 8 + 4 + at % 4, ty)
     }
 

@@ -48,7 +48,7 @@ impl Legalizer<'_> {
         let mut from = self.code.ty(parts[0]).integers();
         parts.iter_mut().for_each(|part| *part = self.code.reinterpret(*part, from));
         if from.element == Type::I64 {
-            // No instruction packs lanes of this size.
+            // No instruction packs lanes of this size, so bytes 0 to 3 of each are picked.
             from = from.divided_into(Type::I32);
             parts = pairs(&parts).map(|pair| self.pick_bytes(pair, |at| at / 4 * 8 + at % 4, from)).collect();
         }
@@ -67,6 +67,7 @@ impl Legalizer<'_> {
     fn narrow_floats(&mut self, parts: &[Register], ty: RegisterType) -> Register {
         let halves: Registers = parts.iter().map(|&part| self.code.compute(Op::Narrow(smallvec![part]), ty)).collect();
         let [low, high] = halves[..] else { return halves[0] };
+        // The first half of each.
         let half = ty.bytes() / 2;
         self.pick_bytes([low, high], |at| at / half * ty.bytes() + at % half, ty)
     }

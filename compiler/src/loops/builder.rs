@@ -31,7 +31,10 @@ impl Builder {
 
     pub fn finish(mut self) -> Function {
         prune::remove_unused_bindings(&self.values, &mut self.block);
-        Function { values: self.values, parameters: self.parameters, body: self.block, constants: self.constants }
+        let Self { values, parameters, block: body, constants, .. } = self;
+        let function = Function { values, parameters, body, constants };
+        debug_assert_eq!(function.verify(), Ok(()), "in\n{function}");
+        function
     }
 
     pub fn parameter(&mut self) -> Value {

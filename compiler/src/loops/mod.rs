@@ -10,6 +10,7 @@ mod primitive;
 mod print;
 mod prune;
 mod value;
+mod verify;
 
 pub(crate) use builder::Builder;
 pub(crate) use index::{Atom, Coordinates, Index, Indices, gcd};

@@ -1,7 +1,8 @@
 //! The vector IR: structured instructions on typed registers, in the order in which they run.
 //!
 //! It has the loop IR's primitives, and says besides which lanes share a register and how they get there. It knows no
-//! instruction set: [`Capabilities`] holds all that a pass may ask about one.
+//! instruction set; the passes over it ask [`Capabilities`]. Ramps, strided loads and gathers have no op of their own:
+//! they are made of splats, shuffles and inserts.
 
 mod builder;
 mod capabilities;

@@ -101,7 +101,8 @@ impl Vectorizer<'_> {
         if sources.len() > max_shuffled_registers(slots.len()) {
             return None;
         }
-        let (mut gathered, mut slots) = (sources[0], Slots::from_slice(slots));
+        let mut gathered = sources[0];
+        let mut slots = Slots::from_slice(slots);
         for &source in &sources[usize::from(sources.len() > 1)..] {
             let start_of_source = self.code.ty(gathered).lanes() as u8;
             let number = |slot: &Slot| match slot.register {

@@ -26,6 +26,7 @@ impl Vectorizer<'_> {
         let (first, cell, places) = self.loaded_places(lanes)?;
         let span = places.iter().max()? + 1;
         let count = span.min(ty.lanes());
+        // Two lanes that one load does not reach are sooner loaded alone than shuffled.
         let is_near = span <= count || lanes.len() > 2 && span <= MAX_LOADED_SPAN * ty.lanes();
         if span == 1 || !is_near {
             return None;

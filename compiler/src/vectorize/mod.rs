@@ -65,7 +65,8 @@ impl Vectorizer<'_> {
     /// Notes that the register holds the lanes, or the one value if it is a scalar.
     fn hold(&mut self, lanes: &[Value], register: Register) {
         if !self.code.ty(register).is_vector() {
-            return self.scalars[lanes[0]] = Some(register);
+            self.scalars[lanes[0]] = Some(register);
+            return;
         }
         for (lane, &value) in (0..).zip(lanes) {
             self.slots[value] = Some(Slot { register, lane });
@@ -84,6 +85,7 @@ impl Vectorizer<'_> {
             return usual;
         }
         let held = lists.iter().flat_map(AsRef::as_ref).find_map(|&lane| self.slot_of(lane));
+        // Masks that no register holds yet come from memory or constants, and take as few registers as they can.
         let filling = (usual.bytes() / first.len().next_power_of_two()).clamp(1, usual.lane_bytes());
         held.map_or(self.mask_type(filling), |slot| self.code.ty(slot.register))
     }

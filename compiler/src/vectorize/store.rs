@@ -31,11 +31,13 @@ impl Vectorizer<'_> {
             return None;
         }
         let (source, _) = self.loaded_run(lanes).filter(|&(_, own)| own == cell)?;
-        let (total, ty, cell) = (lanes.len() * cell.size(), self.capabilities.vector(Type::I8), Cell::Whole(Type::I8));
+        let total = lanes.len() * cell.size();
+        let ty = self.capabilities.vector(Type::I8);
+        let byte = Cell::Whole(Type::I8);
         let copy = |start: usize| {
             let count = (total - start).min(ty.lanes());
-            let register = self.load_run(source.plus(start), cell, count, ty);
-            Write { first: addresses[0].plus(start), cell, count, register }
+            let register = self.load_run(source.plus(start), byte, count, ty);
+            Write { first: addresses[0].plus(start), cell: byte, count, register }
         };
         Some((0..total).step_by(ty.lanes()).map(copy).collect())
     }
@@ -45,7 +47,8 @@ impl Vectorizer<'_> {
             Type::Bool => self.mask_type(cell.size()),
             element => self.capabilities.vector(element),
         };
-        let (mut writes, mut start) = (Vec::new(), 0);
+        let mut writes = Vec::new();
+        let mut start = 0;
         for run in addresses.chunks(ty.lanes()).flat_map(|part| runs(part, cell)) {
             let lanes = &lanes[start..][..run.len()];
             start += run.len();

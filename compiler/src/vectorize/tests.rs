@@ -1,4 +1,5 @@
 use super::vectorize;
+use crate::legalize::legalize;
 use crate::loops::{Address, Builder, Cell, Function, Primitive, Signedness, Type};
 use crate::vector::{Capabilities, Instruction, Op};
 use hlojit_runtime::Target;
@@ -27,7 +28,7 @@ fn every_type_fills_registers_of_every_size() {
         for (stored, computed) in [(I8, I8), (I8, I16), (I8, I32), (I32, I8), (I32, F32), (F32, F64)] {
             let capabilities = Capabilities { register_bytes, has_fma: true, has_float_extremes: false };
             let function = vectorize(&squares(stored, computed), capabilities);
-            assert_eq!(function.verify(), Ok(()));
+            assert_eq!(legalize(&function, capabilities).verify(), Ok(()));
             let products =
                 function.registers.values().filter(|one| matches!(one.op, Op::Apply(Primitive::Multiply, _)));
             assert_eq!(products.count(), LANES * computed.bytes() / register_bytes, "{function}");

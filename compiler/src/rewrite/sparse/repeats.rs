@@ -19,7 +19,8 @@ pub(super) fn listing_of_scatter(builder: &mut GraphBuilder, output: NodeId) -> 
     let (Op::Scatter { axes, combiner }, &[target, indices, updates]) = (head.op, &head.inputs[..]) else {
         return None;
     };
-    let (fill, dims) = (builder.nodes().fill_of(target)?, builder.dims(updates));
+    let fill = builder.nodes().fill_of(target)?;
+    let dims = builder.dims(updates);
     let extents: Dims = axes.window_axes.iter().map(|&axis| dims[axis]).collect();
     let count = builder[updates].count() / extents.iter().product::<usize>();
     let are_equal_or_apart = axes.indexed_axes.iter().all(|axis| axes.collapsed_axes.contains(axis));
