@@ -1,6 +1,6 @@
 //! The process's one pool of large blocks of memory, whose fresh pages cost more to fault in than to fill.
 //!
-//! Results and arenas of all executables come from here and return here. Idle memory is bounded by [`BASE_BYTES`]
+//! Results and arenas of all executables come from here and return here. Idle memory is bounded by `BASE_BYTES`
 //! plus the largest [`Reservation`], however many executables there are.
 
 use super::{Allocation, Array, ArrayError};
