@@ -1,24 +1,11 @@
 //! Turns the tables of intrinsics in each instruction set's file into methods.
 
-#![cfg_attr(not(any(target_arch = "x86_64", target_arch = "aarch64")), allow(unused_macros))]
-
 /// Defines safe methods from intrinsics that touch no memory.
 macro_rules! register_methods {
     ($($method:ident($($parameters:tt)*) -> $result:ty = $body:expr;)*) => {$(
         #[inline(always)]
         fn $method($($parameters)*) -> $result {
             // SAFETY: the processor has the instruction set (see the module `simd`), which is all that these need.
-            unsafe { $body }
-        }
-    )*};
-}
-
-/// Defines methods from intrinsics that load or store.
-macro_rules! memory_methods {
-    ($($method:ident($($parameters:tt)*) $(-> $result:ty)? = $body:expr;)*) => {$(
-        #[inline(always)]
-        unsafe fn $method($($parameters)*) $(-> $result)? {
-            // SAFETY: the processor has the instruction set, and the caller guarantees the memory.
             unsafe { $body }
         }
     )*};

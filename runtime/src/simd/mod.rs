@@ -13,8 +13,11 @@
 //! The methods that touch no memory are safe although they call intrinsics. That is sound because an instruction set's
 //! types are named only in a match on a [`Target`](crate::Target), which proves that the processor has the set.
 
+#[cfg(any(target_arch = "x86_64", target_arch = "aarch64"))]
 #[macro_use]
 mod macros;
+#[macro_use]
+mod memory_methods;
 
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx2;
