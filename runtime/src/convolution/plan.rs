@@ -1,5 +1,12 @@
 //! Chooses the order of the loops, the blocks and the packing. All of it follows from the shape and the target
 //! alone, and it fixes the order of every sum.
+//!
+//! The target reaches that order in four ways. Each is there for speed.
+//!
+//! - `slices` follows the estimated time, so narrower vectors may get more of them.
+//! - `block_features` follows the width of a tile and the second-level cache.
+//! - Whether to pack follows the same two. Packing joins runs of terms, which moves the ends of the passes over them.
+//! - With the lanes along the features, each lane has a partial sum.
 
 use super::segments::{Segment, segments};
 use super::shape::{ConvolutionShape, LaneAxis, SharedAxis, Strides};

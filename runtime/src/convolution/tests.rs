@@ -4,6 +4,7 @@ use super::segments::{Progression, segments};
 use super::*;
 use crate::Device;
 use crate::precision::Precision;
+use crate::target::InstructionSet;
 
 /// So small that convolutions of a few thousand terms are blocked, packed, sliced and threaded.
 const TINY: Tuning = Tuning { block_bytes: 2048, depth: 2, task_cycles: 10 };
@@ -105,7 +106,14 @@ fn naive(shape: &ConvolutionShape, [input, kernel]: &[Vec<f32>; 2], outputs: usi
     sums
 }
 
-fn run<T: From<f32> + Into<f64> + Copy>(
+fn run(routine: &Convolution, operands: &[Vec<f32>; 2], outputs: usize, device: &Device) -> Vec<f64> {
+    match routine.plan.shape.precision {
+        Precision::F32 => run_as::<f32>(routine, operands, outputs, device),
+        Precision::F64 => run_as::<f64>(routine, operands, outputs, device),
+    }
+}
+
+fn run_as<T: From<f32> + Into<f64> + Copy>(
     routine: &Convolution,
     operands: &[Vec<f32>; 2],
     outputs: usize,
@@ -131,10 +139,7 @@ fn every_instruction_set_matches_the_definition_with_the_same_bits_on_any_thread
         let (shape, [input, kernel, outputs]) = random_shape(&mut rng);
         let operands = [input, kernel].map(|length| (0..length).map(|_| rng.f32() - 0.5).collect());
         let expected = naive(&shape, &operands, outputs);
-        let (run, tolerance): (fn(&_, &_, _, &_) -> _, _) = match shape.precision {
-            Precision::F32 => (run::<f32>, 1e-5),
-            Precision::F64 => (run::<f64>, 1e-13),
-        };
+        let tolerance = if shape.precision == Precision::F32 { 1e-5 } else { 1e-13 };
         for target in Target::each_instruction_set() {
             let tuning = if rng.usize(..4) == 0 { Tuning::new(target.caches) } else { TINY };
             let routine = Convolution::with(shape.clone(), target, tuning);
@@ -143,6 +148,26 @@ fn every_instruction_set_matches_the_definition_with_the_same_bits_on_any_thread
             let device = &devices[rng.usize(1..3)];
             assert!(run(&routine, &operands, outputs, device) == actual, "{device:?} {target:?} {shape:?}");
         }
+    }
+}
+
+#[test]
+fn a_short_sum_within_one_lane_has_the_same_bits_at_every_width() {
+    let mut rng = Rng::with_seed(4);
+    let device = Device::standalone(1);
+    for _ in 0..100 {
+        let (shape, [input, kernel, outputs]) = random_shape(&mut rng);
+        if shape.lanes == LaneAxis::Features {
+            continue;
+        }
+        let operands = [input, kernel].map(|length| (0..length).map(|_| rng.f32() - 0.5).collect());
+        // The baseline rounds each product.
+        let fused =
+            Target::each_instruction_set().filter(|target| target.instruction_set() != InstructionSet::Baseline);
+        let sums = Vec::from_iter(
+            fused.map(|target| run(&Convolution::new(shape.clone(), target), &operands, outputs, &device)),
+        );
+        assert!(sums.windows(2).all(|pair| pair[0] == pair[1]), "{shape:?}");
     }
 }
 
