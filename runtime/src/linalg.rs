@@ -16,8 +16,8 @@ use crate::{Call, Failure, Routine};
 /// Fewer multiplications than this are done before a second worker would have made a difference.
 const TASK_MULTIPLICATIONS: usize = 8 << 10;
 
-/// As many inputs, or outputs, as any problem has.
-const MAX_BUFFERS: usize = 5;
+/// Holds as many inputs, or outputs, as any problem has.
+type Buffers<T> = SmallVec<[T; 5]>;
 
 /// A batch of problems, as a [`Routine`] with the buffers that their op lists. No output overlaps an input.
 #[derive(Debug)]
@@ -40,24 +40,6 @@ impl Linalg {
         let tasks = (batch.saturating_mul(problem.cost()) / TASK_MULTIPLICATIONS).clamp(1, batch);
         Self { solver, batch, worker_bytes, packing_bytes: problem.packing_bytes(), tasks }
     }
-
-    /// # Safety
-    ///
-    /// The buffers are those of the whole batch, and no other thread has these matrices or this scratch memory.
-    unsafe fn solve(&self, matrices: Range<usize>, buffers: &[Shared<u8>], scratch: Shared<u8>) {
-        let (inputs, outputs) = buffers.split_at(self.solver.input_bytes().len());
-        let inputs = inputs.iter().zip(self.solver.input_bytes());
-        let outputs = outputs.iter().zip(self.solver.output_bytes());
-        let part = |bytes: usize| matrices.start * bytes..matrices.end * bytes;
-        // SAFETY: The caller's promise.
-        unsafe {
-            let inputs: SmallVec<[&[u8]; MAX_BUFFERS]> =
-                inputs.map(|(buffer, &bytes)| buffer.slice(part(bytes))).collect();
-            let mut outputs: SmallVec<[&mut [u8]; MAX_BUFFERS]> =
-                outputs.map(|(buffer, &bytes)| buffer.slice_mut(part(bytes))).collect();
-            self.solver.solve(matrices.len(), &inputs, &mut outputs, scratch.slice_mut(0..self.worker_bytes));
-        }
-    }
 }
 
 impl Routine for Linalg {
@@ -66,10 +48,22 @@ impl Routine for Linalg {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let (buffers, scratch) = (Shared::each(call.buffers), Shared::new(call.scratch));
-        // SAFETY: The caller guarantees the buffers. Each matrix is in one task, and a worker runs one at a time.
-        let solve =
-            |matrices, worker| unsafe { self.solve(matrices, buffers, scratch.skip(worker * self.worker_bytes)) };
+        let (inputs, outputs) = Shared::each(call.buffers).split_at(self.solver.input_bytes().len());
+        let scratch = Shared::new(call.scratch);
+        let solve = |matrices: Range<usize>, worker: usize| {
+            let inputs = inputs.iter().zip(self.solver.input_bytes());
+            let outputs = outputs.iter().zip(self.solver.output_bytes());
+            let part = |bytes: usize| matrices.start * bytes..matrices.end * bytes;
+            // SAFETY: The caller guarantees the buffers. Each matrix is in one task, and a worker runs one at a time.
+            let (inputs, mut outputs, scratch): (Buffers<_>, Buffers<_>, _) = unsafe {
+                (
+                    inputs.map(|(buffer, &bytes)| buffer.slice(part(bytes))).collect(),
+                    outputs.map(|(buffer, &bytes)| buffer.slice_mut(part(bytes))).collect(),
+                    scratch.skip(worker * self.worker_bytes).slice_mut(0..self.worker_bytes),
+                )
+            };
+            self.solver.solve(matrices.len(), &inputs, &mut outputs, scratch);
+        };
         if self.tasks == 1 {
             solve(0..self.batch, 0);
         } else {

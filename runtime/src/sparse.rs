@@ -7,12 +7,13 @@
 use std::num::Wrapping;
 use std::ops::{Add, Mul, Range};
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use num_complex::Complex;
 
-use crate::parallel::for_each_range;
+use crate::parallel::{for_each_part, task_count};
 use crate::precision::Precision;
 use crate::shared::Shared;
-use crate::{Call, Failure, Routine};
+use crate::{Call, Failure, Routine, Workers};
 
 /// The terms that are added before their sum joins the total, which keeps a long row accurate.
 const BLOCK_ENTRIES: usize = 4096;
@@ -33,6 +34,16 @@ pub enum SparseElement {
     Complex(Precision),
 }
 
+impl SparseElement {
+    fn bytes(self) -> usize {
+        match self {
+            Self::I32 | Self::Real(Precision::F32) => 4,
+            Self::I64 | Self::Real(Precision::F64) | Self::Complex(Precision::F32) => 8,
+            Self::Complex(Precision::F64) => 16,
+        }
+    }
+}
+
 /// A [`Routine`] with the buffers `[values, starts, columns, dense, product]`. No size is zero.
 #[derive(Debug)]
 pub struct SparseProduct {
@@ -50,44 +61,46 @@ pub struct SparseProduct {
     pub width: usize,
 }
 
-trait Number: Copy + Default + Add<Output = Self> + Mul<Output = Self> + Sync {}
+trait Number: Pod + Default + Add<Output = Self> + Mul<Output = Self> + Send + Sync {}
 
-impl<T: Copy + Default + Add<Output = T> + Mul<Output = T> + Sync> Number for T {}
+impl<T: Pod + Default + Add<Output = T> + Mul<Output = T> + Send + Sync> Number for T {}
 
-trait Index: Copy + Into<i64> + Sync {}
+trait Index: Pod + Into<i64> + Sync {}
 
-impl<I: Copy + Into<i64> + Sync> Index for I {}
+impl<I: Pod + Into<i64> + Sync> Index for I {}
+
+/// The buffers of a run, before their types are known.
+struct Buffers<'a> {
+    values: &'a [u8],
+    starts: &'a [u8],
+    columns: &'a [u8],
+    dense: &'a [u8],
+    product: &'a mut [u8],
+}
 
 impl SparseProduct {
-    /// Has the contract of [`Routine::run`], and `T` is the type of the values.
-    unsafe fn run_with<T: Number>(&self, call: Call<'_>) {
-        // SAFETY: The caller's promise, and this is the type of the indices.
-        unsafe { if self.has_long_indices { self.run_typed::<T, i64>(call) } else { self.run_typed::<T, i32>(call) } }
+    fn run_with<T: Number>(&self, workers: &Workers, buffers: Buffers<'_>) {
+        match self.has_long_indices {
+            true => self.run_typed::<T, i64>(workers, buffers),
+            false => self.run_typed::<T, i32>(workers, buffers),
+        }
     }
 
-    /// Has the contract of [`Routine::run`], and `T` and `I` are the types of the values and the indices.
-    unsafe fn run_typed<T: Number, I: Index>(&self, call: Call<'_>) {
-        let buffers = Shared::each(call.buffers);
-        // SAFETY: The inputs have these types and sizes, and are only read.
-        let factors = unsafe {
-            Factors::<T, I> {
-                values: buffers[0].cast().slice(0..self.entries),
-                starts: buffers[1].cast().slice(0..self.rows + 1),
-                columns: buffers[2].cast().slice(0..self.entries),
-                dense: buffers[3].cast().slice(0..self.depth * self.width),
-                depth: self.depth,
-                width: self.width,
-            }
+    fn run_typed<T: Number, I: Index>(&self, workers: &Workers, buffers: Buffers<'_>) {
+        let factors = Factors::<T, I> {
+            values: cast_slice(buffers.values),
+            starts: cast_slice(buffers.starts),
+            columns: cast_slice(buffers.columns),
+            dense: cast_slice(buffers.dense),
+            depth: self.depth,
+            width: self.width,
         };
-        let task = |begin: usize, end: usize, _| {
-            // SAFETY: No other task has these rows of the product.
-            factors.multiply(begin..end, unsafe { buffers[4].cast().slice_mut(begin * self.width..end * self.width) });
-        };
-        if (self.entries + self.rows).saturating_mul(self.width) < PARALLEL_MULTIPLICATIONS {
-            task(0, self.rows, 0);
-        } else {
-            for_each_range(call.device.workers(), self.rows, task);
-        }
+        let is_large = (self.entries + self.rows).saturating_mul(self.width) >= PARALLEL_MULTIPLICATIONS;
+        let tasks = task_count(workers, self.rows);
+        let product = cast_slice_mut(buffers.product);
+        for_each_part(is_large.then_some(workers), tasks, product, self.width, |rows, part| {
+            factors.multiply(rows, part)
+        });
     }
 }
 
@@ -97,16 +110,26 @@ impl Routine for SparseProduct {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        // SAFETY: The caller gives the buffers that this routine documents.
-        unsafe {
-            match self.element {
-                SparseElement::I32 => self.run_with::<Wrapping<i32>>(call),
-                SparseElement::I64 => self.run_with::<Wrapping<i64>>(call),
-                SparseElement::Real(Precision::F32) => self.run_with::<f32>(call),
-                SparseElement::Real(Precision::F64) => self.run_with::<f64>(call),
-                SparseElement::Complex(Precision::F32) => self.run_with::<Complex<f32>>(call),
-                SparseElement::Complex(Precision::F64) => self.run_with::<Complex<f64>>(call),
+        let (workers, addresses) = (call.device.workers(), Shared::each(call.buffers));
+        let value_bytes = self.element.bytes();
+        let index_bytes = if self.has_long_indices { size_of::<i64>() } else { size_of::<i32>() };
+        // SAFETY: The caller gives buffers of these sizes, and only the product is written.
+        let buffers = unsafe {
+            Buffers {
+                values: addresses[0].slice(0..self.entries * value_bytes),
+                starts: addresses[1].slice(0..(self.rows + 1) * index_bytes),
+                columns: addresses[2].slice(0..self.entries * index_bytes),
+                dense: addresses[3].slice(0..self.depth * self.width * value_bytes),
+                product: addresses[4].slice_mut(0..self.rows * self.width * value_bytes),
             }
+        };
+        match self.element {
+            SparseElement::I32 => self.run_with::<Wrapping<i32>>(workers, buffers),
+            SparseElement::I64 => self.run_with::<Wrapping<i64>>(workers, buffers),
+            SparseElement::Real(Precision::F32) => self.run_with::<f32>(workers, buffers),
+            SparseElement::Real(Precision::F64) => self.run_with::<f64>(workers, buffers),
+            SparseElement::Complex(Precision::F32) => self.run_with::<Complex<f32>>(workers, buffers),
+            SparseElement::Complex(Precision::F64) => self.run_with::<Complex<f64>>(workers, buffers),
         }
         Ok(())
     }

@@ -4,11 +4,13 @@ use std::borrow::Cow;
 
 use crate::abi::{Callee, Signature, callee};
 use crate::math::{self, Function, Precision};
+use crate::parallel::{self, run_parallel};
+use crate::shared::Shared;
 use crate::simd::{self, CACHE_LINE};
 use crate::target::Target;
 use crate::timeline::begin_step;
 use crate::wide::{self, Extreme};
-use crate::{Call, Device, KernelFn, Routine, parallel};
+use crate::{Call, Device, KernelFn, Routine};
 
 /// A function with the platform's C calling convention that generated code may call.
 ///
@@ -114,24 +116,12 @@ unsafe extern "C" fn call_routine(
     i32::from(!succeeded || device.is_stopped())
 }
 
-unsafe extern "C" fn run_parallel(
-    device: &Device,
-    kernel: KernelFn,
-    buffers: *const *mut u8,
-    scratch: *mut u8,
-    scratch_stride: usize,
-    tiles: usize,
-) -> i32 {
-    // SAFETY: Generated code passes a kernel of independent tiles with the memory planned for it.
-    unsafe { parallel::run_kernel(device, kernel, buffers, scratch, scratch_stride, tiles) };
-    i32::from(device.is_stopped())
-}
-
 unsafe extern "C" fn copy(device: &Device, destination: *mut u8, source: *const u8, bytes: usize) {
     // A donated argument is already where its result belongs.
     if destination.cast_const() != source {
+        let (destination, source) = (Shared::new(destination).cast(), Shared::new(source).cast());
         // SAFETY: Generated code passes buffers of at least this size, which are the same or disjoint.
-        unsafe { parallel::copy(device.workers(), destination, source, bytes) }
+        unsafe { parallel::copy(device.workers(), destination.slice_mut(0..bytes), source.slice(0..bytes)) }
     }
 }
 

@@ -1,10 +1,11 @@
 //! `all-reduce` and `reduce-scatter`, with a combiner that the compiler supplies.
 
 use super::Groups;
+use crate::shared::Shared;
 use crate::site::Site;
 use crate::sync::Arc;
 use crate::transport::{Meeting, Reduction};
-use crate::{Call, Failure, Routine};
+use crate::{Call, Failure, Routine, parallel};
 
 /// Gives every member of a group `((m0 op m1) op m2) ...` of the members' arrays, in group order.
 ///
@@ -51,8 +52,10 @@ impl Routine for AllReduce {
         let workers = call.device.workers();
         if group.len() == 1 {
             if input != output {
+                let (input, output) = (Shared::new(input).cast(), Shared::new(output).cast());
+                let bytes = self.elements * self.element_size;
                 // SAFETY: The caller gives two buffers of this size, which are disjoint if unequal.
-                unsafe { crate::parallel::copy(workers, output, input, self.elements * self.element_size) };
+                unsafe { parallel::copy(workers, output.slice_mut(0..bytes), input.slice(0..bytes)) };
             }
             return Ok(());
         }

@@ -1,12 +1,11 @@
 //! `ragged-all-to-all`, whose routes are data.
 
-use std::slice;
-
 use super::Groups;
 use super::shuffle::{FixedRoutes, Pattern, exchange};
+use crate::shared::Shared;
 use crate::site::Site;
 use crate::sync::Arc;
-use crate::transport::{Exchange, Piece, Routes};
+use crate::transport::{Piece, Routes};
 use crate::{Call, Failure, Routine, parallel};
 
 /// The first row in the sender's input, the number of rows, and the first row in the receiver's output.
@@ -67,30 +66,33 @@ impl Routine for RaggedAllToAll {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let Call { device, buffers, scratch, .. } = call;
-        let (input, background, own_updates, output) = (buffers[0], buffers[1], buffers[2], buffers[3]);
         let RaggedShape { input_rows, output_rows, row_bytes, updates } = self.shape;
-        let (input_bytes, output_bytes) = (input_rows * row_bytes, output_rows * row_bytes);
-        // SAFETY: The caller gives two disjoint buffers of this size.
-        unsafe { parallel::copy(device.workers(), output, background, output_bytes) };
+        let (device, buffers) = (call.device, Shared::each(call.buffers));
+        let group = self.groups.containing(device.rank());
+        let gather = FixedRoutes { pattern: &Pattern::Gather, group, bytes: updates * size_of::<Update>() };
+        // SAFETY: The caller gives buffers of these sizes. The output and the scratch memory overlap no other.
+        let (input, background, own_updates, output, table) = unsafe {
+            (
+                buffers[0].cast().slice(0..input_rows * row_bytes),
+                buffers[1].cast().slice(0..output_rows * row_bytes),
+                buffers[2].cast().slice(0..gather.bytes),
+                buffers[3].cast().slice_mut(0..output_rows * row_bytes),
+                Shared::new(call.scratch).cast().slice_mut(0..gather.output_bytes()),
+            )
+        };
+        parallel::copy(device.workers(), output, background);
         if updates == 0 {
             return Ok(());
         }
 
         // With everyone's updates, all members know the same routes and find the same fault in them.
-        let group = self.groups.containing(device.rank());
-        let gather = FixedRoutes { pattern: &Pattern::Gather, group, bytes: updates * size_of::<Update>() };
-        // SAFETY: The scratch memory is aligned and has room for what the exchange fills it with.
-        let table = unsafe {
-            exchange(device, &self.site, group, gather.exchange(), own_updates, scratch)?;
-            slice::from_raw_parts(scratch.cast::<Update>(), group.len() * updates)
-        };
+        exchange(device, &self.site, group, &gather, own_updates, table)?;
+        // SAFETY: The gather has filled the whole table.
+        let table = bytemuck::cast_slice(unsafe { table.assume_init_ref() });
         self.check(group, table)?;
 
         let routes = RaggedRoutes { table, members: group.len(), per_pair: updates / group.len(), row_bytes };
-        let rows = Exchange { routes: &routes, input_bytes, output_bytes };
-        // SAFETY: The caller gives buffers of these sizes, and every piece was checked against them.
-        unsafe { exchange(device, &self.site, group, rows, input, output) }
+        exchange(device, &self.site, group, &routes, input, output)
     }
 }
 

@@ -1,9 +1,12 @@
 //! The collectives that move data along routes known at compile time.
 
+use std::mem::MaybeUninit;
+
 use super::Groups;
+use crate::shared::Shared;
 use crate::site::Site;
 use crate::sync::Arc;
-use crate::transport::{Exchange, Meeting, Piece, Routes};
+use crate::transport::{Meeting, Piece, Routes};
 use crate::{Call, Device, Failure, Routine, parallel};
 
 /// Who gets which part of whose input.
@@ -44,15 +47,17 @@ impl Routine for Shuffle {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        let (input, output, rank) = (call.buffers[0], call.buffers[1], call.device.rank());
+        let (buffers, rank) = (Shared::each(call.buffers), call.device.rank());
         let routes =
             FixedRoutes { pattern: &self.pattern, group: self.groups.containing(rank), bytes: self.input_bytes };
+        // SAFETY: The caller gives disjoint buffers of the sizes that the pattern implies.
+        let (input, output) = unsafe {
+            (buffers[0].cast().slice(0..self.input_bytes), buffers[1].cast().slice_mut(0..routes.output_bytes()))
+        };
         if matches!(&self.pattern, Pattern::Forward(sources) if sources[rank].is_none()) {
-            // SAFETY: In this pattern the output has the size of the input.
-            unsafe { output.write_bytes(0, self.input_bytes) };
+            output.fill(MaybeUninit::new(0));
         }
-        // SAFETY: The caller gives buffers of the sizes that the pattern implies.
-        unsafe { exchange(call.device, &self.site, routes.group, routes.exchange(), input, output) }
+        exchange(call.device, &self.site, routes.group, &routes, input, output)
     }
 }
 
@@ -65,12 +70,11 @@ pub(super) struct FixedRoutes<'a> {
 }
 
 impl FixedRoutes<'_> {
-    pub(super) fn exchange(&self) -> Exchange<'_> {
-        let output_bytes = match self.pattern {
+    pub(super) fn output_bytes(&self) -> usize {
+        match self.pattern {
             Pattern::Gather => self.bytes * self.group.len(),
             Pattern::AllToAll | Pattern::Forward(_) => self.bytes,
-        };
-        Exchange { routes: self, input_bytes: self.bytes, output_bytes }
+        }
     }
 }
 
@@ -92,27 +96,21 @@ impl Routes for FixedRoutes<'_> {
     }
 }
 
-/// Performs an exchange in a group of any size.
-///
-/// # Safety
-///
-/// As for [`Communicator::exchange`](crate::transport::Communicator::exchange).
-pub(super) unsafe fn exchange(
+/// Performs an [exchange](crate::transport::Communicator::exchange) in a group of any size.
+pub(super) fn exchange(
     device: &Device,
     site: &Arc<Site>,
     group: &[usize],
-    exchange: Exchange<'_>,
-    input: *const u8,
-    output: *mut u8,
+    routes: &dyn Routes,
+    input: &[MaybeUninit<u8>],
+    output: &mut [MaybeUninit<u8>],
 ) -> Result<(), Failure> {
     let workers = device.workers();
     if group.len() > 1 {
-        // SAFETY: The caller's promise.
-        return unsafe { device.communicator().exchange(Meeting { site, group, workers }, exchange, input, output) };
+        return device.communicator().exchange(Meeting { site, group, workers }, routes, input, output);
     }
-    exchange.routes.pieces(0, 0, &mut |piece| {
-        // SAFETY: The piece lies within both buffers, which are disjoint.
-        unsafe { parallel::copy(workers, output.add(piece.target), input.add(piece.source), piece.bytes) };
+    routes.pieces(0, 0, &mut |Piece { source, target, bytes }| {
+        parallel::copy(workers, &mut output[target..][..bytes], &input[source..][..bytes]);
     });
     Ok(())
 }

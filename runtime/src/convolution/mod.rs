@@ -21,7 +21,7 @@ use crate::target::Target;
 use crate::workers::share;
 use crate::{Call, Failure, Routine};
 use plan::{Plan, Planner, Tuning};
-use subproducts::{Arrays, Worker};
+use subproducts::{Arrays, Job, Worker};
 use tiles::ROW_UNIT;
 
 /// With this many tasks for each thread, one more or less does not matter.
@@ -54,7 +54,6 @@ impl Convolution {
         self.plan.slices
     }
 
-    /// A job is one panel in one slice.
     fn jobs(&self) -> usize {
         self.plan.panels[0].size * self.plan.panels[1].size * self.plan.slices
     }
@@ -77,10 +76,8 @@ impl Convolution {
         self.plan.packing.as_ref().map_or(0, |packing| packing.bytes)
     }
 
-    /// # Safety
-    ///
-    /// As for [`Worker::run`], with the whole arrays.
-    unsafe fn run_job(&self, job: usize, worker: &mut Worker<'_>, mut arrays: Arrays) {
+    /// The part of the work that a job is, given the whole arrays.
+    fn job(&self, job: usize, mut arrays: Arrays) -> Job {
         let Plan { shape, panels: [inner, outer], tiles, slices, output_bytes, .. } = &self.plan;
         let (panel, rest) = (job % inner.size, job / inner.size);
         let slice = rest / outer.size;
@@ -95,19 +92,7 @@ impl Convolution {
             LaneAxis::Groups => shape.groups.size - panel * tiles.width,
             LaneAxis::Places | LaneAxis::Features => tiles.width,
         };
-        // SAFETY: the panel and the slice lie in the arrays.
-        unsafe { worker.run(arrays, columns.min(tiles.width), share(shape.features.size, *slices, slice)) };
-    }
-
-    /// # Safety
-    ///
-    /// The arrays and the scratch memory must suit the plan, and no other thread may run this task or use that memory.
-    unsafe fn run_task(&self, task: usize, (parts, pieces): (usize, usize), arrays: Arrays, scratch: *mut u8) {
-        let mut worker = Worker::new(&self.plan, scratch, task % pieces, pieces);
-        for job in share(self.jobs(), parts, task / pieces) {
-            // SAFETY: no other task has this piece of this job.
-            unsafe { self.run_job(job, &mut worker, arrays) };
-        }
+        Job { arrays, columns: columns.min(tiles.width), features: share(shape.features.size, *slices, slice) }
     }
 }
 
@@ -118,13 +103,16 @@ impl Routine for Convolution {
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
         let (buffers, scratch) = (Shared::each(call.buffers), Shared::new(call.scratch));
-        let cuts = self.cuts(call.device.workers().count());
-        let run = |task, worker: usize| {
+        let (parts, pieces) = self.cuts(call.device.workers().count());
+        call.device.for_each_until_stopped(parts * pieces, |task, worker| {
             let arrays = Arrays { input: buffers[0].at(0), kernel: buffers[1].at(0), output: buffers[2].at(0) };
-            // SAFETY: the caller guarantees the buffers, and the pool runs each task once, on a worker of its own.
-            unsafe { self.run_task(task, cuts, arrays, scratch.at(worker * self.worker_bytes())) }
-        };
-        call.device.for_each_until_stopped(cuts.0 * cuts.1, run);
+            let mut worker = Worker::new(&self.plan, scratch.at(worker * self.worker_bytes()), task % pieces, pieces);
+            for job in share(self.jobs(), parts, task / pieces) {
+                // SAFETY: the caller guarantees the buffers, in which every job lies. No other task has this piece of
+                // this job, and none that runs now has this worker's scratch memory.
+                unsafe { worker.run(self.job(job, arrays)) };
+            }
+        });
         Ok(())
     }
 }

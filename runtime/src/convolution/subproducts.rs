@@ -24,6 +24,15 @@ pub(super) struct Arrays {
     pub output: *mut u8,
 }
 
+/// One panel in one slice.
+pub(super) struct Job {
+    /// Where the panel starts.
+    pub arrays: Arrays,
+    pub columns: usize,
+    /// The features that the slice sums over.
+    pub features: Range<usize>,
+}
+
 /// One thread's work on a piece of the rows.
 pub(super) struct Worker<'a> {
     plan: &'a Plan,
@@ -39,13 +48,13 @@ impl<'a> Worker<'a> {
         Self { plan, scratch, piece, pieces, rows: [[0; 2]; BLOCK_ROWS], runs: [Run::default(); BLOCK_RUNS] }
     }
 
-    /// Stores the sums over `features` for one panel, which starts at `arrays` and has `columns`.
+    /// Stores the sums of a job in this worker's rows.
     ///
     /// # Safety
     ///
     /// The arrays must be valid for the panel, and the scratch memory for the plan's packing. No other thread may
     /// use the scratch memory or this piece of the output.
-    pub(super) unsafe fn run(&mut self, arrays: Arrays, columns: usize, features: Range<usize>) {
+    pub(super) unsafe fn run(&mut self, Job { arrays, columns, features }: Job) {
         let plan = self.plan;
         let strides = plan.shape.features.strides;
         let subproducts: usize = plan.segments.iter().map(Vec::len).product();

@@ -9,6 +9,7 @@ mod tables;
 use std::fmt;
 use std::sync::OnceLock;
 
+use bytemuck::Pod;
 use rustfft::num_complex::Complex;
 use rustfft::{FftDirection, FftNum};
 
@@ -78,7 +79,7 @@ impl Fft {
 }
 
 impl Plan {
-    fn new<T: FftNum>(shape: &FftShape, target: Target) -> Self {
+    fn new<T: FftNum + Pod>(shape: &FftShape, target: Target) -> Self {
         let direction = if shape.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
         let mut planner = Planner::<T>::new(target);
         let rows = Rows::new(shape, direction, &mut planner);

@@ -1,9 +1,9 @@
 //! The transform of every line along one axis.
 
 use std::ops::Div;
-use std::slice;
 use std::sync::Arc;
 
+use bytemuck::{Pod, cast_slice, cast_slice_mut};
 use realfft::{ComplexToReal, RealFftPlanner, RealToComplex};
 use rustfft::num_complex::Complex;
 use rustfft::{Fft, FftDirection, FftNum};
@@ -69,6 +69,17 @@ impl<T: FftNum> Rows<T> {
         GROUP_ELEMENTS.div_ceil(self.length)
     }
 
+    /// The size of a row in the source and in the target.
+    fn row_bytes(&self) -> (usize, usize) {
+        let signal = self.length * size_of::<T>();
+        let spectrum = self.spectrum_length * size_of::<Complex<T>>();
+        match self.transform {
+            RowTransform::Complex(_) => (spectrum, spectrum),
+            RowTransform::FromReal(_) => (signal, spectrum),
+            RowTransform::ToReal(_) => (spectrum, signal),
+        }
+    }
+
     fn scale<E: Copy + Div<T, Output = E>>(&self, values: &mut [E]) {
         if let Some(divisor) = self.divisor {
             values.iter_mut().for_each(|value| *value = *value / divisor);
@@ -76,7 +87,7 @@ impl<T: FftNum> Rows<T> {
     }
 }
 
-impl<T: FftNum> Pass for Rows<T> {
+impl<T: FftNum + Pod> Pass for Rows<T> {
     fn groups(&self) -> usize {
         self.count.div_ceil(self.rows_per_group())
     }
@@ -93,35 +104,32 @@ impl<T: FftNum> Pass for Rows<T> {
     unsafe fn run(&self, group: usize, source: Shared<u8>, target: Shared<u8>, scratch: Shared<u8>) {
         let first = group * self.rows_per_group();
         let rows = first..self.count.min(first + self.rows_per_group());
-        let span = |length: usize| rows.start * length..rows.end * length;
+        let span = |row_bytes: usize| rows.start * row_bytes..rows.end * row_bytes;
+        let (source_bytes, target_bytes) = self.row_bytes();
+        // SAFETY: The rows lie within both arrays, which differ. They and the scratch memory belong to this group.
+        let (input, output, scratch) = unsafe {
+            let scratch = scratch.cast::<Complex<T>>().slice_mut(0..self.scratch_elements());
+            (source.slice(span(source_bytes)), target.slice_mut(span(target_bytes)), scratch)
+        };
         let (length, half) = (self.length, self.spectrum_length);
-        // SAFETY: The caller guarantees the scratch memory.
-        let scratch = unsafe { scratch.cast::<Complex<T>>().slice_mut(0..self.scratch_elements()) };
         match &self.transform {
             RowTransform::Complex(fft) => {
-                // SAFETY: The rows lie within both arrays, which differ, and belong to this group.
-                let (input, output) =
-                    unsafe { (source.cast().slice(span(length)), target.cast().slice_mut(span(length))) };
+                let (input, output): (&[Complex<T>], &mut [Complex<T>]) = (cast_slice(input), cast_slice_mut(output));
                 output.copy_from_slice(input);
                 fft.process_with_scratch(output, scratch);
                 self.scale(output);
             }
             RowTransform::FromReal(fft) => {
-                // SAFETY: As above.
-                let (input, output) =
-                    unsafe { (source.cast().slice(span(length)), target.cast().slice_mut(span(half))) };
+                let (input, output): (&[T], &mut [Complex<T>]) = (cast_slice(input), cast_slice_mut(output));
                 let (copy, scratch) = scratch.split_at_mut(half);
-                // SAFETY: A complex number is two real ones, and `length <= 2 * half`.
-                let copy = unsafe { slice::from_raw_parts_mut(copy.as_mut_ptr().cast::<T>(), length) };
+                let copy: &mut [T] = &mut cast_slice_mut(copy)[..length];
                 for (signal, spectrum) in input.chunks_exact(length).zip(output.chunks_exact_mut(half)) {
                     copy.copy_from_slice(signal);
                     fft.process_with_scratch(copy, spectrum, scratch).expect("the sizes are those of the plan");
                 }
             }
             RowTransform::ToReal(fft) => {
-                // SAFETY: As above.
-                let (input, output) =
-                    unsafe { (source.cast().slice(span(half)), target.cast().slice_mut(span(length))) };
+                let (input, output): (&[Complex<T>], &mut [T]) = (cast_slice(input), cast_slice_mut(output));
                 let (copy, scratch) = scratch.split_at_mut(half);
                 for (spectrum, signal) in input.chunks_exact(half).zip(output.chunks_exact_mut(length)) {
                     copy.copy_from_slice(spectrum);

@@ -14,12 +14,12 @@ mod transfers;
 
 use std::fmt::Display;
 use std::hash::Hash;
+use std::mem::MaybeUninit;
 use std::ops::Range;
 
 pub use job::{Job, JobError};
 use mailbox::{Awaited, Mailbox};
 use packet::digest;
-use transfers::write;
 
 use crate::cluster::Body;
 use crate::shared::Shared;
@@ -161,7 +161,7 @@ impl Share {
             for (buffer, bytes) in results(letter.address().from) {
                 let (data, rest) = unread.split_at(bytes);
                 // SAFETY: The buffer has this size, and the caller vouches for it.
-                unsafe { write(buffer, 0, data) };
+                unsafe { Shared::new(buffer).cast::<MaybeUninit<u8>>().slice_mut(0..bytes) }.write_copy_of_slice(data);
                 unread = rest;
             }
         }

@@ -1,7 +1,6 @@
 //! What processes send each other. They must agree on the order of the bytes in a word.
 
 use std::hash::{DefaultHasher, Hash, Hasher};
-use std::slice;
 
 const WORD: usize = size_of::<u64>();
 const HEADER_WORDS: usize = 7;
@@ -66,8 +65,7 @@ impl Packet {
         let mut words = vec![0; HEADER_WORDS + bytes.div_ceil(WORD)];
         words[..HEADER_WORDS].copy_from_slice(&header);
 
-        // SAFETY: The words after the header hold this many bytes, and any bytes make valid words.
-        let payload = unsafe { slice::from_raw_parts_mut(words[HEADER_WORDS..].as_mut_ptr().cast::<u8>(), bytes) };
+        let payload: &mut [u8] = bytemuck::cast_slice_mut(&mut words[HEADER_WORDS..]);
         let mut offset = 0;
         for part in parts {
             payload[offset..][..part.len()].copy_from_slice(part);
@@ -94,9 +92,7 @@ impl Packet {
     }
 
     pub(super) fn payload(&self) -> &[u8] {
-        let words = &self.0[HEADER_WORDS..];
-        // SAFETY: These are the bytes of initialised words.
-        let padded = unsafe { slice::from_raw_parts(words.as_ptr().cast(), size_of_val(words)) };
+        let padded: &[u8] = bytemuck::cast_slice(&self.0[HEADER_WORDS..]);
         &padded[..self.address().bytes]
     }
 }

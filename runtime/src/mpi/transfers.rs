@@ -5,14 +5,13 @@
 
 use std::mem::MaybeUninit;
 use std::ops::Range;
-use std::ptr;
 
 use super::mailbox::{Awaited, Mailbox};
 use super::packet::{Address, digest};
 use crate::Failure;
 use crate::shared::Shared;
 use crate::transport::backlog::channel_capacity;
-use crate::transport::{Communicator, Exchange, Meeting, Message, Reduction};
+use crate::transport::{Communicator, Meeting, Message, Reduction, Routes};
 
 /// Up to this many bytes in all, it is quicker for each member to reduce everything than to exchange letters twice.
 const REDUNDANT_BYTES: usize = 16 << 10;
@@ -70,30 +69,30 @@ impl Communicator for Mailbox {
         let letters =
             self.collect(Awaited::Data(site), subject, others().map(|(member, rank)| (rank, part(member).len())))?;
         for ((member, _), letter) in others().zip(letters) {
-            // SAFETY: The letter is as long as that member's part of the output.
-            unsafe { write(output, part(member).start, letter.payload()) };
+            // SAFETY: The output holds every part, and nothing else uses it.
+            unsafe { Shared::new(output).cast::<MaybeUninit<u8>>().slice_mut(part(member)) }
+                .write_copy_of_slice(letter.payload());
         }
         Ok(())
     }
 
-    unsafe fn exchange(
+    fn exchange(
         &self,
         meeting: Meeting<'_>,
-        exchange: Exchange<'_>,
-        input: *const u8,
-        output: *mut u8,
+        routes: &dyn Routes,
+        input: &[MaybeUninit<u8>],
+        output: &mut [MaybeUninit<u8>],
     ) -> Result<(), Failure> {
         let Meeting { site, group, .. } = meeting;
-        let Exchange { routes, input_bytes, output_bytes } = exchange;
-        let subject = digest((site.id, group, input_bytes, output_bytes));
+        let subject = digest((site.id, group, input.len(), output.len()));
         let this = self.place_in(group);
 
         let mut parts = Vec::new();
         for (receiver, &rank) in group.iter().enumerate() {
             parts.clear();
             routes.pieces(this, receiver, &mut |piece| {
-                // SAFETY: Every piece lies within the input, which nothing writes.
-                parts.push(unsafe { Shared::new(input).slice(piece.source..piece.source + piece.bytes) });
+                // SAFETY: The program has computed what it sends.
+                parts.push(unsafe { input[piece.source..][..piece.bytes].assume_init_ref() });
             });
             self.post(rank, subject, &parts);
         }
@@ -107,8 +106,7 @@ impl Communicator for Mailbox {
             let mut unread = letter.payload();
             routes.pieces(sender, this, &mut |piece| {
                 let (data, rest) = unread.split_at(piece.bytes);
-                // SAFETY: Every piece lies within the output.
-                unsafe { write(output, piece.target, data) };
+                output[piece.target..][..piece.bytes].write_copy_of_slice(data);
                 unread = rest;
             });
         }
@@ -153,12 +151,4 @@ impl Mailbox {
     fn place_in(&self, group: &[usize]) -> usize {
         group.iter().position(|&rank| rank == self.rank).expect("a device belongs to its group")
     }
-}
-
-/// # Safety
-///
-/// Unless `data` is empty, `buffer` must have room for it at `offset`, which nothing else uses meanwhile.
-pub(super) unsafe fn write(buffer: *mut u8, offset: usize, data: &[u8]) {
-    // SAFETY: The caller vouches for it, and a copy of no bytes is valid at any address.
-    unsafe { ptr::copy_nonoverlapping(data.as_ptr(), buffer.wrapping_add(offset), data.len()) };
 }

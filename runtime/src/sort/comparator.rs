@@ -3,9 +3,11 @@
 //! Which runs are merged depends on the length alone, and a merge takes each element once whatever the comparator
 //! says. So even one that is no order gives a permutation, and the same one on any number of workers.
 
-use super::{Rows, TASK_ELEMENTS, run_tasks};
+use bytemuck::cast_slice_mut;
+
+use super::{Rows, TASK_ELEMENTS};
+use crate::parallel::for_each_part;
 use crate::shared::Shared;
-use crate::workers::share;
 use crate::{Call, Failure, KernelFn, Routine, Workers};
 
 /// A stable sort, as a [`Routine`] with the buffers `[operands..., positions]`, all with these rows.
@@ -30,7 +32,10 @@ impl Routine for SortByComparator {
         let comparator: KernelFn = call.callback.expect("a sort needs a comparator");
         let (rows, workers, buffers) = (self.0, call.device.workers(), Shared::new(call.buffers.as_ptr()));
         let output = Shared::new(call.buffers[call.buffers.len() - 1].cast::<u32>());
-        rows.for_each_shared(workers, Shared::new(call.scratch), self.row_bytes(), |workers, row, scratch| {
+        let (scratch, scratch_bytes) = (Shared::new(call.scratch), self.scratch_bytes(workers.count()));
+        // SAFETY: The caller gives an output with these rows, and this much scratch memory.
+        let (output, scratch) = unsafe { (output.slice_mut(0..rows.elements()), scratch.slice_mut(0..scratch_bytes)) };
+        rows.for_each_shared(workers, output, scratch, self.row_bytes(), |workers, row, positions, scratch| {
             let start = rows.range(row).start;
             let less = |a: u32, b: u32| {
                 let mut answer = 0;
@@ -38,36 +43,27 @@ impl Routine for SortByComparator {
                 unsafe { comparator(buffers.at(0), &raw mut answer, start + a as usize, start + b as usize) };
                 answer != 0
             };
-            // SAFETY: No other task has this row of the output, or these `row_bytes` of scratch memory.
-            unsafe { merge_sort(workers, rows.length(), output.skip(start), scratch.cast(), less) };
+            merge_sort(workers, positions, cast_slice_mut(scratch), less);
         });
         Ok(())
     }
 }
 
-/// # Safety
-///
-/// `positions` and `spare` have `length` elements, and nothing else uses them.
-unsafe fn merge_sort(
+/// `spare` is as long as `positions`.
+fn merge_sort(
     workers: Option<&Workers>,
-    length: usize,
-    positions: Shared<u32>,
-    spare: Shared<u32>,
+    positions: &mut [u32],
+    spare: &mut [u32],
     less: impl Fn(u32, u32) -> bool + Sync,
 ) {
+    let length = positions.len();
     // Each level changes buffers, and the last must end in `positions`.
     let levels = length.next_power_of_two().ilog2();
     let (mut from, mut to) = if levels.is_multiple_of(2) { (positions, spare) } else { (spare, positions) };
-    // SAFETY: No task is running.
-    unsafe { from.slice_mut(0..length) }.iter_mut().enumerate().for_each(|(place, position)| *position = place as u32);
+    from.iter_mut().enumerate().for_each(|(place, position)| *position = place as u32);
     for run in (0..levels).map(|level| 1 << level) {
-        let pairs = length.div_ceil(2 * run);
-        let tasks = pairs.min(length.div_ceil(TASK_ELEMENTS));
-        run_tasks(workers, tasks, |task| {
-            let pairs = share(pairs, tasks, task);
-            let range = pairs.start * 2 * run..length.min(pairs.end * 2 * run);
-            // SAFETY: The ranges of the tasks do not overlap.
-            let (from, to) = unsafe { (from.slice(range.clone()), to.slice_mut(range)) };
+        for_each_part(workers, length.div_ceil(TASK_ELEMENTS), to, 2 * run, |pairs, to| {
+            let from = &from[pairs.start * 2 * run..][..to.len()];
             for (pair, merged) in from.chunks(2 * run).zip(to.chunks_mut(2 * run)) {
                 let (left, right) = pair.split_at(run.min(pair.len()));
                 merge(left, right, merged, &less);

@@ -1,5 +1,9 @@
 //! A stable sort by unsigned keys of several 32-bit words. A word is read only where those before it tie.
 
+use bytemuck::cast_slice_mut;
+use smallvec::SmallVec;
+
+use super::entry::{Entry, KeyAndPosition};
 use super::radix::{self, DIGITS, Table};
 use super::{LONG_ROW, Rows, TASK_ELEMENTS, run_tasks};
 use crate::shared::Shared;
@@ -8,28 +12,13 @@ use crate::{Call, Failure, Routine, Workers};
 /// Up to this length, comparing every pair costs less than the mispredicted branches of a sort.
 const MAX_RANKED_LENGTH: usize = 10;
 
-/// One word of a key above the position of its element, so that the order of entries is the stable order.
-#[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct Entry(u64);
-
-impl Entry {
-    pub fn new(word: u32, position: usize) -> Self {
-        Self(u64::from(word) << 32 | position as u64)
-    }
-
-    pub fn word(self) -> u32 {
-        (self.0 >> 32) as u32
-    }
-
-    fn position(self) -> u32 {
-        self.0 as u32
-    }
-}
+/// Keys of up to this many words are listed without an allocation.
+const USUAL_WORDS: usize = 8;
 
 /// The keys of one row.
 #[derive(Clone, Copy)]
 struct Keys<'a> {
-    arrays: &'a [Shared<u8>],
+    arrays: &'a [&'a [u32]],
     rows: Rows,
     row: usize,
 }
@@ -37,8 +26,7 @@ struct Keys<'a> {
 impl<'a> Keys<'a> {
     /// The most significant word of every key.
     fn first(self) -> &'a [u32] {
-        // SAFETY: Only `SortByKeys::run` makes keys, from inputs that have these rows.
-        unsafe { self.arrays[0].cast().slice(self.rows.range(self.row)) }
+        &self.arrays[0][self.rows.range(self.row)]
     }
 
     /// The keys without their first word, if they have another.
@@ -77,17 +65,21 @@ impl Routine for SortByKeys {
         let (output, arrays) = Shared::each(call.buffers).split_last().expect("a sort has an output");
         let (rows, length, workers) = (self.0, self.0.length(), call.device.workers());
         let (parts, row_bytes) = (self.parts(workers.count()), self.row_bytes(workers.count()));
-        rows.for_each_shared(workers, Shared::new(call.scratch), row_bytes, |workers, row, scratch| {
-            let (keys, tables) = (Keys { arrays, rows, row }, scratch.cast::<Table>());
-            // SAFETY: No other task has this row of the output, or these `row_bytes` of scratch memory.
-            let (positions, tables, entries) = unsafe {
-                let entries = tables.skip(parts).cast().slice_mut(0..2 * length);
-                (output.cast().slice_mut(rows.range(row)), tables.slice_mut(0..parts), entries)
-            };
-            let (entries, spare) = entries.split_at_mut(length);
+        // SAFETY: The caller gives arrays with these rows, of which only the last is written, and the scratch memory.
+        let (arrays, output, scratch): (SmallVec<[&[u32]; USUAL_WORDS]>, _, _) = unsafe {
+            (
+                arrays.iter().map(|array| array.cast().slice(0..rows.elements())).collect(),
+                output.cast().slice_mut(0..rows.elements()),
+                Shared::new(call.scratch).slice_mut(0..self.scratch_bytes(workers.count())),
+            )
+        };
+        rows.for_each_shared(workers, output, scratch, row_bytes, |workers, row, positions, scratch| {
+            let keys = Keys { arrays: &arrays, rows, row };
+            let (tables, entries) = scratch.split_at_mut(parts * size_of::<Table>());
+            let (entries, spare) = cast_slice_mut(entries).split_at_mut(length);
             match parts {
                 0 => sort_short_row(keys, positions, entries, spare),
-                _ => sort_long_row(workers, keys, positions, [entries, spare], tables),
+                _ => sort_long_row(workers, keys, positions, [entries, spare], cast_slice_mut(tables)),
             }
         });
         Ok(())
@@ -136,7 +128,7 @@ fn sort_entries(keys: Keys<'_>, entries: &mut [Entry], spare: &mut [Entry]) {
     radix::sort(entries, spare);
     let Some(rest) = keys.rest() else { return };
     let words = rest.first();
-    for ties in entries.chunk_by_mut(|a, b| a.word() == b.word()).filter(|ties| ties.len() > 1) {
+    for ties in entries.chunk_by_mut(|a, b| a.key() == b.key()).filter(|ties| ties.len() > 1) {
         for entry in &mut *ties {
             let position = entry.position() as usize;
             *entry = Entry::new(words[position], position);

@@ -3,6 +3,7 @@
 //! No routine here moves an element. Each writes `u32` positions within a row, and compiled code gathers by them.
 
 mod comparator;
+mod entry;
 mod keys;
 mod radix;
 #[cfg(test)]
@@ -39,6 +40,10 @@ impl Rows {
         self.length as usize
     }
 
+    fn elements(self) -> usize {
+        self.count * self.length()
+    }
+
     fn range(self, row: usize) -> Range<usize> {
         row * self.length()..(row + 1) * self.length()
     }
@@ -49,7 +54,7 @@ impl Rows {
     }
 
     fn tasks(self, threads: usize) -> usize {
-        (self.count * self.length() / TASK_ELEMENTS).clamp(1, self.count.min(threads * TASKS_PER_WORKER))
+        (self.elements() / TASK_ELEMENTS).clamp(1, self.count.min(threads * TASKS_PER_WORKER))
     }
 
     /// The scratch memory for [`Self::for_each`].
@@ -58,19 +63,28 @@ impl Rows {
         areas * row_bytes.next_multiple_of(CACHE_LINE)
     }
 
-    /// Calls `body` with each row's number, and `row_bytes` of `scratch` that no other running call has.
+    /// Calls `body` with each row's number, its equal share of `positions`, and `row_bytes` of `scratch`.
     fn for_each(
         self,
         workers: &Workers,
-        scratch: Shared<u8>,
+        positions: &mut [u32],
+        scratch: &mut [u8],
         row_bytes: usize,
-        body: impl Fn(usize, Shared<u8>) + Sync,
+        body: impl Fn(usize, &mut [u32], &mut [u8]) + Sync,
     ) {
+        assert!(scratch.len() >= self.scratch_bytes(workers.count(), row_bytes));
         let tasks = self.tasks(workers.count());
+        let per_row = positions.len() / self.count;
+        let (positions, scratch) = (Shared::new(positions.as_mut_ptr()), Shared::new(scratch.as_mut_ptr()));
         workers.for_each(tasks, &|task, worker| {
+            let rows = share(self.count, tasks, task);
             let area = if tasks < workers.count() { task } else { worker };
             let scratch = scratch.skip(area * row_bytes.next_multiple_of(CACHE_LINE));
-            share(self.count, tasks, task).for_each(|row| body(row, scratch));
+            // SAFETY: No other task has these rows, and none that runs now has this area of the scratch memory.
+            let (positions, scratch) = unsafe {
+                (positions.slice_mut(rows.start * per_row..rows.end * per_row), scratch.slice_mut(0..row_bytes))
+            };
+            rows.zip(positions.chunks_mut(per_row)).for_each(|(row, positions)| body(row, positions, scratch));
         });
     }
 
@@ -83,14 +97,19 @@ impl Rows {
     fn for_each_shared(
         self,
         workers: &Workers,
-        scratch: Shared<u8>,
+        positions: &mut [u32],
+        scratch: &mut [u8],
         row_bytes: usize,
-        body: impl Fn(Option<&Workers>, usize, Shared<u8>) + Sync,
+        body: impl Fn(Option<&Workers>, usize, &mut [u32], &mut [u8]) + Sync,
     ) {
         if self.are_shared(workers.count()) {
-            (0..self.count).for_each(|row| body(Some(workers), row, scratch));
+            for (row, positions) in positions.chunks_mut(self.length()).enumerate() {
+                body(Some(workers), row, positions, scratch);
+            }
         } else {
-            self.for_each(workers, scratch, row_bytes, |row, scratch| body(None, row, scratch));
+            self.for_each(workers, positions, scratch, row_bytes, |row, positions, scratch| {
+                body(None, row, positions, scratch)
+            });
         }
     }
 }

@@ -5,9 +5,9 @@
 
 use std::ops::Range;
 
-use super::keys::Entry;
-use super::run_tasks;
+use super::entry::{Entry, KeyAndPosition};
 use crate::Workers;
+use crate::parallel::for_each_part;
 use crate::shared::Shared;
 use crate::workers::share;
 
@@ -40,7 +40,7 @@ fn counts_to_places(tables: &mut [Table]) {
 /// Sorts entries whose positions ascend. `spare` is as long as they are.
 pub(super) fn sort(entries: &mut [Entry], spare: &mut [Entry]) {
     if entries.len() >= MIN_ENTRIES_PER_PASS {
-        let passes = varying_bits(entries.iter().map(|entry| entry.word())).div_ceil(DIGIT_BITS);
+        let passes = varying_bits(entries.iter().map(|entry| entry.key())).div_ceil(DIGIT_BITS);
         if entries.len() >= passes as usize * MIN_ENTRIES_PER_PASS {
             return sort_by_digits(entries, spare, passes);
         }
@@ -53,10 +53,10 @@ pub(super) fn sort(entries: &mut [Entry], spare: &mut [Entry]) {
 fn sort_by_digits<'a>(mut from: &'a mut [Entry], mut to: &'a mut [Entry], passes: u32) {
     for shift in (0..passes).map(|pass| pass * DIGIT_BITS) {
         let mut table = [0; DIGITS];
-        from.iter().for_each(|entry| table[digit(entry.word(), shift)] += 1);
+        from.iter().for_each(|entry| table[digit(entry.key(), shift)] += 1);
         counts_to_places(std::slice::from_mut(&mut table));
         for &entry in &*from {
-            let place = &mut table[digit(entry.word(), shift)];
+            let place = &mut table[digit(entry.key(), shift)];
             to[*place as usize] = entry;
             *place += 1;
         }
@@ -78,18 +78,18 @@ pub(super) fn partition<'a>(
 ) -> impl Fn(usize) -> Range<usize> + Sync + use<'a> {
     assert_eq!(words.len(), entries.len());
     let (parts, shift) = (tables.len(), varying_bits(words.iter().copied()).saturating_sub(DIGIT_BITS));
-    let for_each_part = |tables: &mut [Table], body: &(dyn Fn(&mut Table, Range<usize>) + Sync)| {
-        let tables = Shared::new(tables.as_mut_ptr());
-        // SAFETY: Each part has a table of its own.
-        run_tasks(workers, parts, |part| body(unsafe { &mut *tables.at(part) }, share(words.len(), parts, part)));
+    let for_each_table = |tables: &mut [Table], body: &(dyn Fn(&mut Table, Range<usize>) + Sync)| {
+        for_each_part(workers, parts, tables, 1, |numbers, tables| {
+            numbers.zip(tables).for_each(|(part, table)| body(table, share(words.len(), parts, part)));
+        });
     };
-    for_each_part(tables, &|counts, range| {
+    for_each_table(tables, &|counts, range| {
         counts.fill(0);
         words[range].iter().for_each(|&word| counts[digit(word, shift)] += 1);
     });
     counts_to_places(tables);
     let entries = Shared::new(entries.as_mut_ptr());
-    for_each_part(tables, &move |places, range| {
+    for_each_table(tables, &move |places, range| {
         for (&word, position) in words[range.clone()].iter().zip(range) {
             let place = &mut places[digit(word, shift)];
             // SAFETY: The counts gave every word a place of its own among the entries.

@@ -92,3 +92,13 @@ fn selection_agrees_with_a_stable_sort() {
         }
     }
 }
+
+#[test]
+fn selection_compares_both_halves_of_wide_keys() {
+    let (rows, k) = (Rows { count: 9, length: 2001 }, 40);
+    let halves = random_words(rows, 6, 0x8000_0001).into_iter().zip(random_words(rows, 7, 0x8000_00FF));
+    let keys = Vec::from_iter(halves.map(|(high, low)| u64::from(high) << 32 | u64::from(low)));
+    let routine = TopK { rows, k, width: KeyWidth::U64 };
+    let positions = run(&routine, &[bytemuck::cast_slice(&keys)], rows.count * k, 3, None);
+    assert!(positions == expected(rows, k, |at| keys[at]));
+}

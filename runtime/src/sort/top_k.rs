@@ -3,9 +3,12 @@
 //! Keys below a bar join the candidates. When those fill their buffer the best `k` stay, and the worst of them is the
 //! new bar. Soon few keys pass, and the scan skips whole blocks with vector comparisons.
 
+use bytemuck::{cast_slice, cast_slice_mut};
+
 use super::Rows;
+use super::entry::{Entry, KeyAndPosition, WideEntry};
 use crate::shared::Shared;
-use crate::{Call, Failure, Routine};
+use crate::{Call, Failure, Routine, Workers};
 
 /// The keys that are compared with the bar at once.
 const BLOCK: usize = 32;
@@ -38,18 +41,12 @@ impl TopK {
     }
 
     fn row_bytes(&self) -> usize {
-        self.capacity() * size_of::<(u64, u32)>()
+        self.capacity() * size_of::<WideEntry>()
     }
 
-    /// Has the contract of [`Routine::run`], and `Key` is the type of the keys.
-    unsafe fn run_with<Key: Copy + Ord>(&self, call: Call<'_>) {
-        let (keys, output) = (Shared::new(call.buffers[0].cast::<Key>()), Shared::new(call.buffers[1].cast::<u32>()));
-        self.rows.for_each(call.device.workers(), Shared::new(call.scratch), self.row_bytes(), |row, scratch| {
-            // SAFETY: The keys are only read, and no other task has this row of the output or this scratch memory.
-            unsafe {
-                let positions = output.skip(row * self.k).slice_mut(0..self.k);
-                select(keys.slice(self.rows.range(row)), positions, scratch.cast().slice_mut(0..self.capacity()));
-            }
+    fn run_with<E: KeyAndPosition>(&self, workers: &Workers, keys: &[E::Key], output: &mut [u32], scratch: &mut [u8]) {
+        self.rows.for_each(workers, output, scratch, self.row_bytes(), |row, positions, scratch| {
+            select::<E>(&keys[self.rows.range(row)], positions, &mut cast_slice_mut(scratch)[..self.capacity()]);
         });
     }
 }
@@ -60,33 +57,43 @@ impl Routine for TopK {
     }
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
-        // SAFETY: The caller gives the buffers that this routine documents.
-        unsafe {
-            match self.width {
-                KeyWidth::U32 => self.run_with::<u32>(call),
-                KeyWidth::U64 => self.run_with::<u64>(call),
-            }
+        let (workers, buffers) = (call.device.workers(), Shared::each(call.buffers));
+        let key_bytes = match self.width {
+            KeyWidth::U32 => size_of::<u32>(),
+            KeyWidth::U64 => size_of::<u64>(),
+        };
+        // SAFETY: The caller gives the buffers that this routine documents, and the scratch memory.
+        let (keys, output, scratch) = unsafe {
+            (
+                buffers[0].slice(0..self.rows.elements() * key_bytes),
+                buffers[1].cast().slice_mut(0..self.rows.count * self.k),
+                Shared::new(call.scratch).slice_mut(0..self.scratch_bytes(workers.count())),
+            )
+        };
+        match self.width {
+            KeyWidth::U32 => self.run_with::<Entry>(workers, cast_slice(keys), output, scratch),
+            KeyWidth::U64 => self.run_with::<WideEntry>(workers, cast_slice(keys), output, scratch),
         }
         Ok(())
     }
 }
 
-fn select<Key: Copy + Ord>(keys: &[Key], positions: &mut [u32], candidates: &mut [(Key, u32)]) {
+fn select<E: KeyAndPosition>(keys: &[E::Key], positions: &mut [u32], candidates: &mut [E]) {
     let k = positions.len();
-    let keep_best = |candidates: &mut [(Key, u32)]| candidates.select_nth_unstable(k - 1).1.0;
+    let keep_best = |candidates: &mut [E]| candidates.select_nth_unstable(k - 1).1.key();
     for (position, &key) in keys[..k].iter().enumerate() {
-        candidates[position] = (key, position as u32);
+        candidates[position] = E::new(key, position);
     }
     // A later key that equals the bar loses the tie.
     let (mut count, mut bar) = (k, keep_best(&mut candidates[..k]));
     for (block, start) in keys[k..].chunks(BLOCK).zip((k..).step_by(BLOCK)) {
-        if let Ok(whole) = <&[Key; BLOCK]>::try_from(block)
+        if let Ok(whole) = <&[E::Key; BLOCK]>::try_from(block)
             && !whole.iter().fold(false, |passes, &key| passes | (key < bar))
         {
             continue;
         }
         for (&key, position) in block.iter().zip(start..) {
-            candidates[count] = (key, position as u32);
+            candidates[count] = E::new(key, position);
             count += usize::from(key < bar);
         }
         if count + BLOCK > candidates.len() {
@@ -95,5 +102,5 @@ fn select<Key: Copy + Ord>(keys: &[Key], positions: &mut [u32], candidates: &mut
     }
     keep_best(&mut candidates[..count]);
     candidates[..k].sort_unstable();
-    positions.iter_mut().zip(candidates).for_each(|(position, candidate)| *position = candidate.1);
+    positions.iter_mut().zip(candidates).for_each(|(position, candidate)| *position = candidate.position());
 }

@@ -35,16 +35,13 @@ pub(crate) trait Communicator: Send + Sync + Debug {
     /// Copies pieces of the members' inputs into each member's output, and leaves the rest of it alone.
     /// Where pieces overlap in an output, the later sender wins, and then its later piece.
     ///
-    /// # Safety
-    ///
-    /// The buffers must be disjoint and of the exchange's sizes, and every piece must lie within them.
-    /// Nothing else may write them or read `output` meanwhile.
-    unsafe fn exchange(
+    /// Every member gives the same routes and buffers of the same sizes, within which each piece lies.
+    fn exchange(
         &self,
         meeting: Meeting<'_>,
-        exchange: Exchange<'_>,
-        input: *const u8,
-        output: *mut u8,
+        routes: &dyn Routes,
+        input: &[MaybeUninit<u8>],
+        output: &mut [MaybeUninit<u8>],
     ) -> Result<(), Failure>;
 
     /// Posts a copy of `input` to the peer. It waits only while the channel is [full](super::backlog).
@@ -75,15 +72,7 @@ pub(crate) struct Message<'a> {
     pub(crate) bytes: usize,
 }
 
-/// A movement of bytes within a group, which is the same for every member.
-#[derive(Clone, Copy)]
-pub(crate) struct Exchange<'a> {
-    pub(crate) routes: &'a dyn Routes,
-    pub(crate) input_bytes: usize,
-    pub(crate) output_bytes: usize,
-}
-
-/// What goes where in an [`Exchange`]. Every member has the same answer for every pair of members.
+/// What goes where in an [exchange](Communicator::exchange). Every member has the same answer for every pair of members.
 pub(crate) trait Routes: Sync {
     /// Visits in order the pieces that one member gives another or itself. Members are numbered by
     /// their place in the group.

@@ -9,4 +9,4 @@ pub(crate) mod threads;
 #[cfg(feature = "mpi")]
 pub(crate) mod turn;
 
-pub(crate) use communicator::{Communicator, Exchange, Meeting, Message, Piece, Reduction, Routes};
+pub(crate) use communicator::{Communicator, Meeting, Message, Piece, Reduction, Routes};

@@ -1,15 +1,13 @@
 //! The communicator for devices that are threads of one process.
 
 use std::mem::MaybeUninit;
-use std::ops::Range;
-use std::ptr;
 
 use rustc_hash::FxHashMap;
 
 use super::bulk::{fill_outputs, reduce_in_slices, scatter_in_windows};
 use super::channel::{Channel, Mailbox, Membership, Offer, Operation, PAYLOAD_BYTES};
 use super::inbox::Inbox;
-use super::{Communicator, Exchange, Meeting, Message, Reduction};
+use super::{Communicator, Meeting, Message, Reduction, Routes};
 use crate::Failure;
 use crate::run_state::RunState;
 use crate::shared::Shared;
@@ -134,33 +132,42 @@ impl Communicator for Endpoint {
         })
     }
 
-    unsafe fn exchange(
+    fn exchange(
         &self,
         meeting: Meeting<'_>,
-        exchange: Exchange<'_>,
-        input: *const u8,
-        output: *mut u8,
+        routes: &dyn Routes,
+        input: &[MaybeUninit<u8>],
+        output: &mut [MaybeUninit<u8>],
     ) -> Result<(), Failure> {
-        let Exchange { input_bytes, output_bytes, .. } = exchange;
+        let (input_bytes, output_bytes) = (input.len(), output.len());
         let Meeting { site, group, .. } = meeting;
         let operation = Operation { site: site.id, elements: input_bytes, element_size: output_bytes };
         self.with_membership(group, |membership| {
             if input_bytes <= PAYLOAD_BYTES {
-                // SAFETY: The input holds this many bytes, and is not written until `meet` returns.
-                let data = unsafe { Shared::new(input).cast().slice(0..input_bytes) };
                 let member = membership.member();
-                let copies = membership.meet(site, operation, Offer::Payload(data))?.iter().map(Mailbox::payload);
+                let mailboxes = membership.meet(site, operation, Offer::Payload(input))?;
                 // SAFETY: The members agree on the sizes, and their payloads stay as they are until
                 // this member enters its next round.
-                unsafe { copy_pieces(exchange, copies, member, output, 0..output_bytes) };
+                let read = |mailbox: &Mailbox| unsafe { Shared::new(mailbox.payload()).cast().slice(0..input_bytes) };
+                copy_pieces(routes, mailboxes.iter().map(read), member, output, 0);
                 return Ok(());
             }
-            membership.meet(site, operation, Offer::Buffers { input, output })?;
+            let offer = Offer::Buffers { input: input.as_ptr().cast(), output: output.as_mut_ptr().cast() };
+            membership.meet(site, operation, offer)?;
             fill_outputs(membership, meeting, output_bytes, 1, |mailboxes, receiver, window| {
-                let inputs = mailboxes.iter().map(Mailbox::input);
+                let output = Shared::new(mailboxes[receiver].output()).cast();
                 // SAFETY: The members agree on the sizes, so all offered their buffers, and this
                 // thread alone has the window.
-                unsafe { copy_pieces(exchange, inputs, receiver, mailboxes[receiver].output(), window) };
+                unsafe {
+                    let read = |mailbox: &Mailbox| Shared::new(mailbox.input()).cast().slice(0..input_bytes);
+                    copy_pieces(
+                        routes,
+                        mailboxes.iter().map(read),
+                        receiver,
+                        output.slice_mut(window.clone()),
+                        window.start,
+                    );
+                }
             })
         })
     }
@@ -176,25 +183,21 @@ impl Communicator for Endpoint {
     }
 }
 
-/// Copies whatever the members' inputs contribute to a window of one member's output.
-///
-/// # Safety
-///
-/// The buffers must suit the exchange, and nothing else may use the window meanwhile.
-unsafe fn copy_pieces(
-    exchange: Exchange<'_>,
-    inputs: impl Iterator<Item = *const u8>,
+/// Copies whatever the members' inputs contribute to a window of one member's output, which starts at `offset`.
+fn copy_pieces<'a>(
+    routes: &dyn Routes,
+    inputs: impl Iterator<Item = &'a [MaybeUninit<u8>]>,
     receiver: usize,
-    output: *mut u8,
-    window: Range<usize>,
+    window: &mut [MaybeUninit<u8>],
+    offset: usize,
 ) {
     for (sender, input) in inputs.enumerate() {
-        exchange.routes.pieces(sender, receiver, &mut |piece| {
-            let (start, end) = (window.start.max(piece.target), window.end.min(piece.target + piece.bytes));
+        routes.pieces(sender, receiver, &mut |piece| {
+            let start = piece.target.max(offset);
+            let end = (piece.target + piece.bytes).min(offset + window.len());
             if start < end {
                 let source = piece.source + (start - piece.target);
-                // SAFETY: This is part of a piece, which lies within both buffers.
-                unsafe { ptr::copy_nonoverlapping(input.add(source), output.add(start), end - start) };
+                window[start - offset..end - offset].copy_from_slice(&input[source..][..end - start]);
             }
         });
     }
