@@ -1,5 +1,6 @@
 """Many small operations inside a loop, or unrolled: simulation, filtering, sampling."""
 
+from collections.abc import Callable
 from typing import Any
 
 import jax
@@ -10,20 +11,26 @@ from jax import lax
 from .common import Program, f32, f64, integers, workload
 
 
-@workload
-def kalman_filter() -> Program:
+def kalman(states: int, sensors: int, steps: int, gain_of: Callable[[Any, Any, Any], Any]) -> Program:
     def run(move: Any, observe: Any, readings: Any) -> Any:
         def step(state: Any, reading: Any) -> Any:
-            mean, cov = move @ state[0], move @ state[1] @ move.T + 0.01 * jnp.eye(4)
-            s = observe @ cov @ observe.T + 0.1 * jnp.eye(2)
-            inverse = jnp.array([[s[1, 1], -s[0, 1]], [-s[1, 0], s[0, 0]]]) / (s[0, 0] * s[1, 1] - s[0, 1] * s[1, 0])
-            gain = cov @ observe.T @ inverse
+            mean, cov = move @ state[0], move @ state[1] @ move.T + 0.01 * jnp.eye(states)
+            gain = gain_of(cov, observe, observe @ cov @ observe.T + 0.1 * jnp.eye(sensors))
             mean = mean + gain @ (reading - observe @ mean)
             return (mean, cov - gain @ observe @ cov), mean
 
-        return lax.scan(step, (jnp.zeros(4), jnp.eye(4)), readings)[1]
+        return lax.scan(step, (jnp.zeros(states), jnp.eye(states)), readings)[1]
 
-    return run, (0.9 * np.eye(4) + 0.1 * np.eye(4, k=2), np.eye(2, 4), f64(20_000, 2))
+    return run, (0.9 * np.eye(states) + 0.1 * np.eye(states, k=sensors), np.eye(sensors, states), f64(steps, sensors))
+
+
+@workload
+def kalman_filter() -> Program:
+    def gain_of(cov: Any, observe: Any, s: Any) -> Any:
+        inverse = jnp.array([[s[1, 1], -s[0, 1]], [-s[1, 0], s[0, 0]]]) / (s[0, 0] * s[1, 1] - s[0, 1] * s[1, 0])
+        return cov @ observe.T @ inverse
+
+    return kalman(4, 2, 20_000, gain_of)
 
 
 @workload
@@ -167,17 +174,10 @@ def implicit_euler() -> Program:
 
 @workload
 def kalman_cholesky() -> Program:
-    def run(move: Any, observe: Any, readings: Any) -> Any:
-        def step(state: Any, reading: Any) -> Any:
-            mean, cov = move @ state[0], move @ state[1] @ move.T + 0.01 * jnp.eye(6)
-            factor = jax.scipy.linalg.cho_factor(observe @ cov @ observe.T + 0.1 * jnp.eye(3), lower=True)
-            gain = jax.scipy.linalg.cho_solve(factor, observe @ cov).T
-            mean = mean + gain @ (reading - observe @ mean)
-            return (mean, cov - gain @ observe @ cov), mean
+    def gain_of(cov: Any, observe: Any, s: Any) -> Any:
+        return jax.scipy.linalg.cho_solve(jax.scipy.linalg.cho_factor(s, lower=True), observe @ cov).T
 
-        return lax.scan(step, (jnp.zeros(6), jnp.eye(6)), readings)[1]
-
-    return run, (0.9 * np.eye(6) + 0.1 * np.eye(6, k=3), np.eye(3, 6), f64(5000, 3))
+    return kalman(6, 3, 5000, gain_of)
 
 
 @workload

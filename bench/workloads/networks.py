@@ -84,22 +84,22 @@ def decode_batch_of_8() -> Program:
     return run, (f32(8, 576), [[f32(*s, scale=0.03) for s in shapes] for _ in range(6)])
 
 
+def perceptron(rows: int, width: int) -> Program:
+    return lambda x, up, down: jax.nn.relu(x @ up) @ down, (
+        bf16(rows, width),
+        bf16(width, 4 * width, scale=0.03),
+        bf16(4 * width, width, scale=0.02),
+    )
+
+
 @workload
 def perceptron_bf16() -> Program:
-    return lambda x, up, down: jax.nn.relu(x @ up) @ down, (
-        bf16(256, 768),
-        bf16(768, 3072, scale=0.03),
-        bf16(3072, 768, scale=0.02),
-    )
+    return perceptron(256, 768)
 
 
 @workload
 def decode_bf16() -> Program:
-    return lambda x, up, down: jax.nn.relu(x @ up) @ down, (
-        bf16(1, 1024),
-        bf16(1024, 4096, scale=0.03),
-        bf16(4096, 1024, scale=0.02),
-    )
+    return perceptron(1, 1024)
 
 
 @workload
