@@ -150,12 +150,9 @@ impl Sparse {
         if !(self.is_enabled && is_scatter && patch::is_source(old.nodes(), old.nodes().output(id, 0))) {
             return builder.copy_head(old.nodes(), id, &inputs);
         }
-        if builder.nodes().fill_of(inputs[0]).is_some() {
-            let outputs = builder.copy_head(old.nodes(), id, &inputs);
-            if let Some(listing) = repeats::listing_of_scatter(builder, outputs[0]) {
-                self.note_listing(builder, outputs[0], listing);
-                return outputs;
-            }
+        if let Some((output, listing)) = repeats::copy_and_list_scatter(builder, old.nodes(), id, &inputs) {
+            self.note_listing(builder, output, listing);
+            return vec![output];
         }
         let targets = inputs.len() / 2;
         let drawings: Vec<_> = inputs[..targets].iter_mut().map(|target| self.start_drawing(builder, target)).collect();

@@ -4,7 +4,7 @@
 //! of a place then meet in their own order, as they would in the whole array.
 
 use super::patch::Listing;
-use crate::graph::{Combiner, NodeId, Op};
+use crate::graph::{Combiner, NodeId, Nodes, Op};
 use crate::rewrite::window::Window;
 use crate::simplify::GraphBuilder;
 use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes};
@@ -13,10 +13,16 @@ use hlojit_ir::{Dims, ElementType};
 /// Every pair of windows is compared. For more, a canvas is quicker.
 const MAX_COMPARED_WINDOWS: usize = 128;
 
-/// The patch that is the output of a scatter, if that has one target, which is a fill.
-pub(super) fn listing_of_scatter(builder: &mut GraphBuilder, output: NodeId) -> Option<Listing> {
-    let head = builder[builder[output].inputs[0]].clone();
-    let (Op::Scatter { axes, combiner }, &[target, indices, updates]) = (head.op, &head.inputs[..]) else {
+/// Copies the scatter `old[id]` onto `inputs`, and returns its output with the patch that this is.
+///
+/// Builds nothing unless the scatter has one target, which is a fill, and windows that can be compared.
+pub(super) fn copy_and_list_scatter(
+    builder: &mut GraphBuilder,
+    old: &Nodes,
+    id: NodeId,
+    inputs: &[NodeId],
+) -> Option<(NodeId, Listing)> {
+    let (Op::Scatter { axes, combiner }, &[target, indices, updates]) = (old[id].op.clone(), inputs) else {
         return None;
     };
     let fill = builder.nodes().fill_of(target)?;
@@ -28,7 +34,8 @@ pub(super) fn listing_of_scatter(builder: &mut GraphBuilder, output: NodeId) -> 
         return None;
     }
 
-    let (_, window) = Window::of_update(builder, output)?;
+    let output = builder.copy_head(old, id, inputs)[0];
+    let (_, window) = Window::of_update(builder, output).expect("a scatter is an update");
     let corners = corners(builder, &window, target, &axes);
     let slots = first_equals(builder, corners);
     let is_inside = are_inside(builder, indices, target, &axes);
@@ -46,7 +53,7 @@ pub(super) fn listing_of_scatter(builder: &mut GraphBuilder, output: NodeId) -> 
     let blank = builder.splat(fill, &[&[count], &extents[..]].concat());
     let totals = builder.scatter(&[blank], written_slots, &[updates], &by_slot, combiner)[0];
     let values = builder.gather(totals, slots, &by_slot, &dims);
-    Some(Listing { fill, parts: vec![(window, values)], fuses: false })
+    Some((output, Listing { fill, parts: vec![(window, values)], fuses: false }))
 }
 
 /// For each index, the first place that reading the window there reaches.
