@@ -84,7 +84,7 @@ pub(super) fn into_groups(graph: &Graph, stages: &Stages, order: &[StageId], may
         for input in stage.inputs() {
             first_reader.entry(input).and_modify(|first| *first = number.max(*first)).or_insert(number);
         }
-        first_updater.extend(stage.updates.iter().map(|update| (update.input, number)));
+        first_updater.extend(stages.updated_arrays(nodes, id).map(|array| (array, number)));
     }
     groups.reverse();
     groups.iter_mut().for_each(|group| group.members.reverse());

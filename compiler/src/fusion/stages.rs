@@ -51,6 +51,8 @@ pub(super) struct Stages {
     pub reader_counts: SecondaryMap<NodeId, usize>,
     /// The arrays that something reads from memory.
     pub in_memory: EntitySet<NodeId>,
+    /// For each array, the earliest node that may update it in place.
+    pub updaters: SecondaryMap<NodeId, Option<NodeId>>,
 }
 
 impl std::ops::Index<StageId> for Stages {
@@ -87,6 +89,18 @@ impl Stages {
             members[graph.nodes[stage.root].region].push(id);
         }
         members
+    }
+
+    /// The arrays whose memory a stage would take over, if nothing read them later. For a branch, those are the ones
+    /// that an arm updates or hands on.
+    pub fn updated_arrays(&self, nodes: &Nodes, id: StageId) -> impl Iterator<Item = NodeId> {
+        let stage = &self[id];
+        let root = &nodes[stage.root];
+        let is_within = move |updater: NodeId| updater == stage.root || nodes[updater].region > root.region;
+        let is_updated_by_an_arm =
+            move |&array: &NodeId| matches!(root.op, Op::Branch(_)) && self.updaters[array].is_some_and(is_within);
+        let by_arms = stage.reads.iter().map(|read| read.node).filter(is_updated_by_an_arm);
+        stage.updates.iter().map(|update| update.input).chain(by_arms)
     }
 
     pub fn inline_step(&self, graph: &Graph, id: StageId) -> Step {

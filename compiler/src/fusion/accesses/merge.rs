@@ -55,7 +55,7 @@ impl Finder<'_> {
             && (&from_root.dims, from_root.region) == (&to_root.dims, to_root.region)
             && from.outputs.len() + to.outputs.len() <= MAX_OUTPUTS;
         let can_wait = |&output: &NodeId| {
-            let is_updated_sooner = self.updaters[output].is_some_and(|updater| updater < to.root);
+            let is_updated_sooner = self.stages.updaters[output].is_some_and(|updater| updater < to.root);
             !is_updated_sooner
                 && self.readers[output].iter().all(|&(reader, read)| match self.resolve(reader) {
                     reader if reader == later => read.is_aligned,

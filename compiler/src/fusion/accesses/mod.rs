@@ -87,8 +87,6 @@ struct Finder<'a> {
     required: EntitySet<NodeId>,
     /// The nodes that must exist whole in memory.
     pinned: EntitySet<NodeId>,
-    /// For each array, the earliest node that updates it in place.
-    updaters: SecondaryMap<NodeId, Option<NodeId>>,
 }
 
 pub(super) fn find_stages(graph: &Graph, live: &EntitySet<NodeId>, fuses_work: bool) -> Stages {
@@ -100,14 +98,13 @@ pub(super) fn find_stages(graph: &Graph, live: &EntitySet<NodeId>, fuses_work: b
         fuses_work,
         costs: costs(nodes),
         domains: Domains::default(),
-        stages: Stages::default(),
+        stages: Stages { updaters: first_updaters(graph, live), ..Stages::default() },
         accesses: SecondaryMap::with_capacity(nodes.len()),
         readers: SecondaryMap::with_capacity(nodes.len()),
         merged_into: SecondaryMap::new(),
         sizes: SecondaryMap::new(),
         required: EntitySet::new(),
         pinned: EntitySet::new(),
-        updaters: first_updaters(graph, live),
     };
     for &result in &graph.regions[RegionId::ENTRY].results {
         finder.pin(result);
@@ -240,7 +237,7 @@ impl Finder<'_> {
     fn would_delay_an_update(&self, id: NodeId, node: &Node) -> bool {
         let is_part = matches!(node.op, Op::View(_) | Op::DynamicSlice | Op::Gather(_))
             && 2 * node.count() <= self.nodes[node.inputs[0]].count();
-        let updater = is_part.then(|| self.updaters[self.nodes.backing(node.inputs[0])]).flatten();
+        let updater = is_part.then(|| self.stages.updaters[self.nodes.backing(node.inputs[0])]).flatten();
         updater.is_some_and(|updater| self.accesses[id].iter().any(|access| self.stages[access.stage].root >= updater))
     }
 
