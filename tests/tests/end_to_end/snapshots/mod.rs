@@ -9,6 +9,8 @@
 //!
 //! `INSTA_UPDATE=always` accepts what has changed, and writes the snapshot of a new case.
 
+mod limits;
+
 use crate::support::module;
 use hlojit_test::{Test, Tolerance, Values};
 use std::fs;
