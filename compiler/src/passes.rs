@@ -8,19 +8,21 @@ pub(crate) enum Pass {
     Sparse,
     Parts,
     Sinking,
+    Inlining,
     Fusion,
     Grouping,
     InPlace,
 }
 
 impl Pass {
-    pub const NAMES: [(&str, Self); 9] = [
+    pub const NAMES: [(&str, Self); 10] = [
         ("folding", Self::Folding),
         ("hoisting", Self::Hoisting),
         ("unrolling", Self::Unrolling),
         ("sparse", Self::Sparse),
         ("parts", Self::Parts),
         ("sinking", Self::Sinking),
+        ("inlining", Self::Inlining),
         ("fusion", Self::Fusion),
         ("grouping", Self::Grouping),
         ("in-place", Self::InPlace),

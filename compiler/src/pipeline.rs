@@ -3,12 +3,12 @@
 #[cfg(test)]
 mod tests;
 
-use crate::codegen::{Backend, CodegenError, Effort, MachineCode, Role, Workspace};
+use crate::codegen::{Backend, CodegenError, Effort, MachineCode, Request, Role, Workspace};
 use crate::fusion::{Kernel, Outlined, Schedule, Step};
 use crate::graph::{Callback, Graph, RegionId};
 use crate::import::Outside;
 use crate::legalize::legalize;
-use crate::loops::{self, KernelId};
+use crate::loops::{self, KernelId, Machine};
 use crate::lower::{Callees, LoweringOptions, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
 use crate::memory::{Budget, MemoryPlan};
 use crate::passes::Pass;
@@ -17,6 +17,7 @@ use crate::program::{Mesh, Program};
 use crate::routines::Routines;
 use crate::sections::Sections;
 use crate::settings::Settings;
+use crate::vector::Capabilities;
 use crate::vectorize::vectorize;
 use crate::{fusion, import, memory, parallel, rewrite};
 use cranelift_entity::{EntityRef, PrimaryMap};
@@ -168,16 +169,19 @@ fn generate(
     backend: &Backend,
     settings: &Settings,
 ) -> Result<(Vec<Compiled>, usize), CodegenError> {
+    let folds_constants = settings.passes.has(Pass::Folding);
+    let [narrow, wide] = [Machine::narrow, Machine::widest]
+        .map(|machine| LoweringOptions { machine: machine(settings.target), folds_constants });
+    let narrow = if std::env::var_os("ALLWIDE").is_some() { wide } else { narrow };
     let tilings: PrimaryMap<KernelId, _> =
-        schedule.kernels.iter().map(|kernel| Tiling::plan(kernel, settings.target)).collect();
+        schedule.kernels.iter().map(|kernel| Tiling::plan(kernel, wide.machine)).collect();
     let callbacks: IndexSet<Callback, FxBuildHasher> = routines.callbacks().cloned().collect();
     let ids = callbacks.iter().cloned().zip((tilings.len()..).map(KernelId::new)).collect();
     let first_outlined = KernelId::new(tilings.len() + callbacks.len());
     let callees =
         Callees { tilings: &tilings, routines, callbacks: &ids, first_outlined, sections, threads: settings.threads };
     let work_area = WorkArea::new(graph, schedule, memory, &tilings, routines, settings.threads);
-    let options = LoweringOptions { target: settings.target, folds_constants: settings.passes.has(Pass::Folding) };
-    let lower_steps = |outlined| lower_entry(graph, schedule, memory, &callees, &work_area, outlined, options);
+    let lower_steps = |outlined| lower_entry(graph, schedule, memory, &callees, &work_area, outlined, narrow);
 
     // The entry function is usually the largest, so it is started first.
     let mut jobs = vec![Job::Entry];
@@ -188,13 +192,19 @@ fn generate(
     let mut functions = parallel::map(jobs.len(), threads, |number, workspace: &mut Workspace| {
         let (function, role, effort) = match jobs[number] {
             Job::Entry => (lower_steps(None), Role::Entry, Effort::High),
-            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, options), Role::Kernel, Effort::High),
-            Job::Callback(callback) => (lower_callback(callback, options), Role::Kernel, Effort::High),
+            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, wide), Role::Kernel, Effort::High),
+            Job::Callback(callback @ Callback::Combiner(_)) => {
+                (lower_callback(callback, wide), Role::Kernel, Effort::High)
+            }
+            Job::Callback(callback) => (lower_callback(callback, narrow), Role::Kernel, Effort::High),
             Job::Outlined(outlined) => {
                 (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, schedule, outlined))
             }
         };
-        compile_function(function, role, effort, backend, settings.wants_listings, workspace)
+        let machine = function.values.machine;
+        let capabilities = Capabilities::of(machine);
+        let request = Request { machine, capabilities, role, effort, wants_listings: settings.wants_listings };
+        compile_function(function, request, backend, workspace)
     });
     functions.rotate_left(1);
     Ok((functions.into_iter().collect::<Result<_, _>>()?, work_area.end))
@@ -202,15 +212,13 @@ fn generate(
 
 fn compile_function(
     function: loops::Function,
-    role: Role,
-    effort: Effort,
+    request: Request,
     backend: &Backend,
-    wants_listings: bool,
     workspace: &mut Workspace,
 ) -> Result<Compiled, CodegenError> {
-    let vectors = vectorize(&function, backend.capabilities());
-    let legal = legalize(&vectors, backend.capabilities());
-    let mut code = backend.compile(&legal, role, effort, wants_listings, workspace)?;
+    let vectors = vectorize(&function, request.capabilities);
+    let legal = legalize(&vectors, request.capabilities);
+    let mut code = backend.compile(&legal, request, workspace)?;
     let listings = match code.listings.take() {
         Some([cranelift, assembly]) => {
             vec![function.to_string(), vectors.to_string(), legal.to_string(), cranelift, assembly]

@@ -53,7 +53,7 @@ fn main_op<'a>(graph: &'a Graph, schedule: &'a Schedule, step: &Step) -> &'a Op 
     let Action::Kernel { kernel, .. } = step.action else { return last };
     let kernel = &schedule.kernels[kernel.index()];
     let mut ops = kernel.stages.iter().map(|stage| &kernel.nodes[stage.root].op);
-    ops.rfind(|op| op.is_head() || matches!(op, Op::Math(_))).unwrap_or(last)
+    ops.rfind(|op| op.is_head() || matches!(op, Op::Math(..))).unwrap_or(last)
 }
 
 impl Section {
@@ -118,7 +118,7 @@ fn flops(module: &Module, graph: &Graph, id: NodeId) -> usize {
     let product = |terms: usize| instruction.shape.leaves()[0].element_count().saturating_mul(2 * terms);
     match (&node.op, &instruction.op) {
         _ if !node.element.is_float() => 0,
-        (Op::Elementwise(_) | Op::Math(_), _) => node.count(),
+        (Op::Elementwise(_) | Op::Math(..), _) => node.count(),
         (Op::Reduce(Combiner::Products), _) => 2 * graph.nodes[node.inputs[0]].count(),
         (Op::Reduce(_) | Op::Scan { .. }, _) => graph.nodes[node.inputs[0]].count(),
         (Op::Library(_), Hlo::Dot(axes)) => {

@@ -8,7 +8,7 @@ pub(crate) mod arithmetic;
 pub(crate) mod movement;
 
 use crate::graph::{Elementwise, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, ScalarFunction, element_bits};
-use crate::loops::{Address, Builder, Coordinates, Index, Lanes, Primitive, Value};
+use crate::loops::{Address, Builder, Coordinates, Index, Lanes, Machine, Primitive, Value};
 use arithmetic::{cell, value_type};
 use hlojit_ir::{ElementKind, ElementType, FloatFormat};
 use hlojit_runtime::Target;
@@ -55,7 +55,7 @@ pub(crate) struct Elements<'a> {
 
 /// The bytes of the one element of a node whose inputs are constants or views of constants.
 pub(crate) fn fold_scalar(nodes: &Nodes, node: &Node, target: Target) -> u64 {
-    let mut code = Builder::new(target);
+    let mut code = Builder::new(Machine::narrow(target));
     let value =
         Elements::new(nodes, &mut code, true).compute(node, &Coordinates::from_elem(Index::ZERO, node.dims.len()));
     code.values.bits_of(value).expect("operations on constants fold")
@@ -188,7 +188,7 @@ impl<'a> Elements<'a> {
                 let (operands, from) = (operands(self), self.nodes[node.inputs[node.inputs.len() - 1]].element);
                 arithmetic::apply(&mut self.code.values, *op, from, node.element, &operands)
             }
-            Op::Math(function) => {
+            Op::Math(function, _) => {
                 let operands = operands(self);
                 self.code.values.apply(Primitive::Math(*function), &operands, value_type(node.element))
             }

@@ -1,6 +1,6 @@
 //! What recomputing a node in each of its readers would cost.
 
-use crate::graph::{Elementwise, NodeId, Nodes, Op, working_type};
+use crate::graph::{Elementwise, Evaluation, NodeId, Nodes, Op, working_type};
 use cranelift_entity::PrimaryMap;
 use hlojit_ir::ElementType;
 use hlojit_ir::op::{BinaryOp, UnaryOp};
@@ -36,6 +36,7 @@ pub(super) fn costs(nodes: &Nodes) -> PrimaryMap<NodeId, Cost> {
         let own = match &node.op {
             _ if node.fits_registers() => None,
             Op::Iota | Op::View(_) | Op::Reshape | Op::DynamicSlice => Some(0),
+            Op::Math(_, Evaluation::Inline(operations)) => Some(*operations as u32),
             // Each of these takes as long as many additions.
             Op::Elementwise(
                 Elementwise::Unary(UnaryOp::Sqrt | UnaryOp::Rsqrt)

@@ -3,7 +3,7 @@
 use super::group::Group;
 use super::stages::{Stage, Stages, domain};
 use super::{Action, Reuse, Step};
-use crate::graph::{Graph, Inputs, Node, NodeId, Nodes, Op, RegionId};
+use crate::graph::{Evaluation, Graph, Inputs, Node, NodeId, Nodes, Op, RegionId};
 use crate::loops::KernelId;
 use hlojit_ir::ElementType;
 use rustc_hash::FxHashMap;
@@ -146,7 +146,7 @@ impl Copier<'_> {
     /// Returns the copy of the stage's root.
     fn copy_stage(&mut self, stage: &Stage) -> NodeId {
         let (source, root) = (self.source, &self.source[stage.root]);
-        if !root.op.is_head() && stage.updates.is_empty() && !matches!(root.op, Op::Math(_)) {
+        if !root.op.is_head() && stage.updates.is_empty() && !matches!(root.op, Op::Math(_, Evaluation::Routine)) {
             for &output in &stage.outputs {
                 let inputs = source[output].inputs.iter().map(|&input| self.copy(input)).collect();
                 self.add(output, inputs);
@@ -155,7 +155,9 @@ impl Copier<'_> {
         }
         let mut inputs: Inputs = root.inputs[stage.updates.len()..]
             .iter()
-            .map(|&input| self.copy(if let Op::Math(_) = root.op { source.backing(input) } else { input }))
+            .map(|&input| {
+                self.copy(if let Op::Math(_, Evaluation::Routine) = root.op { source.backing(input) } else { input })
+            })
             .collect();
         // What is updated is reached through the outputs, so any node can hold its place.
         inputs.insert_many(0, std::iter::repeat_n(inputs[0], stage.updates.len()));

@@ -12,7 +12,7 @@ mod view;
 
 pub(crate) use live::live_nodes;
 pub(crate) use op::{
-    Callback, Combiner, Elementwise, Library, LibraryCall, Op, Operation, OverlayAxis, ScalarFunction,
+    Callback, Combiner, Elementwise, Evaluation, Library, LibraryCall, Op, Operation, OverlayAxis, ScalarFunction,
 };
 pub(crate) use print::joined;
 pub(crate) use view::{AxisStep, View};

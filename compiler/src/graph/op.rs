@@ -19,8 +19,8 @@ pub(crate) enum Op {
     /// 0, 1, 2 and so on, as a vector of integers.
     Iota,
     Elementwise(Elementwise),
-    /// An elementwise function on `f32` or `f64` that the runtime computes.
-    Math(math::Function),
+    /// An elementwise function on `f32` or `f64` that the runtime defines.
+    Math(math::Function, Evaluation),
     View(View),
     Reshape,
     /// The second input laid over the first, which has the result's shape. What falls outside is dropped.
@@ -72,6 +72,15 @@ impl Op {
             _ => &[],
         }
     }
+}
+
+/// How a kernel computes a mathematical function. Both give the same bits.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) enum Evaluation {
+    /// By its formula, which takes this many operations and fuses like any other.
+    Inline(usize),
+    /// By a call, from one array into another.
+    Routine,
 }
 
 /// Floats narrower than `f32` appear only in `Select`, `Convert`, `Bitcast` and `ReducePrecision`.

@@ -27,7 +27,7 @@ impl Op {
             Self::Elementwise(Elementwise::Convert) => "convert",
             Self::Elementwise(Elementwise::Bitcast) => "bitcast-convert",
             Self::Elementwise(Elementwise::ReducePrecision { .. }) => "reduce-precision",
-            Self::Math(function) => function.name(),
+            Self::Math(function, _) => function.name(),
             Self::View(_) => "view",
             Self::Reshape => "reshape",
             Self::Overlay(_) => "overlay",

@@ -97,7 +97,7 @@ impl Nodes {
             require(input(0).element == node.element, "movement keeps the element type")?;
         }
         match &node.op {
-            Op::Elementwise(_) | Op::Math(_) => {
+            Op::Elementwise(_) | Op::Math(..) => {
                 require(inputs.all(|input| input.dims == node.dims), "elementwise operands have the result's sizes")?;
                 self.check_elementwise(node)
             }

@@ -1,23 +1,34 @@
 //! Expands the ops of the vector IR that a target has no good instruction for, so that a selector is only a table.
 //!
-//! What is left:
-//! - loads and stores of a scalar or a full register, and loads that double the size of their cells, with offsets of
-//!   32 bits;
-//! - shuffles of bytes, and no mask that is moved to or from scalars or memory;
-//! - `Widen` and `Narrow` by one step, where floats use the first lanes of one register;
+//! What is left for every back end:
+//! - loads and stores of a scalar or a full register, with offsets of 32 bits;
+//! - shuffles of bytes between vectors of one size, and no mask that is moved to or from scalars or memory;
+//! - `Narrow` of one register, to floats;
 //! - no mathematical function, and none of the primitives that `primitives` expands.
+//!
+//! Cranelift also takes loads that double the size of their cells, and `Widen` by one step. Wide code takes `Widen` of
+//! the first lanes, and on AVX-512 partial accesses and the shifting and joining of masks. It takes only what `scalars`,
+//! `integers` and `convert` leave.
 
+mod convert;
+mod integers;
 mod lanes;
+mod math;
 mod memory;
 mod primitives;
 mod resize;
+mod scalars;
 mod verify;
 
+use crate::loops::{Primitive, Signedness, Type};
 use crate::vector::{
     Access, Arm, Builder, Capabilities, Function, Instruction, Loop, Op, Register, RegisterType, Registers,
 };
 use cranelift_entity::SecondaryMap;
 use cranelift_entity::packed_option::PackedOption;
+use hlojit_ir::op::Direction;
+use rustc_hash::FxHashMap;
+use smallvec::smallvec;
 
 pub(crate) fn legalize(function: &Function, capabilities: Capabilities) -> Function {
     let count = function.registers.len();
@@ -26,11 +37,12 @@ pub(crate) fn legalize(function: &Function, capabilities: Capabilities) -> Funct
         capabilities,
         code: Builder::with_capacity(2 * count),
         renamed: SecondaryMap::with_capacity(count),
+        parts: FxHashMap::default(),
     };
     let parameters = legalizer.define(&function.parameters);
     function.body.iter().for_each(|instruction| legalizer.instruction(instruction));
     let legal = legalizer.code.finish(parameters.into_vec());
-    debug_assert_eq!(verify::verify(&legal), Ok(()), "in\n{legal}");
+    debug_assert_eq!(verify::verify(&legal, capabilities), Ok(()), "in\n{legal}");
     legal
 }
 
@@ -39,6 +51,8 @@ struct Legalizer<'a> {
     capabilities: Capabilities,
     code: Builder,
     renamed: SecondaryMap<Register, PackedOption<Register>>,
+    /// For a vector and the start and length of some of its bytes, the vector that starts with those.
+    parts: FxHashMap<(Register, usize, usize), Register>,
 }
 
 impl Legalizer<'_> {
@@ -107,6 +121,26 @@ impl Legalizer<'_> {
         self.legal(op, ty)
     }
 
+    /// Computes a primitive whose result has the type of its first operand.
+    fn expand(&mut self, primitive: Primitive, operands: &[Register]) -> Register {
+        self.apply(primitive, Registers::from_slice(operands), self.code.ty(operands[0]))
+    }
+
+    /// The same, with a constant as the second operand.
+    fn expand_with(&mut self, primitive: Primitive, a: Register, bits: u64) -> Register {
+        let ty = if primitive.is_shift() { RegisterType::scalar(Type::I32) } else { self.code.ty(a) };
+        let b = self.code.constant(ty, bits);
+        self.expand(primitive, &[a, b])
+    }
+
+    fn choose(&mut self, condition: Register, yes: Register, no: Register) -> Register {
+        self.apply(Primitive::Select, smallvec![condition, yes, no], self.code.ty(yes))
+    }
+
+    fn compare(&mut self, direction: Direction, signedness: Signedness, a: Register, b: Register) -> Register {
+        self.apply(Primitive::Compare(direction, signedness), smallvec![a, b], self.code.ty(a).condition())
+    }
+
     /// Computes an op on registers of the new function.
     fn legal(&mut self, op: Op, ty: RegisterType) -> Register {
         match op {
@@ -116,6 +150,8 @@ impl Legalizer<'_> {
             Op::Splat(_) | Op::First(_) | Op::Insert(..) if ty.is_mask() => self.mask_from_scalar(op, ty),
             Op::First(scalar) => self.first(scalar, ty),
             Op::Extract(source, lane) if self.code.ty(source).is_mask() => self.scalar_from_mask(source, lane),
+            Op::Extract(source, lane) => self.extract(source, ty.element, lane.into()),
+            Op::Math { function, operands, count } => self.inline_math(function, &operands, count),
             Op::Shuffle(sources, picks) => self.shuffle(sources, &picks, ty),
             Op::Widen { source, first, signedness } => self.widen(source, first.into(), signedness, ty),
             Op::Narrow(sources) => self.narrow(sources, ty),

@@ -12,7 +12,8 @@ impl Legalizer<'_> {
     pub(super) fn apply(&mut self, primitive: Primitive, operands: Registers, ty: RegisterType) -> Register {
         let a = operands[0];
         let element = ty.element;
-        let sign_bit = 1 << (element.bits() - 1);
+        let sign_bit = element.sign_bit();
+        let is_wide = self.capabilities.is_wide();
         match primitive {
             Bitcast => self.code.reinterpret(a, ty),
             Math(function) => {
@@ -22,17 +23,23 @@ impl Legalizer<'_> {
                 self.code.compute(Op::Evaluate(Symbol::MultiplyAdd(element.precision()), operands), ty)
             }
             Not if ty == RegisterType::scalar(Type::Bool) => self.code.apply_with(Xor, a, 1),
+            _ if is_wide && !ty.is_vector() => self.apply_to_scalars(primitive, operands, ty),
             _ if !ty.is_vector() => self.code.compute(Op::Apply(primitive, operands), ty),
             // As bitwise operations, their constant leaves the loop.
             Negate if element.is_float() => self.code.apply_with(Xor, a, sign_bit),
             Abs if element.is_float() => self.code.apply_with(And, a, sign_bit - 1),
+            Not if is_wide && !(ty.is_mask() && self.capabilities.has_avx512) => {
+                self.code.apply_with(Xor, a, element.mask())
+            }
             Select => self.select(a, operands[1], operands[2]),
             Minimum(_) | Maximum(_) if element.is_float() && !self.capabilities.has_float_extremes => {
                 self.float_extreme(matches!(primitive, Minimum(_)), a, operands[1])
             }
             Multiply if element == Type::I8 => self.multiply_bytes(a, operands[1]),
+            PopulationCount if !self.capabilities.counts_bits(element) => self.population_count(a),
+            Convert(signedness) if is_wide => self.convert(a, signedness, ty),
+            _ if is_wide && !self.code.ty(a).element.is_float() => self.apply_to_integers(primitive, operands, ty),
             MultiplyHigh(signedness) => self.multiply_high(a, operands[1], signedness),
-            PopulationCount => self.population_count(a),
             _ => self.code.compute(Op::Apply(primitive, operands), ty),
         }
     }
@@ -40,20 +47,22 @@ impl Legalizer<'_> {
     /// A general choice takes up to three instructions, but one with all bits set or none takes one.
     fn select(&mut self, mask: Register, yes: Register, no: Register) -> Register {
         let ty = self.code.ty(yes);
+        let has_mask_registers = self.capabilities.has_avx512;
         let (primitive, other, is_inverted) = match [yes, no].map(|side| self.code.uniform_bits(side)) {
+            _ if has_mask_registers && ty.is_mask() => {
+                let inverted = self.code.apply(Not, &[mask]);
+                let sides = [self.code.apply(And, &[mask, yes]), self.code.apply(And, &[inverted, no])];
+                return self.code.apply(Or, &sides);
+            }
+            _ if has_mask_registers => return self.code.compute(Op::Apply(Select, smallvec![mask, yes, no]), ty),
             [_, Some(0)] => (And, yes, false),
             [Some(0), _] => (And, no, true),
             [Some(bits), _] if bits == ty.element.mask() => (Or, no, false),
             _ => return self.code.compute(Op::Apply(Select, smallvec![mask, yes, no]), ty),
         };
         let bits = self.code.reinterpret(mask, ty);
-        let bits = if is_inverted { self.code.apply(Not, &[bits]) } else { bits };
+        let bits = if is_inverted { self.expand(Not, &[bits]) } else { bits };
         self.code.apply(primitive, &[other, bits])
-    }
-
-    fn compare(&mut self, direction: Direction, a: Register, b: Register) -> Register {
-        let mask = self.code.ty(a).with_element(Type::Bool);
-        self.code.compute(Op::Apply(Compare(direction, Signedness::Signed), smallvec![a, b]), mask)
     }
 
     /// On x86, a comparison that picks between its own operands is one instruction. That gives its second operand for
@@ -62,7 +71,7 @@ impl Legalizer<'_> {
         let ty = self.code.ty(a);
         match self.code.uniform_bits(b).map(|bits| ty.element.float_value(bits)) {
             Some(bound) if bound.to_bits() == 0 && !is_minimum => {
-                let vanishes = self.compare(Direction::Le, a, b);
+                let vanishes = self.code.compare(Direction::Le, Signedness::Signed, a, b);
                 self.select(vanishes, b, a)
             }
             Some(bound) if bound != 0.0 && !bound.is_nan() => self.beyond_or(is_minimum, b, a),
@@ -73,16 +82,16 @@ impl Legalizer<'_> {
                 }
                 let ordered = self.code.apply(And, &both);
                 let is_nan = self.code.compute(Op::Unordered([a, b]), ty.with_element(Type::Bool));
-                let nan = self.code.reinterpret(is_nan, ty);
-                self.code.apply(Or, &[ordered, nan])
+                let nan = self.code.constant(ty, ty.element.mask());
+                self.select(is_nan, nan, ordered)
             }
         }
     }
 
     /// `x` where it is strictly the more extreme.
-    fn beyond_or(&mut self, is_minimum: bool, x: Register, otherwise: Register) -> Register {
+    pub(super) fn beyond_or(&mut self, is_minimum: bool, x: Register, otherwise: Register) -> Register {
         let (less, greater) = if is_minimum { (x, otherwise) } else { (otherwise, x) };
-        let is_beyond = self.compare(Direction::Lt, less, greater);
+        let is_beyond = self.code.compare(Direction::Lt, Signedness::Signed, less, greater);
         self.code.compute(Op::Apply(Select, smallvec![is_beyond, x, otherwise]), self.code.ty(x))
     }
 
@@ -99,28 +108,38 @@ impl Legalizer<'_> {
         self.code.reinterpret(both, ty)
     }
 
-    /// Of 32-bit lanes. A product of widened halves is one multiplication.
+    /// A product of widened halves is one multiplication.
     fn multiply_high(&mut self, a: Register, b: Register, signedness: Signedness) -> Register {
         let ty = self.code.ty(a);
-        let wide = ty.divided_into(Type::I64);
+        let size = ty.lane_bytes();
+        let wide = ty.divided_into(Type::integer_of(2 * size));
         let products = [0, wide.lanes()].map(|first| {
             let factors = [a, b].map(|factor| self.widen(factor, first, signedness, wide));
             self.code.apply(Multiply, &factors)
         });
-        // Bytes 4 to 7 of each product.
-        self.pick_bytes(products, |at| at / 4 * 8 + 4 + at % 4, ty)
+        self.pick_bytes(products, |at| Some(at / size * 2 * size + size + at % size), ty)
     }
 
     /// Counts the bits of each byte, and adds the counts of a lane up in its lowest.
     fn population_count(&mut self, a: Register) -> Register {
         let ty = self.code.ty(a);
         let bytes = self.code.reinterpret(a, ty.divided_into(Type::I8));
-        let counts = self.code.apply(PopulationCount, &[bytes]);
+        let counts = self.count_bits_of_bytes(bytes);
         let mut total = self.code.reinterpret(counts, ty);
         for step in 0..ty.lane_bytes().ilog2() {
             let upper = self.code.apply_with(ShiftRight(Signedness::Unsigned), total, 8 << step);
             total = self.code.apply(Add, &[total, upper]);
         }
         if ty.element == Type::I8 { total } else { self.code.apply_with(And, total, 0xff) }
+    }
+
+    fn count_bits_of_bytes(&mut self, bytes: Register) -> Register {
+        if self.capabilities.counts_bits(Type::I8) {
+            return self.code.apply(PopulationCount, &[bytes]);
+        }
+        let table = Box::new(std::array::from_fn(|nibble| nibble.count_ones().into()));
+        let nibbles = [self.expand_with(And, bytes, 0xf), self.expand_with(ShiftRight(Signedness::Unsigned), bytes, 4)];
+        let counts = nibbles.map(|nibbles| self.code.compute(Op::LookUp(nibbles, table.clone()), self.code.ty(bytes)));
+        self.code.apply(Add, &counts)
     }
 }

@@ -2,7 +2,6 @@
 
 use super::*;
 use hlojit_ir::op::Direction;
-use hlojit_runtime::Target;
 
 /// Below this many lanes, packing and unpacking cost more than vector instructions save.
 const MIN_PACKED_LANES: usize = 4;
@@ -24,9 +23,9 @@ pub(crate) struct OpenLoop {
 }
 
 impl Builder {
-    pub fn new(target: Target) -> Self {
+    pub fn new(machine: Machine) -> Self {
         let (indices, parameters, block, enclosing, constants) = Default::default();
-        Self { values: Values::new(target), indices, parameters, block, enclosing, constants, epoch: 0 }
+        Self { values: Values::new(machine), indices, parameters, block, enclosing, constants, epoch: 0 }
     }
 
     pub fn finish(mut self) -> Function {
@@ -84,8 +83,13 @@ impl Builder {
         Address { pointer: self.load(entry, Cell::Whole(Type::I64)), displacement: 0 }
     }
 
-    /// Halves that were just shifted down are stored from where they were.
+    /// Halves that were just shifted down or extended are stored from where they were.
     pub fn store(&mut self, cell: Cell, addresses: SmallVec<[Address; 4]>, lanes: Lanes) {
+        if let Cell::Half(_) = cell
+            && let Some(lanes) = lanes.iter().map(|&lane| self.values.extended_half(lane)).collect()
+        {
+            return self.push(Statement::Store { cell: Cell::Whole(Type::I16), addresses, lanes });
+        }
         let shifted_down = |&lane: &Value| match self.values.expr(lane) {
             Expr::Apply(Primitive::ShiftRight(_), shift) if self.values.bits_of(shift[1]) == Some(16) => Some(shift[0]),
             _ => None,
@@ -219,7 +223,7 @@ impl Builder {
     }
 
     fn chunk_size(&self, lanes: &[Value]) -> usize {
-        if lanes.len() < MIN_PACKED_LANES { 1 } else { self.values.ty(lanes[0]).lanes_in(1) }
+        if lanes.len() < MIN_PACKED_LANES { 1 } else { NARROW_REGISTER_BYTES / self.values.ty(lanes[0]).lane_bytes() }
     }
 
     fn carry_size(&self, lanes: &[Value]) -> usize {

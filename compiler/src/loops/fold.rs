@@ -43,13 +43,9 @@ fn integer(bits: u64, signedness: Signedness, ty: Type) -> i128 {
     }
 }
 
-fn float_bits(number: f64, ty: Type) -> u64 {
-    if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() }
-}
-
 fn convert(a: u64, signedness: Signedness, from: Type, to: Type) -> u64 {
     match (from.is_float(), to, signedness) {
-        (true, Type::F32 | Type::F64, _) => float_bits(from.float_value(a), to),
+        (true, Type::F32 | Type::F64, _) => to.float_bits(from.float_value(a)),
         (true, Type::I64, Signedness::Signed) => from.float_value(a) as i64 as u64,
         (true, Type::I64, Signedness::Unsigned) => from.float_value(a) as u64,
         (true, _, Signedness::Signed) => from.float_value(a) as i32 as u64,
@@ -88,7 +84,7 @@ fn integer_operation(primitive: Primitive, a: u64, b: u64, ty: Type) -> u64 {
 
 /// Works in `f64`, which has enough digits that rounding a basic operation again to `f32` is harmless.
 fn float_operation(primitive: Primitive, bits: [u64; 3], ty: Type, target: Target) -> u64 {
-    let sign = 1 << (ty.bits() - 1);
+    let sign = ty.sign_bit();
     let [a, b, c] = bits.map(|bits| ty.float_value(bits));
     let result = match primitive {
         Primitive::Negate => return bits[0] ^ sign,
@@ -111,5 +107,5 @@ fn float_operation(primitive: Primitive, bits: [u64; 3], ty: Type, target: Targe
         Primitive::Math(function) => math::evaluate_f64(target, function, a, b),
         _ => unreachable!("{primitive:?} does not apply to {ty:?}"),
     };
-    float_bits(result, ty)
+    ty.float_bits(result)
 }

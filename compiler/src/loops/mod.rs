@@ -6,6 +6,7 @@
 mod builder;
 mod fold;
 mod index;
+mod machine;
 mod primitive;
 mod print;
 mod prune;
@@ -14,6 +15,7 @@ mod verify;
 
 pub(crate) use builder::Builder;
 pub(crate) use index::{Atom, Coordinates, Index, Indices, gcd};
+pub(crate) use machine::{Machine, NARROW_REGISTER_BYTES};
 pub(crate) use primitive::{Cell, Primitive, Signedness, Type};
 pub(crate) use value::{Address, Expr, Value, Values, Var};
 

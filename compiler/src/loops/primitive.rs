@@ -3,13 +3,6 @@
 use hlojit_ir::op::Direction;
 use hlojit_runtime::math;
 
-/// The register that loops are unrolled for. It is the same on every target, since the number of a reduction's
-/// accumulators fixes the order of its sum.
-const UNROLLED_REGISTER_BYTES: usize = 16;
-
-/// Each lane of a loop's body is lowered alone, so more would cost more compile time than they save.
-const MAX_UNROLLED_LANES: usize = 32;
-
 /// The type of a value.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Type {
@@ -71,9 +64,14 @@ impl Type {
         }
     }
 
-    /// How many values a body handles that works on this many registers of them.
-    pub fn lanes_in(self, registers: usize) -> usize {
-        (registers * UNROLLED_REGISTER_BYTES / self.lane_bytes()).min(MAX_UNROLLED_LANES)
+    /// The bits of the nearest number of a floating-point type.
+    pub fn float_bits(self, number: f64) -> u64 {
+        if self == Self::F32 { (number as f32).to_bits().into() } else { number.to_bits() }
+    }
+
+    /// The bit that holds the sign.
+    pub fn sign_bit(self) -> u64 {
+        1 << (self.bits() - 1)
     }
 
     /// The number that the bits of a floating-point type stand for.
@@ -173,6 +171,10 @@ pub(crate) enum Primitive {
     /// integers with saturation, and NaN becomes zero.
     Convert(Signedness),
     Bitcast,
+    /// From the bits of an `f16` in an `I16` to an `F32`. Only wide code has this and the next, which both keep the
+    /// payload of a NaN and make it quiet.
+    FromHalf,
+    ToHalf,
 }
 
 impl Primitive {

@@ -1,9 +1,8 @@
 //! The graph of scalar values. Equal expressions are one value, and constants fold as they are built.
 
-use super::{Cell, KernelId, Primitive, Signedness, Type, fold};
+use super::{Cell, KernelId, Machine, Primitive, Signedness, Type, fold};
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, entity_impl};
 use hlojit_ir::op::Direction;
-use hlojit_runtime::Target;
 use indexmap::IndexSet;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
@@ -47,7 +46,7 @@ pub(crate) enum Expr {
 
 pub(crate) struct Values {
     /// Constants fold to the bits that its code would give.
-    pub target: Target,
+    pub machine: Machine,
     exprs: IndexSet<(Expr, Type), FxBuildHasher>,
     /// For each value, the latest variable that it depends on.
     latest: Vec<Option<Var>>,
@@ -56,8 +55,8 @@ pub(crate) struct Values {
 }
 
 impl Values {
-    pub fn new(target: Target) -> Self {
-        Self { target, exprs: IndexSet::default(), latest: Vec::new(), vars: PrimaryMap::new() }
+    pub fn new(machine: Machine) -> Self {
+        Self { machine, exprs: IndexSet::default(), latest: Vec::new(), vars: PrimaryMap::new() }
     }
 
     pub fn len(&self) -> usize {
@@ -175,7 +174,7 @@ impl Values {
     }
 
     pub fn float(&mut self, ty: Type, number: f64) -> Value {
-        self.constant(ty, if ty == Type::F32 { (number as f32).to_bits().into() } else { number.to_bits() })
+        self.constant(ty, ty.float_bits(number))
     }
 
     pub fn unary(&mut self, primitive: Primitive, a: Value) -> Value {
@@ -226,6 +225,22 @@ impl Values {
         Some(self.intern(Expr::Load { address, cell, epoch }, ty))
     }
 
+    /// The `I16` that the value is an extension of.
+    pub fn extended_half(&self, value: Value) -> Option<Value> {
+        let Expr::Apply(Primitive::Convert(_), operands) = self.expr(value) else { return None };
+        (self.ty(operands[0]) == Type::I16 && self.ty(value) == Type::I32).then_some(operands[0])
+    }
+
+    /// The low half of an `I32`, from where it was before it was extended.
+    pub fn low_half(&mut self, value: Value) -> Value {
+        match *self.expr(value) {
+            Expr::Load { address, cell: Cell::Half(_), epoch } => {
+                self.intern(Expr::Load { address, cell: Cell::Whole(Type::I16), epoch }, Type::I16)
+            }
+            _ => self.extended_half(value).unwrap_or_else(|| self.convert(value, Signedness::Unsigned, Type::I16)),
+        }
+    }
+
     pub fn bitcast(&mut self, a: Value, ty: Type) -> Value {
         if self.ty(a) == ty { a } else { self.apply(Primitive::Bitcast, &[a], ty) }
     }
@@ -233,7 +248,7 @@ impl Values {
     pub fn apply(&mut self, primitive: Primitive, operands: &[Value], ty: Type) -> Value {
         let constants: Option<SmallVec<[u64; 3]>> = operands.iter().map(|&operand| self.bits_of(operand)).collect();
         if let Some(constants) = constants {
-            let bits = fold::evaluate(primitive, &constants, self.ty(operands[0]), ty, self.target);
+            let bits = fold::evaluate(primitive, &constants, self.ty(operands[0]), ty, self.machine.target);
             return self.constant(ty, bits);
         }
         self.simplified(primitive, operands, ty)

@@ -61,6 +61,8 @@ impl Verifier<'_> {
             (Expr::Apply(Primitive::Select, _), _) => operands == [Type::Bool, ty, ty],
             (Expr::Apply(Primitive::Compare(..), _), &[a, b]) => a == b && ty == Type::Bool,
             (Expr::Apply(Primitive::Convert(_), _), &[from]) => from != Type::Bool && ty != Type::Bool,
+            (Expr::Apply(Primitive::FromHalf, _), &[from]) => (from, ty) == (Type::I16, Type::F32),
+            (Expr::Apply(Primitive::ToHalf, _), &[from]) => (from, ty) == (Type::F32, Type::I16),
             (Expr::Apply(Primitive::Bitcast, _), &[from]) => from.bits() == ty.bits(),
             _ => operands.iter().all(|&operand| operand == ty),
         }

@@ -5,18 +5,19 @@ use super::kernel::{KernelParameters, for_each_step};
 use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, Elements};
 use crate::graph::ScalarFunction;
-use crate::loops::{Builder, Function, Lanes};
+use crate::loops::{Builder, Function, Lanes, NARROW_REGISTER_BYTES};
 use hlojit_ir::limits::MAX_ELEMENTS;
 
 /// A kernel with the buffers `[out, lhs, rhs]` that computes the elements from `begin` to `end`. If the function has
 /// several results, an element of each buffer holds that many values of one type.
 pub(super) fn lower_combiner(function: &ScalarFunction, options: LoweringOptions) -> Function {
-    let mut code = Builder::new(options.target);
+    let mut code = Builder::new(options.machine);
     let KernelParameters { table, mut begin, end, .. } = KernelParameters::declare(&mut code);
     let elements = &mut Elements::new(&function.nodes, &mut code, options.folds_constants);
     let (node, parts) = (&function.nodes[function.results[0]], function.results.len());
     let [out, lhs, rhs] = [0, 1, 2].map(|slot| Buffer::Listed { table, slot });
-    for lanes in [value_type(node.element).lanes_in(4), 1] {
+    let ty = value_type(node.element);
+    for lanes in [options.machine.lanes_in(4, ty), NARROW_REGISTER_BYTES / ty.lane_bytes(), 1] {
         elements.fence();
         begin = for_each_step(elements, begin, end, lanes, |elements, first| {
             let first = elements.code.indices.variable(first, MAX_ELEMENTS);

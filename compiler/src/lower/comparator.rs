@@ -10,7 +10,7 @@ use hlojit_ir::limits::MAX_ELEMENTS;
 /// A kernel whose buffers are the operands. It compares their elements at `begin` with those at `end`, and stores the
 /// answer in its scratch memory.
 pub(super) fn lower_comparator(function: &ScalarFunction, options: LoweringOptions) -> Function {
-    let mut code = Builder::new(options.target);
+    let mut code = Builder::new(options.machine);
     let KernelParameters { table, scratch, begin, end } = KernelParameters::declare(&mut code);
     let places = [begin, end].map(|offset| code.indices.variable(offset, MAX_ELEMENTS));
     let elements = &mut Elements::new(&function.nodes, &mut code, options.folds_constants);

@@ -10,7 +10,7 @@ use super::walk::{Axis, State, Walk};
 use super::wide;
 use crate::elements::{Buffer, Elements};
 use crate::fusion::{Destination, Kernel, KernelStage};
-use crate::graph::{Combiner, Op};
+use crate::graph::{Evaluation, Op};
 use crate::loops::{Address, Arm, Builder, Callee, Cell, Function, Index, Lanes, Primitive, Signedness, Type, Value};
 use hlojit_ir::Array;
 use hlojit_ir::op::Direction;
@@ -53,7 +53,7 @@ pub(super) fn for_each_step<'a>(
 }
 
 pub(crate) fn lower_kernel(kernel: &Kernel, tiling: &Tiling, options: LoweringOptions) -> Function {
-    let mut code = Builder::new(options.target);
+    let mut code = Builder::new(options.machine);
     let parameters = KernelParameters::declare(&mut code);
     let lowering = Lowering { kernel, tiling, parameters: &parameters };
     let elements = &mut Elements::new(&kernel.nodes, &mut code, options.folds_constants);
@@ -176,7 +176,9 @@ fn lower_stage(
     let (nodes, root) = (elements.nodes, &elements.nodes[stage.root]);
     let stored: Vec<_> = targets.iter().copied().flatten().collect();
     match &root.op {
-        Op::Math(function) => return wide::math(elements, stage.root, *function, stored[0], first, count),
+        Op::Math(function, Evaluation::Routine) => {
+            return wide::math(elements, stage.root, *function, stored[0], first, count);
+        }
         Op::Scatter { axes, combiner } => return scatter::scatter(elements, stage.root, axes, combiner, &stored),
         _ => {}
     }
@@ -184,7 +186,7 @@ fn lower_stage(
     if nest.is_transposition && wide::transpose(elements, stage.root, stored[0], &axes, first) {
         return;
     }
-    let walk = Walk { lanes: if nest.is_horizontal { 1 } else { nest.lanes }, is_unrolled: false };
+    let walk = Walk { lanes: nest.lanes, is_unrolled: false };
     walk.visit(elements, &axes, first, State::new(), &mut |elements, places, state| {
         let mut results: State = match &root.op {
             Op::DynamicUpdate => {
@@ -196,11 +198,8 @@ fn lower_stage(
                 return state;
             }
             Op::Reduce(combiner) => {
-                let sweep = Sweep {
-                    axes: &nest.reduced,
-                    accumulators: accumulators(nest, combiner, places.len()),
-                    is_unrolled: false,
-                };
+                let Nest { accumulators, is_horizontal, .. } = *nest;
+                let sweep = Sweep { axes: &nest.reduced, accumulators, is_horizontal, is_unrolled: false };
                 let found = if let [place] = *places {
                     wide::extreme(elements, stage.root, combiner, place, nest.length())
                 } else {
@@ -221,17 +220,6 @@ fn lower_stage(
         }
         state
     });
-}
-
-/// How many accumulators each of `results` outputs gets, so that enough additions are under way at once.
-fn accumulators(nest: &Nest, combiner: &Combiner, results: usize) -> usize {
-    let is_long = nest.length() >= 32;
-    match combiner {
-        Combiner::Custom(_) => 1,
-        _ if nest.is_horizontal => nest.lanes.min(1 << (nest.length() / 2).max(4).ilog2()),
-        _ if is_long => 1 << (nest.lanes / results).clamp(1, 4).ilog2(),
-        _ => 1,
-    }
 }
 
 /// The inner axes that the tile covers whole, inside one axis for the rest.

@@ -1,5 +1,6 @@
 //! Lowers kernels and steps to the loop IR: the loops, calls and control flow around the values that `elements` gives.
 
+mod accumulators;
 mod combiner;
 mod comparator;
 mod entry;
@@ -17,13 +18,12 @@ pub(crate) use kernel::lower_kernel;
 pub(crate) use tiling::Tiling;
 
 use crate::graph::Callback;
-use crate::loops::Function;
-use hlojit_runtime::Target;
+use crate::loops::{Function, Machine};
 
-/// What holds for all the functions of a program.
+/// How a function is lowered.
 #[derive(Clone, Copy)]
 pub(crate) struct LoweringOptions {
-    pub target: Target,
+    pub machine: Machine,
     pub folds_constants: bool,
 }
 

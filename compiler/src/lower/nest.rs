@@ -3,15 +3,15 @@
 //! Axes are split to remove divisions, merged where every access runs straight through them, and cut where a guard
 //! changes. All of that is about speed: any nest gives the right result.
 
+use super::accumulators::Reduction;
 use super::reduce::place_of_total;
 use super::scatter;
 use super::walk::Axis;
 use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, Elements, Trace};
 use crate::fusion::{Kernel, KernelStage};
-use crate::graph::{Combiner, Op};
-use crate::loops::{Atom, Builder, Index, Indices, Type, Value};
-use hlojit_runtime::Target;
+use crate::graph::{Combiner, Evaluation, Op};
+use crate::loops::{Atom, Builder, Expr, Index, Indices, Machine, Primitive, Type, Value};
 
 /// Splitting an axis can reveal another division; this bounds the rounds.
 const MAX_SPLITS: usize = 6;
@@ -29,6 +29,9 @@ const LONG_BODY: usize = 128;
 const TRANSPOSED_ROWS: usize = 32;
 const TRANSPOSED_ELEMENTS: usize = 16384;
 
+/// About how many operations a mathematical function takes inline.
+const FORMULA_OPERATIONS: usize = 20;
+
 /// The operations counted for an element of a mathematical function or a scatter.
 const UNPROBED_COST: usize = 12;
 
@@ -43,8 +46,10 @@ pub(super) struct Nest {
     pub is_transposition: bool,
     /// How many elements a tile needs for its stage to run well.
     pub least_tile: usize,
-    /// How many elements a body should handle.
+    /// How many outputs a body should handle.
     pub lanes: usize,
+    /// How many partial results each output of a reduction has.
+    pub accumulators: usize,
     /// About how many operations one element takes.
     pub cost: usize,
 }
@@ -61,12 +66,12 @@ struct Probe {
 }
 
 impl Nest {
-    pub fn plan(kernel: &Kernel, stage: &KernelStage, target: Target) -> Self {
+    pub fn plan(kernel: &Kernel, stage: &KernelStage, machine: Machine) -> Self {
         let (dims, outer) = stage.domain(&kernel.nodes);
         let mut kept = dims[..outer].iter().filter(|&&size| size > 1).count();
         let mut extents: Vec<_> = dims.iter().copied().filter(|&size| size > 1).collect();
         let root = &kernel.nodes[stage.root];
-        if let Op::Math(_) | Op::Scatter { .. } = root.op {
+        if let Op::Math(_, Evaluation::Routine) | Op::Scatter { .. } = root.op {
             let axes = vec![Axis::whole(extents.iter().product())];
             return Self {
                 axes,
@@ -75,16 +80,17 @@ impl Nest {
                 is_transposition: false,
                 least_tile: 1,
                 lanes: 1,
+                accumulators: 1,
                 cost: UNPROBED_COST,
             };
         }
-        let mut probe = Probe::new(kernel, stage, &extents, target);
+        let mut probe = Probe::new(kernel, stage, &extents, machine);
         for _ in 0..MAX_SPLITS {
             let Some((axis, inner)) = probe.useful_split(&extents) else { break };
             extents[axis] /= inner;
             extents.insert(axis + 1, inner);
             kept += usize::from(axis < kept);
-            probe = Probe::new(kernel, stage, &extents, target);
+            probe = Probe::new(kernel, stage, &extents, machine);
         }
 
         let is_reorderable = matches!(root.op, Op::Reduce(Combiner::Simple(_) | Combiner::Products));
@@ -96,24 +102,41 @@ impl Nest {
         let repeated = probe.operations.saturating_sub(probe.trace.accesses.iter().filter(is_hoisted).count());
         let is_one_chain = probe.operations <= LONG_BODY && 3 * probe.longest_chain >= 2 * repeated;
         let registers = if probe.operations <= SHORT_BODY || is_one_chain { 4 } else { 2 };
-        let lanes = probe.lane_type(kernel, stage).lanes_in(registers);
+        let lanes = machine.lanes_in(registers, probe.lane_type(kernel, stage));
+        let axes = probe.merged(all, 0);
+        let (lanes, accumulators) = match &root.op {
+            Op::Reduce(_) if is_reorderable => {
+                let reduction = Reduction {
+                    ty: value_type(root.element),
+                    length: reduced.iter().map(|axis| axis.extent).product(),
+                    operations: probe.operations,
+                };
+                if is_horizontal {
+                    reduction.along_lines(machine)
+                } else {
+                    reduction.across_lines(lanes, axes.last().map_or(1, |axis| axis.extent))
+                }
+            }
+            _ => (lanes, 1),
+        };
         let transposed = kernel
             .nodes
             .transposed_stride(stage.root)
             .filter(|_| stage.outputs.len() == 1 && probe.trace.accesses.len() == 1);
         let least_tile = match transposed {
             Some(stride) => stride * TRANSPOSED_ROWS.max(TRANSPOSED_ELEMENTS / stride),
-            // A vertical reduction must fill its vectors.
-            None if !reduced.is_empty() && !is_horizontal => lanes,
+            // A reduction must fill its body.
+            None if !reduced.is_empty() => lanes,
             None => 1,
         };
         Self {
-            axes: probe.merged(all, 0),
+            axes,
             reduced,
             is_horizontal,
             is_transposition: transposed.is_some(),
             least_tile,
             lanes,
+            accumulators,
             cost: probe.operations + 1,
         }
     }
@@ -125,8 +148,8 @@ impl Nest {
 }
 
 impl Probe {
-    fn new(kernel: &Kernel, stage: &KernelStage, extents: &[usize], target: Target) -> Self {
-        let (nodes, mut code) = (&kernel.nodes, Builder::new(target));
+    fn new(kernel: &Kernel, stage: &KernelStage, extents: &[usize], machine: Machine) -> Self {
+        let (nodes, mut code) = (&kernel.nodes, Builder::new(machine));
         let buffer = Buffer::Listed { table: code.parameter(), slot: 0 };
         let variables: Vec<_> = extents.iter().map(|_| code.values.opaque(Type::I64)).collect();
         let at: Vec<_> =
@@ -161,8 +184,10 @@ impl Probe {
         let trace = elements.trace.take().expect("set above");
         let combiner = if let Op::Reduce(Combiner::Custom(function)) = &root.op { function.nodes.len() } else { 1 };
         let operations = code.values.operations(&roots);
+        let is_math = |&&value: &&Value| matches!(code.values.expr(value), Expr::Apply(Primitive::Math(_), _));
+        let formulas = operations.iter().filter(is_math).count() * FORMULA_OPERATIONS;
         Self {
-            operations: operations.len() + combiner,
+            operations: operations.len() + formulas + combiner,
             longest_chain: code.values.longest_chain(&roots),
             widest_bytes: operations.iter().map(|&value| code.values.ty(value).bytes()).max().unwrap_or(1),
             indices: code.indices,

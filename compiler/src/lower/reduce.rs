@@ -14,10 +14,13 @@ pub(super) struct Sweep<'a> {
     pub axes: &'a [Axis],
     /// How many accumulators each result has.
     pub accumulators: usize,
+    /// Whether a line's accumulators share a vector, and not those of neighbouring lines.
+    pub is_horizontal: bool,
     pub is_unrolled: bool,
 }
 
 /// Lines of a head's operands that are combined side by side.
+#[derive(Clone, Copy)]
 struct Lines<'a> {
     combiner: &'a Combiner,
     operands: &'a [NodeId],
@@ -46,7 +49,7 @@ impl<'a> Lines<'a> {
     }
 
     /// Takes the elements at `steps` into the first accumulators, one for each step of each line.
-    fn absorb(&self, elements: &mut Elements<'_>, steps: &[Index], state: &mut State) {
+    fn absorb(&self, elements: &mut Elements<'_>, steps: &[Index], state: &mut [Lanes]) {
         let pairs = steps
             .iter()
             .flat_map(|&step| self.numbers.iter().map(move |&line| [(line, self.length as i64), (step, 1)]));
@@ -80,38 +83,57 @@ pub(super) fn reduce(
 ) -> State {
     let (element, length) = (elements.nodes[head].element, sweep.axes.iter().map(|axis| axis.extent).product());
     // On x86, a vector minimum of floats is two instructions shorter than a maximum, and its result is ready sooner.
-    let is_mirrored = cfg!(target_arch = "x86_64")
+    let is_mirrored = !elements.code.values.machine.target.has_float_extremes()
         && element.is_float()
         && *combiner == Combiner::Simple(BinaryOp::Maximum)
         && !sweep.is_unrolled;
     let combiner = if is_mirrored { &Combiner::Simple(BinaryOp::Minimum) } else { combiner };
     let lines = Lines { is_mirrored, ..Lines::new(elements, head, combiner, places, length) };
-    let (width, accumulators) = (places.len(), sweep.accumulators.min(length));
+    let accumulators = sweep.accumulators.min(length);
     let merge = if let Combiner::Simple(op) = combiner { *op } else { BinaryOp::Add };
-    let mut state = lines.initial_state(elements);
-    lines.mirror(elements, &mut state);
+    // Each bundle of lines has a list of lanes for each output, with the lines' first accumulators first.
+    let width = if sweep.is_horizontal { 1 } else { places.len() };
+    let bundles: Vec<_> = places.chunks(width).map(|numbers| Lines { numbers, ..lines }).collect();
+    let mut initial = bundles[0].initial_state(elements);
+    lines.mirror(elements, &mut initial);
     if accumulators > 1 {
         let identity =
             arithmetic::constant(&mut elements.code.values, element, arithmetic::identity_bits(merge, element));
-        state[0].resize(width * accumulators, identity);
+        initial[0].resize(width * accumulators, identity);
     }
 
     let walk = Walk { lanes: accumulators, is_unrolled: sweep.is_unrolled };
+    let state = vec![initial.clone(); bundles.len()].concat();
     let mut state = walk.visit(elements, sweep.axes, Index::ZERO, state, &mut |elements, steps, mut state| {
-        steps.chunks(accumulators).for_each(|steps| lines.absorb(elements, steps, &mut state));
+        for (bundle, own) in bundles.iter().zip(state.chunks_mut(initial.len())) {
+            steps.chunks(accumulators).for_each(|steps| bundle.absorb(elements, steps, own));
+        }
         state
     });
-
-    let mut remaining = accumulators;
-    while remaining > 1 {
-        let (kept, folded) = (remaining.div_ceil(2) * width, remaining / 2 * width);
-        let merged = combine(elements, merge, element, &state[0][..folded], &state[0][kept..]);
-        state[0][..folded].copy_from_slice(&merged);
-        state[0].truncate(kept);
-        remaining = remaining.div_ceil(2);
+    if accumulators > 1 {
+        state = vec![merged(elements, merge, element, state, width)];
     }
     lines.mirror(elements, &mut state);
     state
+}
+
+/// Merges the second half of each bundle's accumulators into the first, until each of its `width` lines has one.
+fn merged(elements: &mut Elements<'_>, op: BinaryOp, element: ElementType, mut bundles: State, width: usize) -> Lanes {
+    // Unless each round is computed whole, vectors would be sought from the last, which has the fewest lanes.
+    bundles.iter_mut().for_each(|lanes| *lanes = elements.code.bind(lanes));
+    let mut remaining = bundles[0].len() / width;
+    while remaining > 1 {
+        let kept = remaining.div_ceil(2) * width;
+        let folded = remaining / 2 * width;
+        let halves = bundles.iter().map(|lanes| combine(elements, op, element, &lanes[..folded], &lanes[kept..]));
+        let round: Lanes = halves.flatten().collect();
+        for (lanes, merged) in bundles.iter_mut().zip(elements.code.bind(&round).chunks(folded)) {
+            lanes[..folded].copy_from_slice(merged);
+            lanes.truncate(kept);
+        }
+        remaining = remaining.div_ceil(2);
+    }
+    bundles.into_iter().flatten().collect()
 }
 
 /// Stores the running totals of some lines.

@@ -56,7 +56,8 @@ pub(super) fn scatter(
             let corner = with_place(elements, &origin, &outer, window[0]);
             let (_, fits) = window_element(elements, nodes, axes, indices, &node.dims, windows, &corner);
             elements.code.open_block();
-            let walk = Walk { lanes: value_type(node.element).lanes_in(4), is_unrolled: false };
+            let walk =
+                Walk { lanes: elements.code.values.machine.lanes_in(4, value_type(node.element)), is_unrolled: false };
             walk.visit(elements, &loops(&inner), Index::ZERO, State::new(), &mut |elements, places, state| {
                 let (mut destinations, mut arguments) = (Vec::new(), vec![Lanes::new(); 2 * targets.len()]);
                 for &place in places {

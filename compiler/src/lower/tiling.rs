@@ -5,10 +5,9 @@
 
 use super::nest::Nest;
 use crate::fusion::{Destination, Kernel};
-use crate::graph::{NodeId, Op};
-use crate::loops::gcd;
+use crate::graph::{Evaluation, NodeId, Op};
+use crate::loops::{Machine, gcd};
 use crate::memory::Allocator;
-use hlojit_runtime::Target;
 use rustc_hash::FxHashMap;
 
 /// The elements of a tile that several stages work on. Longer tiles keep memory and arithmetic from overlapping.
@@ -41,8 +40,8 @@ pub(crate) struct Tiling {
 }
 
 impl Tiling {
-    pub fn plan(kernel: &Kernel, target: Target) -> Self {
-        let nests: Vec<_> = kernel.stages.iter().map(|stage| Nest::plan(kernel, stage, target)).collect();
+    pub fn plan(kernel: &Kernel, machine: Machine) -> Self {
+        let nests: Vec<_> = kernel.stages.iter().map(|stage| Nest::plan(kernel, stage, machine)).collect();
         let count = |nest: &Nest| nest.axes.iter().map(|axis| axis.extent).product::<usize>();
         let work = nests
             .iter()
@@ -50,7 +49,8 @@ impl Tiling {
         let is_parallel = work >= MIN_PARALLEL_WORK;
         let widths: Vec<_> = nests.iter().map(|nest| count(nest) / kernel.rows).collect();
         let row = nests.iter().zip(&widths).map(|(nest, width)| width * nest.length()).max().unwrap_or(1);
-        let is_pipelined = nests.len() > 1 || matches!(kernel.nodes[kernel.stages[0].root].op, Op::Math(_));
+        let is_pipelined =
+            nests.len() > 1 || matches!(kernel.nodes[kernel.stages[0].root].op, Op::Math(_, Evaluation::Routine));
         let least = nests.iter().zip(&widths).map(|(nest, &width)| nest.least_tile.div_ceil(width)).max().unwrap_or(1);
         let wanted = ((if is_pipelined { PIPELINED_TILE } else { PLAIN_TILE }) / row).max(least);
 
@@ -130,7 +130,7 @@ fn tile_size(length: usize, wanted: usize) -> usize {
     if length <= 2 * wanted {
         return length;
     }
-    let step = (1 << wanted.ilog2()).min(16);
+    let step = (1 << wanted.ilog2()).min(64);
     let sizes = (wanted.div_ceil(2 * step)..=2 * wanted / step).map(|multiple| multiple * step);
     sizes
         .filter(|&size| length.is_multiple_of(size))

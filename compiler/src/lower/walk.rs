@@ -5,11 +5,8 @@ use crate::loops::{Index, Lanes, Primitive, Type};
 use hlojit_ir::op::Direction;
 use smallvec::SmallVec;
 
-/// An innermost axis this short is written out, and the vectors run along the next one.
+/// An innermost axis this short is written out, and a body takes a register's worth of its rows.
 const MAX_FOLDED_EXTENT: usize = 3;
-
-/// The rows of a short axis that one body handles.
-const FOLDED_ROWS: usize = 4;
 
 /// The values that pass from one iteration to the next.
 pub(super) type State = Vec<Lanes>;
@@ -64,7 +61,9 @@ impl Walk {
         let stride: usize = inner.iter().map(|axis| axis.extent).product();
         let rows = match stride {
             1 => self.lanes,
-            2..=MAX_FOLDED_EXTENT if self.lanes > 1 => FOLDED_ROWS,
+            2..=MAX_FOLDED_EXTENT if self.lanes > 1 => {
+                elements.code.values.machine.lanes_in(1, Type::F32).min(self.lanes)
+            }
             _ => 0,
         };
         for (start, length) in axis.pieces() {

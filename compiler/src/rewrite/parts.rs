@@ -72,7 +72,7 @@ pub(super) fn partial_nodes(old: &Source<'_>) -> Option<EntitySet<NodeId>> {
             partial.insert(output);
             let is_hoisted = old.uses(output).iter().any(|&used| old.region_of(used) != node.region);
             is_worthwhile |=
-                matches!(node.op, Op::Math(_) | Op::Reduce(_)) || is_hoisted && !matches!(node.op, Op::View(_));
+                matches!(node.op, Op::Math(..) | Op::Reduce(_)) || is_hoisted && !matches!(node.op, Op::View(_));
             analysis.pass_on(node, demands);
         } else {
             analysis.demand_inputs(node);
@@ -85,7 +85,7 @@ fn can_be_partial(old: &Source<'_>, id: NodeId, demands: &[Demand]) -> bool {
     let are_blocks = demands.iter().all(|demand| demand.sizes.is_some());
     let size = |id: NodeId| old[id].count();
     match &old[id].op {
-        Op::Elementwise(_) | Op::Math(_) => size(id) >= MIN_ELEMENTS,
+        Op::Elementwise(_) | Op::Math(..) => size(id) >= MIN_ELEMENTS,
         Op::View(view) => are_blocks && keeps_blocks(view) && size(old[id].inputs[0]) >= MIN_ELEMENTS,
         Op::Reduce(combiner) => {
             // Each window would sum in an order of its own, and so give a shared element a second value.

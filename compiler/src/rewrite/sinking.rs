@@ -93,7 +93,7 @@ fn block_that_needs(
 fn work_of(old: &Source<'_>, id: NodeId) -> usize {
     let node = &old[id];
     match node.op {
-        Op::Elementwise(_) | Op::Math(_) | Op::Reduce(_) | Op::Scan { .. } | Op::Library(_) => {
+        Op::Elementwise(_) | Op::Math(..) | Op::Reduce(_) | Op::Scan { .. } | Op::Library(_) => {
             node.inputs.iter().map(|&input| old[input].count()).fold(node.count(), usize::max)
         }
         _ => 0,

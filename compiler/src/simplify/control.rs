@@ -50,7 +50,7 @@ impl GraphBuilder {
         let is_hot = self.open.len() > 2 || carries.iter().any(|&carry| !self[carry].fits_registers());
         let is_small = trips <= MAX_UNROLLED_TRIPS && trips * body.len() <= MAX_UNROLLED_NODES;
         let is_plain =
-            || body.clone().all(|node| !node.op.is_head() && !matches!(node.op, Op::DynamicUpdate | Op::Math(_)));
+            || body.clone().all(|node| !node.op.is_head() && !matches!(node.op, Op::DynamicUpdate | Op::Math(..)));
         (self.passes.has(Pass::Unrolling) && is_hot && is_small && is_plain()).then_some(trips)
     }
 

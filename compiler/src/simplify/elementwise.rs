@@ -1,10 +1,15 @@
 //! Elementwise nodes. Narrow floats are computed in a machine type and rounded after each operation.
 
 use super::GraphBuilder;
-use crate::graph::{AxisStep, Elementwise, Inputs, NodeId, Op, View, working_type};
+use crate::graph::{AxisStep, Elementwise, Evaluation, Inputs, NodeId, Op, View, precision, working_type};
+use crate::loops::Machine;
+use crate::passes::Pass;
 use hlojit_ir::op::{BinaryOp, Comparison, Direction, UnaryOp};
 use hlojit_ir::{Dims, ElementKind, ElementType, Specials};
-use hlojit_runtime::math::Function;
+use hlojit_runtime::math::{Function, Recipe};
+
+/// A longer formula gains little from staying in registers, and each copy of it must be compiled.
+const MAX_INLINE_OPERATIONS: usize = 40;
 
 fn unary_function(op: UnaryOp) -> Option<Function> {
     use UnaryOp::*;
@@ -50,18 +55,25 @@ impl GraphBuilder {
         }
     }
 
+    fn math_op(&self, function: Function, element: ElementType) -> Op {
+        let can_inline = self.passes.has(Pass::Inlining) && Machine::widest(self.target).is_wide();
+        let recipe = can_inline.then(|| Recipe::of(function, precision(working_type(element)))).flatten();
+        let operations = recipe.map(|recipe| recipe.operations()).filter(|&count| count <= MAX_INLINE_OPERATIONS);
+        Op::Math(function, operations.map_or(Evaluation::Routine, Evaluation::Inline))
+    }
+
     /// A function of one float that the runtime computes.
     pub fn math(&mut self, function: Function, x: NodeId) -> NodeId {
-        self.rounded(Op::Math(function), &[x], self[x].element)
+        self.rounded(self.math_op(function, self[x].element), &[x], self[x].element)
     }
 
     pub fn binary(&mut self, op: BinaryOp, a: NodeId, b: NodeId) -> NodeId {
         let element = self[a].element;
         let op = match op {
-            BinaryOp::Atan2 => Op::Math(Function::Atan2),
+            BinaryOp::Atan2 => self.math_op(Function::Atan2, element),
             BinaryOp::Power if element == ElementType::F8E8M0Fnu => return self.positive_power(a, b),
-            BinaryOp::Power if element.is_float() => Op::Math(Function::Pow),
-            BinaryOp::Remainder if element.is_float() => Op::Math(Function::Remainder),
+            BinaryOp::Power if element.is_float() => self.math_op(Function::Pow, element),
+            BinaryOp::Remainder if element.is_float() => self.math_op(Function::Remainder, element),
             _ => Op::Elementwise(Elementwise::Binary(op)),
         };
         self.rounded(op, &[a, b], element)
@@ -70,7 +82,7 @@ impl GraphBuilder {
     /// A power in a type that has only positive numbers. One that underflows the working type is the least of them.
     fn positive_power(&mut self, base: NodeId, exponent: NodeId) -> NodeId {
         let element = self[base].element;
-        let power = self.rounded(Op::Math(Function::Pow), &[base, exponent], working_type(element));
+        let power = self.rounded(self.math_op(Function::Pow, element), &[base, exponent], working_type(element));
         let positive = self.binary_with_float(BinaryOp::Maximum, power, f64::MIN_POSITIVE);
         self.convert(positive, element)
     }

@@ -11,7 +11,7 @@ impl ScalarFunction {
     pub fn is_pointwise(&self) -> bool {
         self.nodes.iter().all(|(_, node)| {
             node.dims.is_empty()
-                && matches!(node.op, Op::Parameter(_) | Op::Constant(_) | Op::Elementwise(_) | Op::Math(_))
+                && matches!(node.op, Op::Parameter(_) | Op::Constant(_) | Op::Elementwise(_) | Op::Math(..))
         })
     }
 }

@@ -4,8 +4,9 @@
 //! loop-invariant code motion there is.
 
 use super::{Definition, Function, Instruction, Op, Register, RegisterType, Registers};
-use crate::loops::{Primitive, Type};
+use crate::loops::{Primitive, Signedness, Type};
 use cranelift_entity::PrimaryMap;
+use hlojit_ir::op::Direction;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
 
@@ -52,12 +53,8 @@ impl Builder {
         self.registers[register].ty
     }
 
-    /// The bits of a constant that has the same in every lane.
     pub fn uniform_bits(&self, register: Register) -> Option<u64> {
-        match &self.registers[register].op {
-            Op::Constant(lanes) if lanes.len() == 1 => Some(lanes[0]),
-            _ => None,
-        }
+        self.registers[register].uniform_bits()
     }
 
     /// Whether the block that defines the register is still open.
@@ -136,6 +133,18 @@ impl Builder {
         let ty = if primitive.is_shift() { RegisterType::scalar(Type::I32) } else { self.ty(a) };
         let b = self.constant(ty, bits);
         self.apply(primitive, &[a, b])
+    }
+
+    pub fn compare(&mut self, direction: Direction, signedness: Signedness, a: Register, b: Register) -> Register {
+        self.compute(Op::Apply(Primitive::Compare(direction, signedness), smallvec![a, b]), self.ty(a).condition())
+    }
+
+    /// The low half of the result from one vector, and the high half from another.
+    pub fn join(&mut self, halves: [Register; 2], ty: RegisterType) -> Register {
+        let (half, second) = (ty.lanes() / 2, self.ty(halves[0]).lanes());
+        let from_second = half.min(self.ty(halves[1]).lanes());
+        let picks = (0..half).chain(second..second + from_second).map(|lane| lane as u8).collect();
+        self.compute(Op::Shuffle(halves, picks), ty)
     }
 
     pub fn reinterpret(&mut self, register: Register, ty: RegisterType) -> Register {

@@ -1,8 +1,8 @@
 //! The vector IR: structured instructions on typed registers, in the order in which they run.
 //!
 //! It has the loop IR's primitives, and says besides which lanes share a register and how they get there. It knows no
-//! instruction set; the passes over it ask [`Capabilities`]. Ramps, strided loads and gathers have no op of their own:
-//! they are made of splats, shuffles and inserts.
+//! instruction set; the passes over it ask [`Capabilities`]. An access that fills only part of a register is a masked
+//! one. Ramps, strided accesses and horizontal reductions have no op of their own: they are made of splats and shuffles.
 
 mod builder;
 mod capabilities;
@@ -12,10 +12,15 @@ mod verify;
 pub(crate) use builder::Builder;
 pub(crate) use capabilities::Capabilities;
 
-use crate::loops::{Callee, Cell, KernelId, Primitive, Signedness, Type};
+use crate::loops::{Callee, Cell, KernelId, NARROW_REGISTER_BYTES, Primitive, Signedness, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};
-use hlojit_runtime::Symbol;
+use hlojit_runtime::{Symbol, math};
 use smallvec::SmallVec;
+
+/// In a shuffle, the pick of a lane whose value does not matter.
+pub(crate) const ANY_LANE: u8 = u8::MAX;
+
+pub(crate) const TABLE_ENTRIES: usize = 16;
 
 /// Is defined once, and can be used from there to the end of its block.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -67,6 +72,24 @@ impl RegisterType {
         Self { element, ..self }
     }
 
+    /// The type of what chooses between values of this one.
+    pub fn condition(self) -> Self {
+        if self.is_vector() { self.with_element(Type::Bool) } else { Self::scalar(Type::Bool) }
+    }
+
+    /// A vector of such lanes that has this size.
+    pub fn with_bytes(self, bytes: usize) -> Self {
+        Self::vector(self.element, self.lane_bytes(), bytes)
+    }
+
+    /// The narrowest vector of such lanes that has room for `count` of them, or else this one.
+    pub fn holding(self, count: usize) -> Self {
+        if !self.is_vector() {
+            return self;
+        }
+        self.with_bytes((count * self.lane_bytes()).next_power_of_two().clamp(NARROW_REGISTER_BYTES, self.bytes()))
+    }
+
     /// The same bytes, divided into lanes of another type.
     pub fn divided_into(self, element: Type) -> Self {
         Self::vector(element, element.bytes(), self.bytes())
@@ -103,8 +126,33 @@ pub(crate) enum Op {
     KernelAddress(KernelId),
     /// Fills the first lanes, each extended as its cell says.
     Load(Access),
-    /// Lane by lane, between types of one lane size if they are vectors. A shift has a scalar count.
+    /// Fills the first `count` lanes from `offset` bytes after a pointer. Each has an `I32` index that is not negative.
+    Gather {
+        operands: [Register; 2],
+        offset: i64,
+        count: usize,
+    },
+    /// Lane by lane, between types of one lane size unless it converts an `f16`. A shift may have a scalar count.
     Apply(Primitive, Registers),
+    /// A mathematical function of the first `count` lanes.
+    Math {
+        function: math::Function,
+        operands: Registers,
+        count: usize,
+    },
+    /// The first operand if the second, a mask, holds in the first `count` lanes. Otherwise what the runtime's function
+    /// on slices gives for the remaining operands.
+    Mend {
+        function: Symbol,
+        operands: Registers,
+        count: usize,
+    },
+    /// The full products of the low halves of 64-bit lanes.
+    MultiplyEven([Register; 2], Signedness),
+    /// Floats as signed integers, rounded towards zero. A NaN or a number out of range gives the least integer.
+    TruncateInRange(Register),
+    /// The entries that the lowest four bits of the lanes name. In a byte, the others must be clear.
+    LookUp(Register, Box<[u64; TABLE_ENTRIES]>),
     /// A function of the runtime that has no effects.
     Evaluate(Symbol, Registers),
     /// The mask of the lanes in which either is NaN.
@@ -115,7 +163,8 @@ pub(crate) enum Op {
     /// A vector with a scalar in the place of one lane.
     Insert([Register; 2], u8),
     Extract(Register, u8),
-    /// Picks lanes by their number in the two vectors together. Masks may change their lane size on the way.
+    /// Picks lanes by their number in the two vectors together, which may have any size. Masks may change their lane
+    /// size on the way.
     Shuffle([Register; 2], SmallVec<[u8; 16]>),
     /// Converts the lanes from `first` on, a multiple of the number that fit, to a larger type.
     Widen {
@@ -127,7 +176,7 @@ pub(crate) enum Op {
     Narrow(Registers),
     /// The signed integers of two vectors at half their size, saturated to signed or unsigned ones.
     Pack([Register; 2], Signedness),
-    /// The same bits as another type.
+    /// The same bits as another type. Between vectors of different sizes, as many as both have.
     Reinterpret(Register),
 }
 
@@ -141,9 +190,20 @@ macro_rules! operands {
             | Op::First(only)
             | Op::Extract(only, _)
             | Op::Widen { source: only, .. }
+            | Op::TruncateInRange(only)
+            | Op::LookUp(only, _)
             | Op::Reinterpret(only) => $one(only),
-            Op::Unordered(pair) | Op::Insert(pair, _) | Op::Shuffle(pair, _) | Op::Pack(pair, _) => pair,
-            Op::Apply(_, all) | Op::Evaluate(_, all) | Op::Narrow(all) => all,
+            Op::Unordered(pair)
+            | Op::Insert(pair, _)
+            | Op::Shuffle(pair, _)
+            | Op::Pack(pair, _)
+            | Op::MultiplyEven(pair, _)
+            | Op::Gather { operands: pair, .. } => pair,
+            Op::Apply(_, all)
+            | Op::Evaluate(_, all)
+            | Op::Narrow(all)
+            | Op::Math { operands: all, .. }
+            | Op::Mend { operands: all, .. } => all,
         }
     };
 }
@@ -163,6 +223,16 @@ pub(crate) struct Definition {
     pub ty: RegisterType,
 }
 
+impl Definition {
+    /// The bits of a constant that has the same in every lane.
+    pub fn uniform_bits(&self) -> Option<u64> {
+        match &self.op {
+            Op::Constant(lanes) if lanes.len() == 1 => Some(lanes[0]),
+            _ => None,
+        }
+    }
+}
+
 pub(crate) struct Function {
     pub registers: PrimaryMap<Register, Definition>,
     pub parameters: Vec<Register>,
@@ -172,6 +242,19 @@ pub(crate) struct Function {
 impl Function {
     pub fn ty(&self, register: Register) -> RegisterType {
         self.registers[register].ty
+    }
+
+    pub fn uniform_bits(&self, register: Register) -> Option<u64> {
+        self.registers[register].uniform_bits()
+    }
+
+    /// A constant as it lies in memory, with a mask's lanes all ones or all zeros.
+    pub fn constant_bytes(&self, register: Register) -> Option<Vec<u8>> {
+        let Definition { op: Op::Constant(lanes), ty } = &self.registers[register] else { return None };
+        let bits = lanes.iter().cycle().map(|&lane| if ty.is_mask() { lane.wrapping_neg() } else { lane });
+        let mut bytes = Vec::with_capacity(ty.bytes());
+        bits.take(ty.lanes()).for_each(|bits| bytes.extend_from_slice(&bits.to_le_bytes()[..ty.lane_bytes()]));
+        Some(bytes)
     }
 }
 

@@ -1,6 +1,6 @@
 //! The text form of a function. Constants stand where they are used.
 
-use super::{Access, Function, Instruction, Op, Register, RegisterType};
+use super::{ANY_LANE, Access, Function, Instruction, Op, Register, RegisterType};
 use crate::loops::Type;
 use std::fmt::{self, Display, Formatter};
 
@@ -44,13 +44,22 @@ impl Function {
             Op::KernelAddress(kernel) => kernel.to_string(),
             Op::Load(access) => format!("load {}", self.access(*access)),
             Op::Apply(primitive, _) => format!("{primitive:?} {operands}"),
+            Op::Gather { offset, count, .. } => format!("gather {count} {operands} {offset:+}"),
+            Op::Math { function, count, .. } => format!("{} {count} {operands}", function.name()),
+            Op::Mend { function, count, .. } => format!("mend {count} by {} {operands}", function.name()),
+            Op::MultiplyEven(_, signedness) => format!("multiply even {signedness:?} {operands}"),
+            Op::TruncateInRange(_) => format!("truncate in range {operands}"),
+            Op::LookUp(_, table) => format!("look up {operands} in {table:x?}"),
             Op::Evaluate(symbol, _) => format!("{}({operands})", symbol.name()),
             Op::Unordered(_) => format!("unordered {operands}"),
             Op::Splat(_) => format!("splat {operands}"),
             Op::First(_) => format!("first {operands}"),
             Op::Insert(_, lane) => format!("insert {operands} at {lane}"),
             Op::Extract(_, lane) => format!("extract {operands} at {lane}"),
-            Op::Shuffle(_, lanes) => format!("shuffle {operands} {lanes:?}"),
+            Op::Shuffle(_, lanes) => {
+                let pick = |&lane: &u8| if lane == ANY_LANE { "_".into() } else { lane.to_string() };
+                format!("shuffle {operands} [{}]", lanes.iter().map(pick).collect::<Vec<_>>().join(", "))
+            }
             Op::Widen { first, signedness, .. } => format!("widen {signedness:?} {operands} from {first}"),
             Op::Narrow(_) => format!("narrow {operands}"),
             Op::Pack(_, signedness) => format!("pack {signedness:?} {operands}"),

@@ -1,6 +1,6 @@
 //! Checks that registers are defined where they are used, and that types agree.
 
-use super::{Access, Function, Instruction, Op, Register, RegisterType};
+use super::{ANY_LANE, Access, Function, Instruction, Op, Register, RegisterType};
 use crate::loops::{Cell, Primitive, Type};
 use cranelift_entity::EntitySet;
 
@@ -114,34 +114,58 @@ impl Verifier<'_> {
             Op::KernelAddress(_) => ty == RegisterType::scalar(Type::I64),
             Op::Load(access) => self.fits(*access, ty),
             Op::Apply(primitive, _) => applies(*primitive, &types, ty),
+            Op::Gather { count, .. } => {
+                types[0] == RegisterType::scalar(Type::I64)
+                    && types[1].element == Type::I32
+                    && ty.lane_bytes() >= Type::I32.bytes()
+                    && (1..=ty.lanes().min(types[1].lanes())).contains(count)
+            }
+            Op::Math { count, .. } => are_alike && types[0] == ty && (1..=ty.lanes()).contains(count),
+            Op::Mend { count, .. } => {
+                types[0] == ty
+                    && types[1] == ty.with_element(Type::Bool)
+                    && types[2..].iter().all(|&operand| operand == ty)
+                    && (1..=ty.lanes()).contains(count)
+            }
+            Op::MultiplyEven(..) => are_alike && types[0] == ty && ty.element == Type::I64,
+            Op::TruncateInRange(_) => {
+                types[0].element.is_float() && ty.element.is_integer() && ty.lanes() >= types[0].lanes()
+            }
+            Op::LookUp(..) => types[0] == ty.integers(),
             Op::Evaluate(..) => !ty.is_vector() && types.iter().all(|&operand| operand == ty),
             Op::Unordered(_) => are_alike && types[0].element.is_float() && ty == types[0].with_element(Type::Bool),
             Op::Splat(_) | Op::First(_) => ty.is_vector() && types[0] == lane_of(ty),
             Op::Insert(_, lane) => types[0] == ty && types[1] == lane_of(ty) && usize::from(*lane) < ty.lanes(),
             Op::Extract(_, lane) => ty == lane_of(types[0]) && usize::from(*lane) < types[0].lanes(),
             Op::Shuffle(_, lanes) => {
-                types.iter().all(|&source| source == ty || source.is_mask() && ty.is_mask())
+                types.iter().all(|&source| source.is_vector() && source.element == ty.element)
                     && lanes.len() <= ty.lanes()
-                    && lanes.iter().all(|&lane| usize::from(lane) < types[0].lanes() + types[1].lanes())
+                    && lanes
+                        .iter()
+                        .all(|&lane| lane == ANY_LANE || usize::from(lane) < types[0].lanes() + types[1].lanes())
             }
             Op::Widen { first, .. } => {
                 let first = usize::from(*first);
-                ty.lanes() < types[0].lanes() && first < types[0].lanes() && first.is_multiple_of(ty.lanes())
+                ty.lane_bytes() > types[0].lane_bytes() && first < types[0].lanes() && first.is_multiple_of(ty.lanes())
             }
-            Op::Narrow(_) => are_alike && types[0].lanes() * types.len().max(2) <= ty.lanes(),
+            Op::Narrow(_) => are_alike && types[0].lanes() * types.len() <= ty.lanes(),
             Op::Pack(..) => are_alike && ty.element.is_integer() && 2 * types[0].lanes() == ty.lanes(),
-            Op::Reinterpret(_) => types[0].bytes() == ty.bytes(),
+            Op::Reinterpret(_) => types[0].bytes() == ty.bytes() || types[0].is_vector() && ty.is_vector(),
         }
     }
 }
 
 fn applies(primitive: Primitive, operands: &[RegisterType], ty: RegisterType) -> bool {
-    let condition = if ty.is_vector() { ty.with_element(Type::Bool) } else { RegisterType::scalar(Type::Bool) };
+    let condition = ty.condition();
     match (primitive, operands) {
         (Primitive::Select, &[chooser, yes, no]) => chooser == condition && yes == ty && no == ty,
         (Primitive::Compare(..), &[a, b]) => a == b && ty == condition && a.lanes() == ty.lanes(),
         (Primitive::Convert(_) | Primitive::Bitcast, &[a]) => a.lanes() == ty.lanes(),
-        (Primitive::ShiftLeft | Primitive::ShiftRight(_), &[a, count]) => a == ty && !count.is_vector(),
+        (Primitive::ShiftLeft | Primitive::ShiftRight(_), &[a, count]) => {
+            a == ty && (count == ty || !count.is_vector())
+        }
+        (Primitive::FromHalf, &[a]) => (a.element, ty.element) == (Type::I16, Type::F32) && a.lanes() >= ty.lanes(),
+        (Primitive::ToHalf, &[a]) => (a.element, ty.element) == (Type::F32, Type::I16) && a.lanes() <= ty.lanes(),
         _ => operands.iter().all(|&operand| operand == ty),
     }
 }

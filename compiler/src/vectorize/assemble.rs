@@ -1,8 +1,8 @@
 //! Brings values that `require` has made available into the wanted type of register.
 
 use super::{Slot, Vectorizer};
-use crate::loops::{Expr, Lanes, Primitive, Value};
-use crate::vector::{Op, Register, RegisterType, Registers};
+use crate::loops::{Expr, Lanes, NARROW_REGISTER_BYTES, Primitive, Value};
+use crate::vector::{ANY_LANE, Op, Register, RegisterType, Registers};
 use smallvec::{SmallVec, smallvec};
 
 pub(super) type Slots = SmallVec<[Slot; 8]>;
@@ -37,8 +37,10 @@ impl Vectorizer<'_> {
 
     /// The values in the first lanes of a vector.
     pub(super) fn vector(&mut self, lanes: &[Value], ty: RegisterType) -> Register {
-        if let Some(register) = self.held_first(lanes).filter(|&register| self.code.ty(register) == ty) {
-            return register;
+        if let Some(register) =
+            self.held_first(lanes).filter(|&held| self.code.ty(held).lane_bytes() == ty.lane_bytes())
+        {
+            return self.code.reinterpret(register, ty);
         }
         let constants: Option<SmallVec<[u64; 8]>> = lanes.iter().map(|&lane| self.values.bits_of(lane)).collect();
         if let Some(constants) = constants {
@@ -52,10 +54,16 @@ impl Vectorizer<'_> {
         let register = slots
             .and_then(|slots| self.narrowed_masks(lanes, ty).or_else(|| self.shuffled(&slots, ty)))
             .or_else(|| self.load_vector(lanes, ty))
+            .or_else(|| self.gather(lanes, ty))
             .or_else(|| self.ramp(lanes, ty))
             .unwrap_or_else(|| self.inserted(lanes, ty));
         self.assembled.insert(key, register);
         register
+    }
+
+    /// The values in the narrowest vector of their type that holds them.
+    pub(super) fn own_vector(&mut self, lanes: &[Value]) -> Register {
+        self.vector(lanes, self.capabilities.vector(self.values.ty(lanes[0])).holding(lanes.len()))
     }
 
     /// The slot of the first value, if the others follow it in one register.
@@ -70,7 +78,7 @@ impl Vectorizer<'_> {
         self.held_run(lanes).filter(|slot| slot.lane == 0).map(|slot| slot.register)
     }
 
-    fn constant(&mut self, lanes: &[u64], ty: RegisterType) -> Register {
+    pub(super) fn constant(&mut self, lanes: &[u64], ty: RegisterType) -> Register {
         if lanes.iter().all(|&lane| lane == lanes[0]) {
             return self.code.constant(ty, lanes[0]);
         }
@@ -82,7 +90,7 @@ impl Vectorizer<'_> {
     /// One mask from several that have larger lanes, if the values fill one after another.
     fn narrowed_masks(&mut self, lanes: &[Value], ty: RegisterType) -> Option<Register> {
         let from = self.code.ty(self.slot_of(lanes[0])?.register);
-        if lanes.len() <= from.lanes() {
+        if lanes.len() <= from.lanes() || from.bytes() < ty.bytes() {
             return None;
         }
         let source = |part| self.held_first(part).filter(|&register| self.code.ty(register) == from);
@@ -110,7 +118,7 @@ impl Vectorizer<'_> {
                 register => (register == source).then(|| start_of_source + slot.lane),
             };
             let numbers: SmallVec<[_; 16]> = slots.iter().map(number).collect();
-            let picks = numbers.iter().map(|number| number.unwrap_or(0)).collect();
+            let picks = numbers.iter().map(|number| number.unwrap_or(ANY_LANE)).collect();
             gathered = self.code.compute(Op::Shuffle([gathered, source], picks), ty);
             for at in (0..slots.len()).filter(|&at| numbers[at].is_some()) {
                 slots[at] = Slot { register: gathered, lane: at as u8 };
@@ -129,10 +137,19 @@ impl Vectorizer<'_> {
 
     /// Builds the vector from scalars.
     fn inserted(&mut self, lanes: &[Value], ty: RegisterType) -> Register {
-        let first = self.scalar(lanes[0]);
         if lanes.len() > 1 && lanes.iter().all(|&lane| lane == lanes[0]) {
-            return self.code.compute(Op::Splat(first), ty);
+            let scalar = self.scalar(lanes[0]);
+            return self.code.compute(Op::Splat(scalar), ty);
         }
+        // Only the narrowest vectors take scalars, and each half may have a quicker way of its own.
+        if ty.bytes() > NARROW_REGISTER_BYTES {
+            let half = ty.with_bytes(ty.bytes() / 2);
+            return match *lanes.chunks(half.lanes()).map(|part| self.vector(part, half)).collect::<Registers>() {
+                [low, high] => self.code.join([low, high], ty),
+                ref only => self.code.reinterpret(only[0], ty),
+            };
+        }
+        let first = self.scalar(lanes[0]);
         let mut vector = self.code.compute(Op::First(first), ty);
         for (lane, &value) in (1..).zip(&lanes[1..]) {
             let scalar = self.scalar(value);

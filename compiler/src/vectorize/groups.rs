@@ -50,9 +50,13 @@ impl Vectorizer<'_> {
     fn plan(&self, lanes: &[Value], tasks: &mut Vec<Task>) {
         let mut groups: SmallVec<[Group; 1]> = SmallVec::new();
         let mut pointers = Lanes::new();
+        let mut highest = None;
         for (at, &lane) in lanes.iter().enumerate() {
+            // Values are mostly made in the order of their lanes, and one above all before it is no repeat.
+            let is_repeat = highest >= Some(lane) && lanes[..at].contains(&lane);
+            highest = highest.max(Some(lane));
             match self.values.expr(lane) {
-                _ if lanes[..at].contains(&lane) => {}
+                _ if is_repeat => {}
                 Expr::Apply(primitive, operands) => {
                     let kind = self.values.ty(operands[0]);
                     let is_same = |g: &Group| g.primitive == *primitive && self.values.ty(g.operands[0][0]) == kind;
@@ -72,7 +76,10 @@ impl Vectorizer<'_> {
             return tasks.push(Task::Require(smallvec![base]));
         }
         pointers.retain(|pointer| self.is_pending(*pointer));
-        self.plan_addresses(&pointers, tasks);
+        match self.gather_of(lanes).filter(|_| !pointers.is_empty()) {
+            Some(gather) => tasks.extend(gather.inputs().map(Task::Require)),
+            None => self.plan_addresses(&pointers, tasks),
+        }
         for group in groups.into_iter().filter(|group| group.lanes.iter().any(|&lane| self.is_pending(lane))) {
             if let [lane] = group.lanes[..]
                 && let Some((_, inputs)) = self.masked_choice(lane)
@@ -135,22 +142,42 @@ impl Vectorizer<'_> {
 
     fn has_vector_form(&self, group: &Group) -> bool {
         let (from, to) = (self.values.ty(group.operands[0][0]), self.values.ty(group.lanes[0]));
-        let has_one_count = || group.operands[1].iter().all(|&count| count == group.operands[1][0]);
+        let can_shift =
+            || self.has_scalar_count(&group.operands[1]) || self.capabilities.shifts_by_lane(group.primitive, from);
         group.lanes.len() > 1
             && self.capabilities.has_vector_form(group.primitive, from, to)
-            && (!group.primitive.is_shift() || has_one_count())
+            && (!group.primitive.is_shift() || can_shift())
+    }
+
+    /// Whether a shift takes one count for all its lanes. In wide code, that must be a constant.
+    fn has_scalar_count(&self, counts: &[Value]) -> bool {
+        counts.iter().all(|&count| count == counts[0])
+            && (!self.capabilities.is_wide() || self.values.bits_of(counts[0]).is_some())
     }
 
     fn emit_vectors(&mut self, group: &Group) {
         let ty = match self.values.ty(group.lanes[0]) {
             Type::Bool => self.natural_type(&group.operands).with_element(Type::Bool),
+            // These are often widened again at once, so they stay in half a register each.
+            Type::I16 if group.primitive == Primitive::ToHalf => {
+                self.capabilities.vector(Type::I16).holding(self.capabilities.vector(Type::F32).lanes())
+            }
             element => self.capabilities.vector(element),
         };
         group.operands.iter().for_each(|lanes| self.load_register_pairs(lanes));
         for start in (0..group.lanes.len()).step_by(ty.lanes()) {
             let range = start..group.lanes.len().min(start + ty.lanes());
             let operands: SmallVec<[_; 3]> = group.operands.iter().map(|lanes| &lanes[range.clone()]).collect();
+            let ty = ty.holding(range.len());
             let result = match group.primitive {
+                primitive @ (Primitive::FromHalf | Primitive::ToHalf) => {
+                    let source = self.own_vector(operands[0]);
+                    self.code.compute(Op::Apply(primitive, smallvec![source]), ty)
+                }
+                Primitive::Math(function) => {
+                    let operands = operands.iter().map(|lanes| self.vector(lanes, ty)).collect();
+                    self.code.compute(Op::Math { function, operands, count: range.len() }, ty)
+                }
                 Primitive::Convert(signedness) => self.converted(operands[0], signedness, ty),
                 primitive => self.applied(primitive, &operands, ty),
             };
@@ -160,15 +187,15 @@ impl Vectorizer<'_> {
 
     fn applied(&mut self, primitive: Primitive, operands: &[&[Value]], ty: RegisterType) -> Register {
         let operands = operands.iter().enumerate().map(|(position, lanes)| match position {
-            1 if primitive.is_shift() => self.scalar(lanes[0]),
+            1 if primitive.is_shift() && self.has_scalar_count(lanes) => self.scalar(lanes[0]),
             _ => self.vector(lanes, ty.with_element(self.values.ty(lanes[0]))),
         });
         let op = Op::Apply(primitive, operands.collect());
         self.code.compute(op, ty)
     }
 
-    fn converted(&mut self, lanes: &[Value], signedness: Signedness, ty: RegisterType) -> Register {
-        let from = self.capabilities.vector(self.values.ty(lanes[0]));
+    pub(super) fn converted(&mut self, lanes: &[Value], signedness: Signedness, ty: RegisterType) -> Register {
+        let from = self.capabilities.vector(self.values.ty(lanes[0])).holding(lanes.len());
         let op = match from.lane_bytes().cmp(&ty.lane_bytes()) {
             Ordering::Equal => return self.applied(Primitive::Convert(signedness), &[lanes], ty),
             Ordering::Greater => Op::Narrow(lanes.chunks(from.lanes()).map(|part| self.vector(part, from)).collect()),
@@ -200,7 +227,7 @@ impl Vectorizer<'_> {
 
     fn emit_masked_choice(&mut self, value: Value) {
         let (comparison, inputs) = self.masked_choice(value).expect("planned as a masked choice");
-        let ty = self.capabilities.vector(self.values.ty(value));
+        let ty = self.capabilities.vector(self.values.ty(value)).holding(1);
         let [a, b, yes, no] = inputs.map(|input| self.vector(&[input], ty));
         let mask = self.code.compute(Op::Apply(comparison, smallvec![a, b]), ty.with_element(Type::Bool));
         let result = self.code.compute(Op::Apply(Primitive::Select, smallvec![mask, yes, no]), ty);

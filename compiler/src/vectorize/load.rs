@@ -12,6 +12,10 @@ const MAX_LOADED_SPAN: usize = 4;
 
 impl Vectorizer<'_> {
     pub(super) fn access(&mut self, first: Address, cell: Cell, count: usize) -> Access {
+        // What was planned as a gather has no addresses yet.
+        if self.scalar_of(first.pointer).is_none() {
+            self.require(&[first.pointer]);
+        }
         Access { pointer: self.scalar(first.pointer), offset: first.displacement, cell, count }
     }
 
@@ -25,7 +29,9 @@ impl Vectorizer<'_> {
     pub(super) fn load_vector(&mut self, lanes: &[Value], ty: RegisterType) -> Option<Register> {
         let (first, cell, places) = self.loaded_places(lanes)?;
         let span = places.iter().max()? + 1;
-        let count = span.min(ty.lanes());
+        // Few lanes are still best picked from full registers.
+        let run_type = ty.with_bytes(self.capabilities.register_bytes).holding(span);
+        let count = span.min(run_type.lanes());
         // Two lanes that one load does not reach are sooner loaded alone than shuffled.
         let is_near = span <= count || lanes.len() > 2 && span <= MAX_LOADED_SPAN * ty.lanes();
         if span == 1 || !is_near {
@@ -38,7 +44,7 @@ impl Vectorizer<'_> {
         if starts.len() > max_shuffled_registers(lanes.len()) {
             return None;
         }
-        let load = |&start: &usize| self.load_run(first.plus(start * cell.size()), cell, count, ty);
+        let load = |&start: &usize| self.load_run(first.plus(start * cell.size()), cell, count, run_type);
         let runs: SmallVec<[Register; 4]> = starts.iter().map(load).collect();
         let slot = |&place: &usize| {
             let run = starts.partition_point(|start| start + count <= place);
@@ -72,7 +78,8 @@ impl Vectorizer<'_> {
 
     /// Lets two registers of 32-bit lanes share each load, where the lanes are runs of bytes or high halves.
     pub(super) fn load_register_pairs(&mut self, lanes: &[Value]) {
-        if self.values.ty(lanes[0]) != Type::I32 {
+        // Wide code extends cells as it loads them.
+        if self.values.ty(lanes[0]) != Type::I32 || self.capabilities.is_wide() {
             return;
         }
         let (ty, halves) = (self.capabilities.vector(Type::I32), self.capabilities.vector(Type::I16));

@@ -4,6 +4,7 @@
 //! of one. Each lane keeps its own operations in their order, so the size of a register changes no result.
 
 mod assemble;
+mod gather;
 mod groups;
 mod load;
 mod statements;
@@ -87,6 +88,6 @@ impl Vectorizer<'_> {
         let held = lists.iter().flat_map(AsRef::as_ref).find_map(|&lane| self.slot_of(lane));
         // Masks that no register holds yet come from memory or constants, and take as few registers as they can.
         let filling = (usual.bytes() / first.len().next_power_of_two()).clamp(1, usual.lane_bytes());
-        held.map_or(self.mask_type(filling), |slot| self.code.ty(slot.register))
+        self.mask_type(held.map_or(filling, |slot| self.code.ty(slot.register).lane_bytes()))
     }
 }

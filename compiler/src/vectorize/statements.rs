@@ -29,7 +29,9 @@ impl Vectorizer<'_> {
 
     /// The lanes in as many registers of the type as they need.
     fn registers(&mut self, lanes: &[Value], ty: RegisterType) -> Registers {
-        let register = |part: &[Value]| if ty.is_vector() { self.vector(part, ty) } else { self.scalar(part[0]) };
+        let register = |part: &[Value]| {
+            if ty.is_vector() { self.vector(part, ty.holding(part.len())) } else { self.scalar(part[0]) }
+        };
         lanes.chunks(ty.lanes()).map(register).collect()
     }
 
@@ -59,7 +61,7 @@ impl Vectorizer<'_> {
             let lanes: Lanes = self.values.lanes(var).collect();
             let ty = self.passing_type(&lanes);
             for part in lanes.chunks(ty.lanes()) {
-                let register = self.code.bound(ty);
+                let register = self.code.bound(ty.holding(part.len()));
                 self.hold(part, register);
                 registers.push(register);
             }

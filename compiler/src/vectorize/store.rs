@@ -36,7 +36,7 @@ impl Vectorizer<'_> {
         let byte = Cell::Whole(Type::I8);
         let copy = |start: usize| {
             let count = (total - start).min(ty.lanes());
-            let register = self.load_run(source.plus(start), byte, count, ty);
+            let register = self.load_run(source.plus(start), byte, count, ty.holding(count));
             Write { first: addresses[0].plus(start), cell: byte, count, register }
         };
         Some((0..total).step_by(ty.lanes()).map(copy).collect())
@@ -53,7 +53,8 @@ impl Vectorizer<'_> {
             let lanes = &lanes[start..][..run.len()];
             start += run.len();
             if lanes.len() > 1 && self.prefers_vector(lanes, cell) {
-                writes.push(Write { first: run[0], cell, count: run.len(), register: self.vector(lanes, ty) });
+                let register = self.vector(lanes, ty.holding(run.len()));
+                writes.push(Write { first: run[0], cell, count: run.len(), register });
                 continue;
             }
             let write = |(&first, &lane)| Write { first, cell, count: 1, register: self.scalar(lane) };

@@ -2,7 +2,12 @@
 
 use super::formulas::Formula;
 use super::reference::reference;
-use crate::simd::{Condition, Float, MathVector};
+use crate::simd::{Condition, Constants, Float, MathVector, Vector};
+
+const LANE_NUMBERS: Constants = Constants {
+    single: &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0, 8.0, 9.0, 10.0, 11.0, 12.0, 13.0, 14.0, 15.0],
+    double: &[0.0, 1.0, 2.0, 3.0, 4.0, 5.0, 6.0, 7.0],
+};
 
 /// A function along slices. One of a single operand is given it twice.
 pub type SliceFn<T> = unsafe extern "C" fn(out: *mut T, a: *const T, b: *const T, n: usize);
@@ -16,7 +21,7 @@ pub fn scalar<K: Formula, T: Float>(a: T, b: T) -> T {
 #[cold]
 #[inline(never)]
 extern "C" fn refused<K: Formula, T: Float>(a: T, b: T) -> T {
-    if T::all(K::vanishes(a, b)) { T::nearest(0.0) } else { reference(K::FUNCTION, a, b) }
+    if K::vanishes(a, b).is_some_and(T::all) { T::nearest(0.0) } else { reference(K::FUNCTION, a, b) }
 }
 
 /// Runs until the formula refuses a lane, then leaves the rest to `finish`. With no other call in it, this needs no
@@ -25,7 +30,7 @@ extern "C" fn refused<K: Formula, T: Float>(a: T, b: T) -> T {
 /// # Safety
 /// Each pointer has `n` elements, and `out` equals or is disjoint from each input. `finish` asks no more than that.
 #[inline(always)]
-pub unsafe fn ordinary_slice<K: Formula, V: MathVector>(
+pub unsafe fn ordinary_slice<K: Formula, V: MathVector + Vector>(
     out: *mut V::Element,
     a: *const V::Element,
     b: *const V::Element,
@@ -56,7 +61,7 @@ pub unsafe fn ordinary_slice<K: Formula, V: MathVector>(
 /// # Safety
 /// Each pointer has `n` elements, and `out` equals or is disjoint from each input.
 #[inline(always)]
-pub unsafe fn general_slice<K: Formula, V: MathVector>(
+pub unsafe fn general_slice<K: Formula, V: MathVector + Vector>(
     out: *mut V::Element,
     a: *const V::Element,
     b: *const V::Element,
@@ -75,13 +80,18 @@ pub unsafe fn general_slice<K: Formula, V: MathVector>(
     }
 }
 
+/// As [`Formula::compute`], but valid too in the lanes that vanish.
 #[inline(always)]
-fn general_vector<K: Formula, V: MathVector>(a: V, b: V) -> V {
+pub fn with_vanishing_lanes<K: Formula, V: MathVector>(a: V, b: V) -> (V, V::Condition) {
+    let Some(vanishes) = K::vanishes(a, b) else { return K::compute(a, b) };
     // A vanishing lane computes on 1 instead, since it could otherwise meet subnormal numbers, which are slow.
-    let vanishes = K::vanishes(a, b);
     let (result, valid) = K::compute(V::select(vanishes, V::constant(1.0), a), b);
-    let result = V::select(vanishes, V::constant(0.0), result);
-    let settled = valid.either(vanishes);
+    (V::select(vanishes, V::constant(0.0), result), valid.either(vanishes))
+}
+
+#[inline(always)]
+fn general_vector<K: Formula, V: MathVector + Vector>(a: V, b: V) -> V {
+    let (result, settled) = with_vanishing_lanes::<K, V>(a, b);
     if V::all(settled) {
         return result;
     }
@@ -98,8 +108,8 @@ fn general_vector<K: Formula, V: MathVector>(a: V, b: V) -> V {
 
 /// Reads from 1 to `LANES` elements, which must be valid. The other lanes are 1, which no formula takes for a rare case.
 #[inline(always)]
-unsafe fn load_first<V: MathVector>(from: *const V::Element, count: usize) -> V {
-    let mask = V::mask(count);
+unsafe fn load_first<V: MathVector + Vector>(from: *const V::Element, count: usize) -> V {
+    let is_chosen = V::from_slice(V::Element::choose(&LANE_NUMBERS)).less(V::constant(count as f64));
     // SAFETY: the caller's promise.
-    V::select(V::is_chosen(mask), unsafe { V::load_masked(from, mask) }, V::constant(1.0))
+    V::select(is_chosen, unsafe { V::load_masked(from, V::mask(count)) }, V::constant(1.0))
 }

@@ -45,7 +45,7 @@ impl<T: Float> EntryPoints<T> {
 /// Defines `entries` for an instruction set: a function's formula if it has one, and else the portable loop.
 macro_rules! vector_entries {
     ($($(#[$doc:meta])* $variant:ident $name:literal $arity:ident $(by $formula:ident)? = $value:expr;)*) => {
-        pub fn entries<V: MathVector<Element = T>, T: Float>(function: Function) -> EntryPoints<T> {
+        pub fn entries<V: MathVector<Element = T> + Vector, T: Float>(function: Function) -> EntryPoints<T> {
             match function {
                 $($(Function::$variant => $arity::<formulas::$formula, V, T>(),)?)*
                 _ => portable::entries(function),
@@ -70,15 +70,15 @@ macro_rules! instruction_set {
             use crate::math::apply;
             use crate::math::formulas::{self, Formula};
             use crate::math::function::with_functions;
-            use crate::simd::MathVector;
+            use crate::simd::{MathVector, Vector};
 
             with_functions!(vector_entries);
 
-            fn unary<K: Formula, V: MathVector<Element = T>, T: Float>() -> EntryPoints<T> {
+            fn unary<K: Formula, V: MathVector<Element = T> + Vector, T: Float>() -> EntryPoints<T> {
                 EntryPoints::Unary { scalar: unary_scalar::<K, T>, slice: unary_slice::<K, V, T> }
             }
 
-            fn binary<K: Formula, V: MathVector<Element = T>, T: Float>() -> EntryPoints<T> {
+            fn binary<K: Formula, V: MathVector<Element = T> + Vector, T: Float>() -> EntryPoints<T> {
                 EntryPoints::Binary { scalar: binary_scalar::<K, T>, slice: binary_slice::<K, V, T> }
             }
 
@@ -93,7 +93,7 @@ macro_rules! instruction_set {
             }
 
             #[target_feature(enable = $features)]
-            unsafe extern "C" fn unary_slice<K: Formula, V: MathVector<Element = T>, T: Float>(
+            unsafe extern "C" fn unary_slice<K: Formula, V: MathVector<Element = T> + Vector, T: Float>(
                 out: *mut T,
                 a: *const T,
                 n: usize,
@@ -103,7 +103,7 @@ macro_rules! instruction_set {
             }
 
             #[target_feature(enable = $features)]
-            unsafe extern "C" fn binary_slice<K: Formula, V: MathVector<Element = T>, T: Float>(
+            unsafe extern "C" fn binary_slice<K: Formula, V: MathVector<Element = T> + Vector, T: Float>(
                 out: *mut T,
                 a: *const T,
                 b: *const T,
@@ -116,7 +116,7 @@ macro_rules! instruction_set {
             #[cold]
             #[inline(never)]
             #[target_feature(enable = $features)]
-            unsafe extern "C" fn general_slice<K: Formula, V: MathVector<Element = T>, T: Float>(
+            unsafe extern "C" fn general_slice<K: Formula, V: MathVector<Element = T> + Vector, T: Float>(
                 out: *mut T,
                 a: *const T,
                 b: *const T,

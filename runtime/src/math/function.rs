@@ -92,7 +92,7 @@ macro_rules! declare {
             }
 
             /// The number of operands: 1 or 2.
-            pub(crate) fn arity(self) -> usize {
+            pub fn arity(self) -> usize {
                 match self { $(Self::$variant => arity!($arity),)* }
             }
         }

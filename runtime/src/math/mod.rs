@@ -10,6 +10,7 @@ mod apply;
 mod entries;
 mod formulas;
 mod function;
+mod recipe;
 mod reference;
 #[cfg(test)]
 mod tests;
@@ -17,6 +18,7 @@ mod variant;
 
 pub use crate::precision::Precision;
 pub use function::Function;
+pub use recipe::{Operator, Recipe, Step};
 use variant::Variant;
 
 use crate::target::Target;

@@ -5,7 +5,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Condition, MathVector, Vector};
+use super::{Arithmetic, Condition, MathVector, Vector};
 
 vector_type!(F32x8(__m256): _mm256_add_ps, _mm256_sub_ps, _mm256_mul_ps, _mm256_div_ps);
 vector_type!(F64x4(__m256d): _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_div_pd);
@@ -47,16 +47,22 @@ impl Words {
     }
 }
 
-impl Vector for F32x8 {
+impl Arithmetic for F32x8 {
     type Element = f32;
-    type Mask = Words;
     const LANES: usize = 8;
-
-    enter_with_features!("avx2,fma");
 
     register_methods! {
         splat(value: f32) -> Self = Self(_mm256_set1_ps(value));
         mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm256_fmadd_ps(self.0, factor.0, addend.0));
+    }
+}
+
+impl Vector for F32x8 {
+    type Mask = Words;
+
+    enter_with_features!("avx2,fma");
+
+    register_methods! {
         swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = if size == 1 {
             let even = _mm256_blend_ps::<0xaa>(a, _mm256_moveldup_ps(b));
             let odd = _mm256_blend_ps::<0xaa>(_mm256_movehdup_ps(a), b);
@@ -78,16 +84,22 @@ impl Vector for F32x8 {
     }
 }
 
-impl Vector for F64x4 {
+impl Arithmetic for F64x4 {
     type Element = f64;
-    type Mask = Words;
     const LANES: usize = 4;
-
-    enter_with_features!("avx2,fma");
 
     register_methods! {
         splat(value: f64) -> Self = Self(_mm256_set1_pd(value));
         mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm256_fmadd_pd(self.0, factor.0, addend.0));
+    }
+}
+
+impl Vector for F64x4 {
+    type Mask = Words;
+
+    enter_with_features!("avx2,fma");
+
+    register_methods! {
         swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = match size {
             1 => (Self(_mm256_unpacklo_pd(a, b)), Self(_mm256_unpackhi_pd(a, b))),
             _ => (Self(_mm256_permute2f128_pd::<0x20>(a, b)), Self(_mm256_permute2f128_pd::<0x31>(a, b))),
@@ -136,7 +148,6 @@ impl MathVector for F32x8 {
         };
         less(self, other: Self) -> Self = Self(_mm256_cmp_ps::<_CMP_LT_OQ>(self.0, other.0));
         at_most(self, other: Self) -> Self = Self(_mm256_cmp_ps::<_CMP_LE_OQ>(self.0, other.0));
-        is_chosen(mask: Words) -> Self = Self(_mm256_castsi256_ps(mask.bits));
         select(condition: Self, if_true: Self, if_false: Self) -> Self =
             Self(_mm256_blendv_ps(if_false.0, if_true.0, condition.0));
         condition_bits(condition: Self) -> u32 = _mm256_movemask_ps(condition.0) as u32;
@@ -173,7 +184,6 @@ impl MathVector for F64x4 {
             Self(_mm256_castsi256_pd(_mm256_srl_epi64(_mm256_castpd_si256(self.0), _mm_cvtsi32_si128(count as i32))));
         less(self, other: Self) -> Self = Self(_mm256_cmp_pd::<_CMP_LT_OQ>(self.0, other.0));
         at_most(self, other: Self) -> Self = Self(_mm256_cmp_pd::<_CMP_LE_OQ>(self.0, other.0));
-        is_chosen(mask: Words) -> Self = Self(_mm256_castsi256_pd(mask.bits));
         select(condition: Self, if_true: Self, if_false: Self) -> Self =
             Self(_mm256_blendv_pd(if_false.0, if_true.0, condition.0));
         condition_bits(condition: Self) -> u32 = _mm256_movemask_pd(condition.0) as u32;

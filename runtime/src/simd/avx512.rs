@@ -5,22 +5,28 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{MathVector, Vector};
+use super::{Arithmetic, MathVector, Vector};
 
 vector_type!(F32x16(__m512): _mm512_add_ps, _mm512_sub_ps, _mm512_mul_ps, _mm512_div_ps);
 vector_type!(F64x8(__m512d): _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_div_pd);
 
-impl Vector for F32x16 {
+impl Arithmetic for F32x16 {
     type Element = f32;
-    type Mask = __mmask16;
     const LANES: usize = 16;
+
+    register_methods! {
+        splat(value: f32) -> Self = Self(_mm512_set1_ps(value));
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_ps(self.0, factor.0, addend.0));
+    }
+}
+
+impl Vector for F32x16 {
+    type Mask = __mmask16;
     const REGISTERS: usize = 32;
 
     enter_with_features!("avx512f");
 
     register_methods! {
-        splat(value: f32) -> Self = Self(_mm512_set1_ps(value));
-        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_ps(self.0, factor.0, addend.0));
         swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = if size == 1 {
             (Self(_mm512_mask_moveldup_ps(a, 0xaaaa, b)), Self(_mm512_mask_movehdup_ps(b, 0x5555, a)))
         } else {
@@ -40,17 +46,23 @@ impl Vector for F32x16 {
     }
 }
 
-impl Vector for F64x8 {
+impl Arithmetic for F64x8 {
     type Element = f64;
-    type Mask = __mmask8;
     const LANES: usize = 8;
+
+    register_methods! {
+        splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_pd(self.0, factor.0, addend.0));
+    }
+}
+
+impl Vector for F64x8 {
+    type Mask = __mmask8;
     const REGISTERS: usize = 32;
 
     enter_with_features!("avx512f");
 
     register_methods! {
-        splat(value: f64) -> Self = Self(_mm512_set1_pd(value));
-        mul_add(self, factor: Self, addend: Self) -> Self = Self(_mm512_fmadd_pd(self.0, factor.0, addend.0));
         swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = match size {
             1 => (Self(_mm512_unpacklo_pd(a, b)), Self(_mm512_unpackhi_pd(a, b))),
             2 => (
@@ -101,11 +113,6 @@ impl MathVector for F32x16 {
     }
 
     #[inline(always)]
-    fn is_chosen(mask: __mmask16) -> __mmask16 {
-        mask
-    }
-
-    #[inline(always)]
     fn condition_bits(condition: __mmask16) -> u32 {
         condition.into()
     }
@@ -139,11 +146,6 @@ impl MathVector for F64x8 {
         is_odd(self) -> __mmask8 = _mm512_test_epi64_mask(_mm512_castpd_si512(self.0), _mm512_set1_epi64(1));
         select(condition: __mmask8, if_true: Self, if_false: Self) -> Self =
             Self(_mm512_mask_blend_pd(condition, if_false.0, if_true.0));
-    }
-
-    #[inline(always)]
-    fn is_chosen(mask: __mmask8) -> __mmask8 {
-        mask
     }
 
     #[inline(always)]

@@ -2,7 +2,7 @@
 
 use std::ops::{Div, Mul, Sub};
 
-use super::Vector;
+use super::{Arithmetic, Vector};
 use crate::abi::Parameter;
 
 /// A list of numbers for each precision.
@@ -12,7 +12,7 @@ pub(crate) struct Constants {
 }
 
 /// `f32` or `f64`, which is also a vector of one lane.
-pub(crate) trait Float: MathVector<Element = Self> + Default + Parameter + Into<f64> + 'static {
+pub(crate) trait Float: MathVector<Element = Self> + Vector + Default + Parameter + Into<f64> + 'static {
     const BITS: u32;
     /// The stored bits of the significand.
     const FRACTION_BITS: u32;
@@ -22,12 +22,13 @@ pub(crate) trait Float: MathVector<Element = Self> + Default + Parameter + Into<
     fn nearest(value: f64) -> Self;
     /// The number with the low bits of `bits`.
     fn with_bits(bits: u64) -> Self;
+    fn bits(self) -> u64;
     fn choose(constants: &Constants) -> &'static [Self];
 }
 
-/// A vector whose every operation is exact or correctly rounded, [`Vector::mul_add`] included. A formula therefore
+/// A vector whose every operation is exact or correctly rounded, [`Arithmetic::mul_add`] included. A formula therefore
 /// gives the same bits at every width.
-pub(crate) trait MathVector: Vector + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
+pub(crate) trait MathVector: Arithmetic + Sub<Output = Self> + Mul<Output = Self> + Div<Output = Self> {
     /// A truth value for each lane.
     type Condition: Condition;
 
@@ -56,8 +57,6 @@ pub(crate) trait MathVector: Vector + Sub<Output = Self> + Mul<Output = Self> + 
     fn at_most(self, other: Self) -> Self::Condition;
     /// Whether the lowest bit is set.
     fn is_odd(self) -> Self::Condition;
-    /// True in the lanes that the mask chooses.
-    fn is_chosen(mask: Self::Mask) -> Self::Condition;
     fn select(condition: Self::Condition, if_true: Self, if_false: Self) -> Self;
     /// The condition as an integer with lane 0 in the lowest bit.
     fn condition_bits(condition: Self::Condition) -> u32;

@@ -8,7 +8,7 @@
 //! | Trait | For | Implemented by |
 //! |---|---|---|
 //! | [`Vector`] | Products and transpositions | Each instruction set, plain arrays, and single floats |
-//! | [`MathVector`] | Mathematical functions | The same but for arrays, whose multiply-add is not fused |
+//! | [`MathVector`] | Mathematical functions | The same but for arrays, whose multiply-add is not fused; and the recorder of recipes |
 //!
 //! The methods that touch no memory are safe although they call intrinsics. That is sound because an instruction set's
 //! types are named only in a match on a [`Target`](crate::Target), which proves that the processor has the set.
@@ -43,24 +43,29 @@ pub(crate) const MAX_LANES: usize = 16;
 /// The size of a cache line, in bytes.
 pub(crate) const CACHE_LINE: usize = 64;
 
+/// Lanes of floats, wherever they are.
+pub(crate) trait Arithmetic: Copy + Add<Output = Self> {
+    /// The type of a lane.
+    type Element: Float;
+    /// A power of two, up to [`MAX_LANES`]. A [`Kernel`] gets at least 2.
+    const LANES: usize;
+
+    fn splat(value: Self::Element) -> Self;
+    /// `self * factor + addend`, rounded once where the CPU can.
+    fn mul_add(self, factor: Self, addend: Self) -> Self;
+}
+
 /// A register of floats.
 ///
 /// # Safety of the methods
 ///
 /// Pointers need only the alignment of an element, and must be valid for every lane that is not masked off.
-pub(crate) trait Vector: Copy + Add<Output = Self> {
-    /// The type of a lane.
-    type Element: Float;
+pub(crate) trait Vector: Arithmetic {
     /// A choice of the first few lanes.
     type Mask: Copy;
-    /// A power of two, up to [`MAX_LANES`]. A [`Kernel`] gets at least 2.
-    const LANES: usize;
     /// How many vectors the CPU holds at once.
     const REGISTERS: usize = 16;
 
-    fn splat(value: Self::Element) -> Self;
-    /// `self * factor + addend`, rounded once where the CPU can.
-    fn mul_add(self, factor: Self, addend: Self) -> Self;
     /// Chooses the first `count` lanes, where `count` is from 1 to `LANES`.
     fn mask(count: usize) -> Self::Mask;
     /// Cuts the vectors into blocks of `size` lanes, and swaps each odd block of `a` with the even block

@@ -6,22 +6,28 @@ use std::arch::aarch64::*;
 use std::mem::transmute;
 
 use super::portable::Array;
-use super::{Condition, MathVector, Vector};
+use super::{Arithmetic, Condition, MathVector, Vector};
 
 vector_type!(F32x4(float32x4_t): vaddq_f32, vsubq_f32, vmulq_f32, vdivq_f32);
 vector_type!(F64x2(float64x2_t): vaddq_f64, vsubq_f64, vmulq_f64, vdivq_f64);
 
-impl Vector for F32x4 {
+impl Arithmetic for F32x4 {
     type Element = f32;
-    type Mask = usize;
     const LANES: usize = 4;
+
+    register_methods! {
+        splat(value: f32) -> Self = Self(vdupq_n_f32(value));
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(vfmaq_f32(addend.0, self.0, factor.0));
+    }
+}
+
+impl Vector for F32x4 {
+    type Mask = usize;
     const REGISTERS: usize = 32;
 
     enter_with_features!("neon");
 
     register_methods! {
-        splat(value: f32) -> Self = Self(vdupq_n_f32(value));
-        mul_add(self, factor: Self, addend: Self) -> Self = Self(vfmaq_f32(addend.0, self.0, factor.0));
         swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = match size {
             1 => (Self(vtrn1q_f32(a, b)), Self(vtrn2q_f32(a, b))),
             _ => (
@@ -43,17 +49,23 @@ impl Vector for F32x4 {
     }
 }
 
-impl Vector for F64x2 {
+impl Arithmetic for F64x2 {
     type Element = f64;
-    type Mask = usize;
     const LANES: usize = 2;
+
+    register_methods! {
+        splat(value: f64) -> Self = Self(vdupq_n_f64(value));
+        mul_add(self, factor: Self, addend: Self) -> Self = Self(vfmaq_f64(addend.0, self.0, factor.0));
+    }
+}
+
+impl Vector for F64x2 {
+    type Mask = usize;
     const REGISTERS: usize = 32;
 
     enter_with_features!("neon");
 
     register_methods! {
-        splat(value: f64) -> Self = Self(vdupq_n_f64(value));
-        mul_add(self, factor: Self, addend: Self) -> Self = Self(vfmaq_f64(addend.0, self.0, factor.0));
         swap_blocks(Self(a): Self, Self(b): Self, _size: usize) -> (Self, Self) =
             (Self(vtrn1q_f64(a, b)), Self(vtrn2q_f64(a, b)));
     }
@@ -99,8 +111,6 @@ impl MathVector for F32x4 {
         less(self, other: Self) -> Self = Self(vreinterpretq_f32_u32(vcltq_f32(self.0, other.0)));
         at_most(self, other: Self) -> Self = Self(vreinterpretq_f32_u32(vcleq_f32(self.0, other.0)));
         is_odd(self) -> Self = Self(vreinterpretq_f32_u32(vtstq_u32(vreinterpretq_u32_f32(self.0), vdupq_n_u32(1))));
-        is_chosen(count: usize) -> Self =
-            Self(vreinterpretq_f32_u32(vcltq_u32(transmute([0_u32, 1, 2, 3]), vdupq_n_u32(count as u32))));
         select(condition: Self, if_true: Self, if_false: Self) -> Self =
             Self(vbslq_f32(vreinterpretq_u32_f32(condition.0), if_true.0, if_false.0));
         condition_bits(condition: Self) -> u32 =
@@ -138,8 +148,6 @@ impl MathVector for F64x2 {
         less(self, other: Self) -> Self = Self(vreinterpretq_f64_u64(vcltq_f64(self.0, other.0)));
         at_most(self, other: Self) -> Self = Self(vreinterpretq_f64_u64(vcleq_f64(self.0, other.0)));
         is_odd(self) -> Self = Self(vreinterpretq_f64_u64(vtstq_u64(vreinterpretq_u64_f64(self.0), vdupq_n_u64(1))));
-        is_chosen(count: usize) -> Self =
-            Self(vreinterpretq_f64_u64(vcltq_u64(transmute([0_u64, 1]), vdupq_n_u64(count as u64))));
         select(condition: Self, if_true: Self, if_false: Self) -> Self =
             Self(vbslq_f64(vreinterpretq_u64_f64(condition.0), if_true.0, if_false.0));
         condition_bits(condition: Self) -> u32 =

@@ -3,7 +3,7 @@
 use std::array::from_fn;
 use std::ops::Add;
 
-use super::{Float, Vector};
+use super::{Arithmetic, Float, Vector};
 
 #[derive(Clone, Copy)]
 #[repr(transparent)]
@@ -18,9 +18,8 @@ impl<T: Float, const N: usize> Add for Array<T, N> {
     }
 }
 
-impl<T: Float, const N: usize> Vector for Array<T, N> {
+impl<T: Float, const N: usize> Arithmetic for Array<T, N> {
     type Element = T;
-    type Mask = usize;
     const LANES: usize = N;
 
     #[inline]
@@ -32,6 +31,10 @@ impl<T: Float, const N: usize> Vector for Array<T, N> {
     fn mul_add(self, factor: Self, addend: Self) -> Self {
         Self(from_fn(|lane| self.0[lane] * factor.0[lane] + addend.0[lane]))
     }
+}
+
+impl<T: Float, const N: usize> Vector for Array<T, N> {
+    type Mask = usize;
 
     #[inline]
     fn mask(count: usize) -> usize {

@@ -1,6 +1,6 @@
 //! `f32` and `f64` as vectors of one lane.
 
-use super::{Constants, Float, MathVector, Vector};
+use super::{Arithmetic, Constants, Float, MathVector, Vector};
 
 macro_rules! scalar {
     ($float:ident, $bits:ident, $constants:ident) => {
@@ -19,15 +19,18 @@ macro_rules! scalar {
                 Self::from_bits(bits as $bits)
             }
 
+            fn bits(self) -> u64 {
+                self.to_bits().into()
+            }
+
             #[inline(always)]
             fn choose(constants: &Constants) -> &'static [Self] {
                 constants.$constants
             }
         }
 
-        impl Vector for $float {
+        impl Arithmetic for $float {
             type Element = Self;
-            type Mask = ();
             const LANES: usize = 1;
 
             #[inline(always)]
@@ -39,6 +42,10 @@ macro_rules! scalar {
             fn mul_add(self, factor: Self, addend: Self) -> Self {
                 $float::mul_add(self, factor, addend)
             }
+        }
+
+        impl Vector for $float {
+            type Mask = ();
 
             #[inline(always)]
             fn mask(_count: usize) {}
@@ -124,11 +131,6 @@ macro_rules! scalar {
             #[inline(always)]
             fn is_odd(self) -> bool {
                 self.to_bits() & 1 == 1
-            }
-
-            #[inline(always)]
-            fn is_chosen((): ()) -> bool {
-                true
             }
 
             #[inline(always)]

@@ -7,7 +7,7 @@ pub enum InstructionSet {
     Baseline,
     /// The 128-bit vectors of AArch64.
     Neon,
-    /// AVX2, FMA and F16C.
+    /// AVX2, FMA, F16C and the bit manipulation of x86-64-v3.
     Avx2,
     /// The above, and AVX-512 F, DQ, VL and BW.
     Avx512,
@@ -51,7 +51,7 @@ impl InstructionSet {
         match self {
             Self::Baseline => true,
             Self::Neon => cfg!(all(target_arch = "aarch64", target_feature = "neon")),
-            Self::Avx2 => has_x86_features!("avx2", "fma", "f16c"),
+            Self::Avx2 => has_x86_features!("avx2", "fma", "f16c", "bmi2", "lzcnt", "popcnt"),
             Self::Avx512 => Self::Avx2.is_present() && has_x86_features!("avx512f", "avx512dq", "avx512vl", "avx512bw"),
         }
     }

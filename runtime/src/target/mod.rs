@@ -64,6 +64,11 @@ impl Target {
     pub fn has_fma(self) -> bool {
         self.instruction_set != InstructionSet::Baseline || cfg!(target_arch = "aarch64")
     }
+
+    /// Whether one instruction gives the minimum or maximum of floats, with NaN propagated and -0 less than +0.
+    pub fn has_float_extremes(self) -> bool {
+        !cfg!(target_arch = "x86_64")
+    }
 }
 
 #[cfg(test)]

@@ -120,7 +120,7 @@ pub(crate) fn binary(values: &mut Values, op: BinaryOp, element: ElementType, a:
 
 /// Rounds once if the CPU can do that in one instruction.
 pub(crate) fn multiply_add(values: &mut Values, a: Value, b: Value, addend: Value) -> Value {
-    if !values.target.has_fma() {
+    if !values.machine.target.has_fma() {
         let product = values.binary(Primitive::Multiply, a, b);
         return values.binary(Primitive::Add, product, addend);
     }

@@ -1,13 +1,13 @@
 //! Floats narrower than `f32`, to and from the machine's, driven by the description of the format alone.
 
 use crate::loops::Primitive::{
-    Abs, Add, And, Bitcast, Ceil, Divide, Floor, Maximum, Minimum, Multiply, Negate, Or, RoundToEven, ShiftLeft,
-    ShiftRight, Sqrt, Subtract, Xor,
+    Abs, Add, And, Bitcast, Ceil, Divide, Floor, FromHalf, Math, Maximum, Minimum, Multiply, Negate, Or, RoundToEven,
+    ShiftLeft, ShiftRight, Sqrt, Subtract, ToHalf, Xor,
 };
 use crate::loops::Signedness::{Signed, Unsigned};
 use crate::loops::{Cell, Expr, Type, Value, Values};
 use hlojit_ir::op::Direction;
-use hlojit_ir::{FloatFormat, Specials};
+use hlojit_ir::{ElementKind, ElementType, FloatFormat, Specials};
 
 /// The bits of the quiet NaN of `f32` without sign or payload.
 const NAN: i64 = 0x7fc0_0000;
@@ -21,8 +21,20 @@ fn magnitude_bits(format: FloatFormat) -> i64 {
     (format.exponent_bits + format.mantissa_bits).into()
 }
 
+/// Whether an instruction converts this value from or to the format. Constants fold through the general formulas.
+fn has_instruction(values: &Values, format: FloatFormat, value: Value) -> bool {
+    values.machine.is_wide()
+        && ElementKind::Float(format) == ElementType::F16.kind()
+        && values.ty(value) != Type::F64
+        && values.bits_of(value).is_none()
+}
+
 /// The `f32` with the value of `code`.
 pub(super) fn decode(values: &mut Values, format: FloatFormat, code: Value) -> Value {
+    if has_instruction(values, format, code) {
+        let half = values.low_half(code);
+        return values.apply(FromHalf, &[half], Type::F32);
+    }
     let (mantissa, bias, width) = (i64::from(format.mantissa_bits), i64::from(format.bias), magnitude_bits(format));
     if format.specials == Specials::Ieee && format.exponent_bits == 8 {
         let dropped = 23 - mantissa;
@@ -55,7 +67,10 @@ pub(super) fn decode(values: &mut Values, format: FloatFormat, code: Value) -> V
     let (is_special, special) = match format.specials {
         Specials::Ieee => {
             let infinity = (1 << width) - (1 << mantissa);
-            (values.compare_with(Direction::Gt, magnitude, infinity - 1), values.binary_with(Or, aligned, 0xff << 23))
+            // A NaN becomes quiet, as it does in the processors that have an instruction for this.
+            let is_nan = values.compare_with(Direction::Gt, magnitude, infinity);
+            let [infinite, quiet] = [0xff << 23, NAN].map(|bits| values.binary_with(Or, aligned, bits));
+            (values.compare_with(Direction::Gt, magnitude, infinity - 1), values.select(is_nan, quiet, infinite))
         }
         Specials::NanAllOnes | Specials::ExponentOnly => {
             (values.compare_with(Direction::Eq, magnitude, (1 << width) - 1), nan)
@@ -121,7 +136,7 @@ fn ready_to_shorten(values: &mut Values, x: Value, dropped: i64) -> Value {
 
 /// The `f32` that encoding an `f32` and decoding it gives, without making the code if that is shorter.
 pub(crate) fn round_single(values: &mut Values, format: FloatFormat, x: Value) -> Value {
-    if format.specials != Specials::Ieee || format.exponent_bits == 8 {
+    if format.specials != Specials::Ieee || format.exponent_bits == 8 || has_instruction(values, format, x) {
         let code = encode(values, format, x);
         return decode(values, format, code);
     }
@@ -147,8 +162,26 @@ pub(crate) fn round_single(values: &mut Values, format: FloatFormat, x: Value) -
     values.bitcast(signed, Type::F32)
 }
 
+/// The `f32` with a NaN's payload cleared, unless it comes from arithmetic, whose payloads are not specified.
+fn without_payload(values: &mut Values, x: Value) -> Value {
+    if let Expr::Apply(Add | Subtract | Multiply | Divide(_) | Sqrt | Math(_), _) = values.expr(x) {
+        return x;
+    }
+    let bits = values.bitcast(x, Type::I32);
+    let quiet = values.binary_with(Or, bits, NAN);
+    let cleared = values.binary_with(And, quiet, NAN | 1 << 31);
+    let is_nan = values.compare(Direction::Ne, Signed, x, x);
+    let chosen = values.select(is_nan, cleared, bits);
+    values.bitcast(chosen, Type::F32)
+}
+
 /// The code nearest to `x`, an `f32` or `f64`.
 pub(super) fn encode(values: &mut Values, format: FloatFormat, x: Value) -> Value {
+    if has_instruction(values, format, x) {
+        let plain = without_payload(values, x);
+        let half = values.apply(ToHalf, &[plain], Type::I16);
+        return values.convert(half, Unsigned, Type::I32);
+    }
     let (ty, word, width) = (values.ty(x), values.ty(x).integer(), magnitude_bits(format));
     if format.specials == Specials::Ieee && format.exponent_bits == 8 && ty == Type::F32 {
         let bits = ready_to_shorten(values, x, 31 - width);

@@ -4,7 +4,7 @@ use super::{Access, Finder};
 use crate::elements::movement::{Reader, rearrange};
 use crate::fusion::stages::{Read, StageId, domain};
 use crate::graph::{Node, NodeId, Op};
-use crate::loops::{Builder, Coordinates, Index, Type, Value};
+use crate::loops::{Builder, Coordinates, Index, Machine, Type, Value};
 use hlojit_runtime::Target;
 use rustc_hash::FxHashMap;
 
@@ -22,7 +22,8 @@ pub(super) struct Domains {
 impl Default for Domains {
     fn default() -> Self {
         // Only indices are computed here, and those are the same on every target.
-        Self { code: Builder::new(Target::host()), axes: FxHashMap::default(), axis_numbers: FxHashMap::default() }
+        let code = Builder::new(Machine::narrow(Target::host()));
+        Self { code, axes: FxHashMap::default(), axis_numbers: FxHashMap::default() }
     }
 }
 
@@ -95,7 +96,7 @@ impl Finder<'_> {
     pub(super) fn follow(&mut self, node: &Node, access: &Access) {
         let Access { stage, evaluations, .. } = *access;
         let depth = access.depth + 1;
-        if let Op::Iota | Op::Elementwise(_) | Op::Math(_) | Op::Reduce(_) | Op::Scan { .. } = node.op {
+        if let Op::Iota | Op::Elementwise(_) | Op::Math(..) | Op::Reduce(_) | Op::Scan { .. } = node.op {
             for &input in &node.inputs {
                 let at = if self.nodes[input].dims.is_empty() { Coordinates::new() } else { access.at.clone() };
                 self.accesses[input].push(Access { stage, at, evaluations, depth });

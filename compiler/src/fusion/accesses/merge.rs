@@ -4,7 +4,7 @@
 
 use super::Finder;
 use crate::fusion::stages::StageId;
-use crate::graph::{NodeId, Op};
+use crate::graph::{Evaluation, NodeId, Op};
 
 /// Each output takes a register for its address.
 const MAX_OUTPUTS: usize = 8;
@@ -44,8 +44,10 @@ impl Finder<'_> {
         let (earlier, later) = (a.max(b), a.min(b));
         let [from, to] = [earlier, later].map(|stage| &self.stages[stage]);
         let [from_root, to_root] = [from, to].map(|stage| &self.nodes[stage.root]);
-        let is_elementwise =
-            |op: &Op| !op.is_head() && !matches!(op, Op::Math(_) | Op::DynamicUpdate | Op::Concatenate { .. });
+        let is_elementwise = |op: &Op| {
+            !op.is_head()
+                && !matches!(op, Op::Math(_, Evaluation::Routine) | Op::DynamicUpdate | Op::Concatenate { .. })
+        };
         let are_alike = self.fuses_work
             && earlier != later
             && !to.is_inline

@@ -9,7 +9,7 @@ mod merge;
 use super::Reuse;
 use super::cost::{Cost, costs};
 use super::stages::{Read, Stage, StageId, Stages};
-use crate::graph::{Elementwise, Graph, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, RegionId};
+use crate::graph::{Elementwise, Evaluation, Graph, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, RegionId};
 use crate::loops::Coordinates;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use domain::Domains;
@@ -154,7 +154,7 @@ impl Finder<'_> {
         if fuses {
             for access in std::mem::take(&mut self.accesses[id]) {
                 let size = &mut self.sizes[access.stage];
-                size.nodes += 1;
+                size.nodes += if let Op::Math(_, Evaluation::Inline(operations)) = node.op { operations } else { 1 };
                 size.guards +=
                     usize::from(matches!(node.op, Op::Overlay(_) | Op::Concatenate { .. } | Op::DynamicUpdate));
                 self.follow(node, &access);
@@ -191,7 +191,7 @@ impl Finder<'_> {
             Op::Iota => return true,
             Op::View(_) if node.fits_registers() => return is_small(node.inputs[0]),
             // A wide routine computes it, from one array into another.
-            Op::Math(_) => return false,
+            Op::Math(_, Evaluation::Routine) => return false,
             _ if node.fits_registers() || self.would_delay_an_update(id, node) => return false,
             Op::View(_) | Op::DynamicSlice => return !self.is_better_transposed_apart(id, node),
             Op::DynamicUpdate if !is_mostly_unread(1) => return false,
@@ -267,7 +267,7 @@ impl Finder<'_> {
             Op::Loop(_) | Op::Branch(_) => self.follow_control(stage, id, node),
             Op::Scatter { .. } => self.follow_update(stage, id, node.inputs.len() / 2),
             Op::DynamicUpdate if !node.fits_registers() => self.follow_update(stage, id, 1),
-            Op::Math(_) if !is_inline => {
+            Op::Math(_, Evaluation::Routine) if !is_inline => {
                 let access = self.own_access(stage);
                 for &input in &node.inputs {
                     self.required.insert(nodes.backing(input));
@@ -333,7 +333,8 @@ impl Finder<'_> {
                 return true;
             }
             let node = &self.nodes[id];
-            let is_stage = matches!(node.op, Op::Output(_) | Op::Math(_)) || self.required.contains(id);
+            let is_stage =
+                matches!(node.op, Op::Output(_) | Op::Math(_, Evaluation::Routine)) || self.required.contains(id);
             let can_fuse = !node.fits_registers() && !is_stage;
             if can_fuse && arrays.iter().any(|&array| array < id) && !seen.contains(&id) {
                 seen.push(id);

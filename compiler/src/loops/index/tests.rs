@@ -21,7 +21,7 @@ fn evaluate(values: &Values, value: Value, variables: &[Value], point: [i64; 3])
         Expr::Constant(bits) => *bits,
         Expr::Apply(primitive, operands) => {
             let operands: Vec<_> = operands.iter().map(|&v| evaluate(values, v, variables, point)).collect();
-            fold::evaluate(*primitive, &operands, Type::I64, Type::I64, values.target)
+            fold::evaluate(*primitive, &operands, Type::I64, Type::I64, values.machine.target)
         }
         _ => point[variables.iter().position(|&variable| variable == value).unwrap()] as u64,
     }
@@ -46,8 +46,11 @@ fn random_step(rng: &mut fastrand::Rng, indices: &mut Indices, pool: &[Known]) -
 #[test]
 fn random_expressions_keep_their_values_and_intervals() {
     for seed in 0..150 {
-        let (mut rng, mut values, mut indices) =
-            (fastrand::Rng::with_seed(seed), Values::new(hlojit_runtime::Target::host()), Indices::default());
+        let (mut rng, mut values, mut indices) = (
+            fastrand::Rng::with_seed(seed),
+            Values::new(crate::loops::Machine::narrow(hlojit_runtime::Target::host())),
+            Indices::default(),
+        );
         let variables = EXTENTS.map(|_| values.opaque(Type::I64));
         let mut pool: Vec<_> = (0..3)
             .map(|i| Known {
@@ -70,7 +73,8 @@ fn random_expressions_keep_their_values_and_intervals() {
 
 #[test]
 fn splitting_and_joining_cancel() {
-    let (mut values, mut indices) = (Values::new(hlojit_runtime::Target::host()), Indices::default());
+    let (mut values, mut indices) =
+        (Values::new(crate::loops::Machine::narrow(hlojit_runtime::Target::host())), Indices::default());
     let place = indices.variable(values.opaque(Type::I64), 3 * 5 * 7);
     let coordinates = indices.delinearize(place, &[3, 1, 5, 7]);
     assert_eq!(indices.linearize(&coordinates, &[3, 1, 5, 7]), place);
@@ -79,7 +83,8 @@ fn splitting_and_joining_cancel() {
 
 #[test]
 fn division_is_exact_for_the_largest_indices() {
-    let (mut values, mut indices) = (Values::new(hlojit_runtime::Target::host()), Indices::default());
+    let (mut values, mut indices) =
+        (Values::new(crate::loops::Machine::narrow(hlojit_runtime::Target::host())), Indices::default());
     let variable = values.opaque(Type::I64);
     let index = indices.variable(variable, i64::MAX as usize);
     for divisor in [3, 7, 1_000_003, (1 << 40) + 1] {

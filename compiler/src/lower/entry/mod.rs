@@ -59,7 +59,7 @@ pub(crate) fn lower_entry(
     outlined: Option<&Outlined>,
     options: LoweringOptions,
 ) -> Function {
-    let mut code = Builder::new(options.target);
+    let mut code = Builder::new(options.machine);
     let [device, buffers, arena] = std::array::from_fn(|_| code.parameter());
     let mut entry = StepLowering {
         graph,

@@ -35,13 +35,14 @@ impl StepLowering<'_> {
                 let target = self.buffer(self.storage(step.root));
                 return scatter::update(&mut self.elements, step.root, target, &all_places(&nodes[node.inputs[1]]));
             }
-            Op::Math(function) if node.count() >= MIN_STAGED_ELEMENTS => vec![self.wide_math(step.root, *function)],
+            Op::Math(function, _) if node.count() >= MIN_STAGED_ELEMENTS => vec![self.wide_math(step.root, *function)],
             Op::Reduce(combiner) => {
                 let length = nodes[node.inputs[0]].count() / node.count();
                 let is_wide_sum = node.count() == 1 && length >= 8 && !matches!(combiner, Combiner::Custom(_));
                 let sweep = Sweep {
                     axes: &[Axis::whole(length)],
                     accumulators: if is_wide_sum { 4 } else { 1 },
+                    is_horizontal: false,
                     is_unrolled: true,
                 };
                 reduce(&mut self.elements, step.root, combiner, &all_places(node), &sweep)

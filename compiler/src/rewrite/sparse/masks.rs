@@ -93,7 +93,7 @@ fn is_confined(old: &Source<'_>, output: NodeId, choice: NodeId, operand: usize)
                 Use::Input { user, position } if user == choice && position == operand => {}
                 Use::Input { user, .. } if user >= choice => return false,
                 Use::Input { user, position } => match (&old[user].op, position, block) {
-                    (Op::Elementwise(_) | Op::Math(_), ..) | (Op::DynamicUpdate, 0, None) => {
+                    (Op::Elementwise(_) | Op::Math(..), ..) | (Op::DynamicUpdate, 0, None) => {
                         pending.push((user, block))
                     }
                     (Op::DynamicSlice, 0, None) => pending.push((user, Some(&old[user].inputs[1..]))),

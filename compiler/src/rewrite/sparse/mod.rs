@@ -125,7 +125,7 @@ impl Sparse {
             return builder.copy(node, inputs);
         }
         match node.op {
-            Op::Elementwise(_) | Op::Math(_) => self.elementwise(builder, old, id, copies),
+            Op::Elementwise(_) | Op::Math(..) => self.elementwise(builder, old, id, copies),
             Op::DynamicUpdate => {
                 let window = Window::block(builder, &node.dims, &inputs[2..], &builder.dims(inputs[1]));
                 self.update(builder, inputs[0], window, inputs[1])

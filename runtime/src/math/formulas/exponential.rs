@@ -67,8 +67,8 @@ impl Formula for Exp {
     }
 
     #[inline(always)]
-    fn vanishes<V: MathVector>(x: V, _: V) -> V::Condition {
-        x.less(zero_limit())
+    fn vanishes<V: MathVector>(x: V, _: V) -> Option<V::Condition> {
+        Some(x.less(zero_limit()))
     }
 }
 
@@ -87,8 +87,8 @@ impl Formula for Exp2 {
     }
 
     #[inline(always)]
-    fn vanishes<V: MathVector>(x: V, _: V) -> V::Condition {
-        x.less(V::by_precision(-150.0, -1075.0))
+    fn vanishes<V: MathVector>(x: V, _: V) -> Option<V::Condition> {
+        Some(x.less(V::by_precision(-150.0, -1075.0)))
     }
 }
 
@@ -120,7 +120,7 @@ impl Formula for Logistic {
     }
 
     #[inline(always)]
-    fn vanishes<V: MathVector>(x: V, b: V) -> V::Condition {
+    fn vanishes<V: MathVector>(x: V, b: V) -> Option<V::Condition> {
         Exp::vanishes(x, b)
     }
 }

@@ -37,8 +37,8 @@ pub trait Formula {
     /// The lanes beyond [`Self::compute`] whose result is +0. They are too common to take one at a time: think of the
     /// masked scores of a softmax.
     #[inline(always)]
-    fn vanishes<V: MathVector>(_a: V, _b: V) -> V::Condition {
-        V::constant(1.0).less(V::constant(0.0))
+    fn vanishes<V: MathVector>(_a: V, _b: V) -> Option<V::Condition> {
+        None
     }
 }
 

@@ -78,9 +78,9 @@ impl Formula for Pow {
 
     /// A positive power of +0.
     #[inline(always)]
-    fn vanishes<V: MathVector>(a: V, b: V) -> V::Condition {
+    fn vanishes<V: MathVector>(a: V, b: V) -> Option<V::Condition> {
         let zero = V::constant(0.0);
         let is_positive = zero.less(V::constant(1.0).or(a.sign()));
-        a.at_most(zero).both(is_positive).both(zero.less(b))
+        Some(a.at_most(zero).both(is_positive).both(zero.less(b)))
     }
 }

@@ -16,7 +16,6 @@ trait Tested: Float + Debug {
     const ORACLE_ERROR: f64;
 
     fn entries(variant: Variant, function: Function) -> EntryPoints<Self>;
-    fn bits(self) -> u64;
 }
 
 impl Tested for f32 {
@@ -25,10 +24,6 @@ impl Tested for f32 {
     fn entries(variant: Variant, function: Function) -> EntryPoints<Self> {
         (variant.single)(function)
     }
-
-    fn bits(self) -> u64 {
-        self.to_bits().into()
-    }
 }
 
 impl Tested for f64 {
@@ -36,10 +31,6 @@ impl Tested for f64 {
 
     fn entries(variant: Variant, function: Function) -> EntryPoints<Self> {
         (variant.double)(function)
-    }
-
-    fn bits(self) -> u64 {
-        self.to_bits()
     }
 }
 

@@ -1,5 +1,6 @@
 //! Cranelift's forms of types and of the signatures of functions.
 
+use crate::codegen::Role;
 use crate::loops::Type;
 use crate::vector::RegisterType;
 use cranelift_codegen::ir::{self, types};
@@ -13,14 +14,6 @@ pub(super) fn machine_type(ty: RegisterType) -> ir::Type {
         _ => ir::Type::int_with_byte_size(ty.lane_bytes() as u16).expect("lanes have the sizes of integers"),
     };
     lane.by(ty.lanes() as u32).expect("the number of lanes is a power of two")
-}
-
-#[derive(Clone, Copy, PartialEq, Eq)]
-pub(crate) enum Role {
-    /// `extern "C" fn(device, buffers, arena) -> i32`
-    Entry,
-    /// A `KernelFn`.
-    Kernel,
 }
 
 impl Role {

@@ -1,6 +1,7 @@
 //! Translates instructions to Cranelift's blocks, branches and calls.
 
-use super::signature::{Role, machine_type, runtime_signature};
+use super::signature::{machine_type, runtime_signature};
+use crate::codegen::Role;
 use crate::loops::{Callee, KernelId};
 use crate::vector::{Arm, Function, Instruction, Loop, Register};
 use cranelift_codegen::ir::{self, BlockArg, InstBuilder, types};

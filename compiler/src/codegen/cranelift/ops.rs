@@ -2,7 +2,8 @@
 
 use super::control::Selector;
 use super::primitive;
-use super::signature::{Role, machine_type};
+use super::signature::machine_type;
+use crate::codegen::Role;
 use crate::loops::Signedness::{Signed, Unsigned};
 use crate::loops::{Callee, Cell, Primitive, Type};
 use crate::vector::{Access, Definition, Op, Register, RegisterType};
@@ -20,7 +21,7 @@ impl Selector<'_> {
         let result = machine_type(ty);
         match *op {
             Op::Bound => unreachable!("{register} is not computed"),
-            Op::Constant(ref lanes) => self.constant(lanes, ty),
+            Op::Constant(ref lanes) => self.constant(register, lanes[0]),
             Op::KernelAddress(kernel) => {
                 let function = self.function_reference(kernel, Role::Kernel);
                 self.builder.ins().func_addr(result, function)
@@ -55,20 +56,26 @@ impl Selector<'_> {
             Op::Pack(_, Signed) => self.builder.ins().snarrow(operands[0], operands[1]),
             Op::Pack(_, Unsigned) => self.builder.ins().unarrow(operands[0], operands[1]),
             Op::Reinterpret(_) => self.reinterpret(operands[0], result),
+            Op::Gather { .. }
+            | Op::LookUp(..)
+            | Op::MultiplyEven(..)
+            | Op::TruncateInRange(_)
+            | Op::Math { .. }
+            | Op::Mend { .. } => unreachable!("only wide code has the op of {register}"),
         }
     }
 
-    fn constant(&mut self, lanes: &[u64], ty: RegisterType) -> ir::Value {
+    fn constant(&mut self, register: Register, first_lane: u64) -> ir::Value {
+        let ty = self.function.ty(register);
         match ty.element {
             _ if ty.is_vector() => {
-                let bits = lanes.iter().cycle().map(|&lane| if ty.is_mask() { lane.wrapping_neg() } else { lane });
-                let bytes = bits.take(ty.lanes()).flat_map(|bits| bits.to_le_bytes().into_iter().take(ty.lane_bytes()));
-                let constant = self.builder.func.dfg.constants.insert(bytes.collect());
+                let bytes = self.function.constant_bytes(register).expect("the op is a constant");
+                let constant = self.builder.func.dfg.constants.insert(bytes.into());
                 self.builder.ins().vconst(machine_type(ty), constant)
             }
-            Type::F32 => self.builder.ins().f32const(Ieee32::with_bits(lanes[0] as u32)),
-            Type::F64 => self.builder.ins().f64const(Ieee64::with_bits(lanes[0])),
-            _ => self.builder.ins().iconst(machine_type(ty), lanes[0] as i64),
+            Type::F32 => self.builder.ins().f32const(Ieee32::with_bits(first_lane as u32)),
+            Type::F64 => self.builder.ins().f64const(Ieee64::with_bits(first_lane)),
+            _ => self.builder.ins().iconst(machine_type(ty), first_lane as i64),
         }
     }
 

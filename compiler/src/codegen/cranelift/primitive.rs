@@ -60,7 +60,9 @@ pub(super) fn instruction<'f>(
         Primitive::Compare(direction, signedness) => ins.icmp(integer_condition(direction, signedness), a, b),
         Primitive::Select => ins.select(a, b, operands[2]),
         Primitive::Convert(signedness) => convert(ins, a, signedness, from, to),
-        Primitive::Math(_) | Primitive::Bitcast => unreachable!("{primitive:?} is not legal"),
+        Primitive::Math(_) | Primitive::Bitcast | Primitive::FromHalf | Primitive::ToHalf => {
+            unreachable!("{primitive:?} is not legal")
+        }
     }
 }
 

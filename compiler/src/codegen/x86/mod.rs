@@ -1,0 +1,26 @@
+//! The back end for AVX2 and AVX-512.
+//!
+//! `select` picks instructions on virtual registers, `allocate` has `regalloc2` place those, and `emit` lays the
+//! function out and has `iced-x86` encode it. Functions follow the System V convention.
+
+mod allocate;
+mod assembler;
+mod code;
+mod emit;
+mod frame;
+mod opcodes;
+mod select;
+
+use super::{CodegenError, MachineCode, Request};
+use crate::vector::Function;
+
+pub(super) fn compile(
+    function: &Function,
+    request: Request,
+    allocator: &mut regalloc2::Ctx,
+) -> Result<MachineCode, CodegenError> {
+    let mut code = select::select(function, request.capabilities);
+    code.remove_dead_instructions();
+    let allocation = allocate::allocate(&code, request.is_hurried(code.instructions.len()), allocator)?;
+    emit::emit(&code, allocation, request)
+}

@@ -1,0 +1,45 @@
+//! What a function is lowered for.
+
+use super::Type;
+use hlojit_runtime::{InstructionSet, Target};
+
+/// The size of Cranelift's vectors, and the least that any vector has.
+pub(crate) const NARROW_REGISTER_BYTES: usize = 16;
+
+/// A target, and the size of the vector registers that a function uses on it.
+#[derive(Clone, Copy)]
+pub(crate) struct Machine {
+    pub target: Target,
+    pub register_bytes: usize,
+}
+
+impl Machine {
+    /// For code that is mostly scalars and control flow.
+    pub fn narrow(target: Target) -> Self {
+        Self { target, register_bytes: NARROW_REGISTER_BYTES }
+    }
+
+    /// For loops over arrays.
+    pub fn widest(target: Target) -> Self {
+        // The back end for wide code knows one calling convention.
+        if !cfg!(unix) {
+            return Self::narrow(target);
+        }
+        Self { target, register_bytes: target.instruction_set().vector_bytes() }
+    }
+
+    /// Whether the code is for AVX2 or AVX-512.
+    pub fn is_wide(self) -> bool {
+        self.register_bytes > NARROW_REGISTER_BYTES
+    }
+
+    pub fn has_avx512(self) -> bool {
+        self.is_wide() && self.target.instruction_set() == InstructionSet::Avx512
+    }
+
+    /// How many values a body handles that works on this many registers of them. Each lane is lowered alone, so more
+    /// than two registers of bytes would cost more compile time than they save.
+    pub fn lanes_in(self, registers: usize, ty: Type) -> usize {
+        (registers * self.register_bytes / ty.lane_bytes()).min(2 * self.register_bytes)
+    }
+}
