@@ -9,7 +9,10 @@ use crate::graph::{Callback, Graph, RegionId};
 use crate::import::Outside;
 use crate::legalize::legalize;
 use crate::loops::{self, KernelId, Machine};
-use crate::lower::{Callees, LoweringOptions, Tiling, WorkArea, lower_callback, lower_entry, lower_kernel};
+use crate::lower::{
+    Callees, LoweringOptions, Tiling, WorkArea, empty_kernel, inlined_kernels, lower_callback, lower_entry,
+    lower_kernel,
+};
 use crate::memory::{Budget, MemoryPlan};
 use crate::passes::Pass;
 use crate::ports::Service;
@@ -20,7 +23,7 @@ use crate::settings::Settings;
 use crate::vector::Capabilities;
 use crate::vectorize::vectorize;
 use crate::{fusion, import, memory, parallel, rewrite};
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
 use hlojit_ir::{Array, Diagnostic, Module};
 use hlojit_runtime::{Cluster, ClusterConfig, DeviceAssignment};
 use indexmap::IndexSet;
@@ -169,39 +172,49 @@ fn generate(
     backend: &Backend,
     settings: &Settings,
 ) -> Result<(Vec<Compiled>, usize), CodegenError> {
-    let folds_constants = settings.passes.has(Pass::Folding);
-    let [narrow, wide] = [Machine::narrow, Machine::widest]
-        .map(|machine| LoweringOptions { machine: machine(settings.target), folds_constants });
-    let narrow = if std::env::var_os("ALLWIDE").is_some() { wide } else { narrow };
+    let machine = Machine::widest(settings.target);
+    let options = LoweringOptions { machine, folds_constants: settings.passes.has(Pass::Folding) };
     let tilings: PrimaryMap<KernelId, _> =
-        schedule.kernels.iter().map(|kernel| Tiling::plan(kernel, wide.machine)).collect();
+        schedule.kernels.iter().map(|kernel| Tiling::plan(kernel, machine)).collect();
     let callbacks: IndexSet<Callback, FxBuildHasher> = routines.callbacks().cloned().collect();
     let ids = callbacks.iter().cloned().zip((tilings.len()..).map(KernelId::new)).collect();
     let first_outlined = KernelId::new(tilings.len() + callbacks.len());
-    let callees =
-        Callees { tilings: &tilings, routines, callbacks: &ids, first_outlined, sections, threads: settings.threads };
+    let inlined =
+        if settings.passes.has(Pass::Inlining) { inlined_kernels(graph, schedule, &tilings) } else { EntitySet::new() };
+    let callees = Callees {
+        tilings: &tilings,
+        inlined: &inlined,
+        routines,
+        callbacks: &ids,
+        first_outlined,
+        sections,
+        threads: settings.threads,
+    };
     let work_area = WorkArea::new(graph, schedule, memory, &tilings, routines, settings.threads);
-    let lower_steps = |outlined| lower_entry(graph, schedule, memory, &callees, &work_area, outlined, narrow);
+    let lower_steps = |outlined| lower_entry(graph, schedule, memory, &callees, &work_area, outlined, options);
 
     // The entry function is usually the largest, so it is started first.
     let mut jobs = vec![Job::Entry];
-    jobs.extend(schedule.kernels.iter().zip(tilings.values()).map(|(kernel, tiling)| Job::Kernel(kernel, tiling)));
+    jobs.extend(
+        schedule
+            .kernels
+            .iter()
+            .zip(&tilings)
+            .map(|(kernel, (id, tiling))| if inlined.contains(id) { Job::Unused } else { Job::Kernel(kernel, tiling) }),
+    );
     jobs.extend(callbacks.iter().map(Job::Callback));
     jobs.extend(schedule.outlined.iter().map(Job::Outlined));
     let threads = settings.threads * settings.replicas * settings.partitions;
     let mut functions = parallel::map(jobs.len(), threads, |number, workspace: &mut Workspace| {
         let (function, role, effort) = match jobs[number] {
             Job::Entry => (lower_steps(None), Role::Entry, Effort::High),
-            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, wide), Role::Kernel, Effort::High),
-            Job::Callback(callback @ Callback::Combiner(_)) => {
-                (lower_callback(callback, wide), Role::Kernel, Effort::High)
-            }
-            Job::Callback(callback) => (lower_callback(callback, narrow), Role::Kernel, Effort::High),
+            Job::Kernel(kernel, tiling) => (lower_kernel(kernel, tiling, options), Role::Kernel, Effort::High),
+            Job::Unused => (empty_kernel(options), Role::Kernel, Effort::Low),
+            Job::Callback(callback) => (lower_callback(callback, options), Role::Kernel, Effort::High),
             Job::Outlined(outlined) => {
                 (lower_steps(Some(outlined)), Role::Entry, effort_for(graph, schedule, outlined))
             }
         };
-        let machine = function.values.machine;
         let capabilities = Capabilities::of(machine);
         let request = Request { machine, capabilities, role, effort, wants_listings: settings.wants_listings };
         compile_function(function, request, backend, workspace)
@@ -233,6 +246,8 @@ fn compile_function(
 enum Job<'a> {
     Entry,
     Kernel(&'a Kernel, &'a Tiling),
+    /// Keeps the number of a kernel that nothing calls.
+    Unused,
     Callback(&'a Callback),
     Outlined(&'a Outlined),
 }

@@ -16,6 +16,9 @@ use movement::{Reader, rearrange};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
+/// Fewer places are lowered as soon one by one.
+const MIN_STRIP_LANES: usize = 4;
+
 /// Where an array lies in memory.
 #[derive(Clone, Copy)]
 pub(crate) enum Buffer {
@@ -78,11 +81,46 @@ impl<'a> Elements<'a> {
 
     /// The elements at the given places in row-major order.
     pub fn read_places(&mut self, id: NodeId, places: &[Index]) -> Lanes {
-        let read = |&place: &Index| {
-            let at = self.code.indices.delinearize(place, &self.nodes[id].dims);
-            self.read(id, &at)
+        let mut lanes = Lanes::with_capacity(places.len());
+        while lanes.len() < places.len() {
+            let (run, step) = even_run(&places[lanes.len()..]);
+            match self.read_strip(id, run, step).or_else(|| self.read_columns(id, run, step)) {
+                Some(strips) => lanes.extend(strips),
+                None => lanes.extend(run.iter().map(|&place| self.read_place(id, place))),
+            }
+        }
+        lanes
+    }
+
+    fn read_place(&mut self, id: NodeId, place: Index) -> Value {
+        let at = self.code.indices.delinearize(place, &self.nodes[id].dims);
+        self.read(id, &at)
+    }
+
+    /// Lowers places that lie `step` apart all at once, if they take the same operations.
+    fn read_strip(&mut self, id: NodeId, places: &[Index], step: i64) -> Option<Lanes> {
+        // An array in registers can be read only at a known place.
+        if places.len() < MIN_STRIP_LANES || !self.registers.is_empty() || self.nodes[id].fits_registers() {
+            return None;
+        }
+        let number = self.code.lane_number(places.len());
+        let place = self.code.indices.combine(0, [(places[0], 1), (number, step)]);
+        let strip = self.read_place(id, place);
+        (!self.code.values.is_irregular(strip)).then(|| self.code.values.spread(strip, places.len()))
+    }
+
+    /// Lowers several short rows as a strip for each column.
+    fn read_columns(&mut self, id: NodeId, places: &[Index], step: i64) -> Option<Lanes> {
+        let columns = *self.nodes[id].dims.iter().rfind(|&&size| size > 1)?;
+        if step != 1 || !places.len().is_multiple_of(columns) {
+            return None;
+        }
+        let column = |column: usize| {
+            let places: SmallVec<[Index; 16]> = places[column..].iter().copied().step_by(columns).collect();
+            self.read_strip(id, &places, columns as i64)
         };
-        places.iter().map(read).collect()
+        let strips: Vec<Lanes> = (0..columns).map(column).collect::<Option<_>>()?;
+        Some((0..places.len()).map(|at| strips[at % columns][at / columns]).collect())
     }
 
     pub fn read_all(&mut self, id: NodeId) -> Lanes {
@@ -120,14 +158,25 @@ impl<'a> Elements<'a> {
     }
 
     pub fn store(&mut self, buffer: Buffer, node: &Node, places: &[Index], lanes: &[Value]) {
-        let addresses = places.iter().map(|&place| self.address(buffer, node, place)).collect();
+        let first = self.address(buffer, node, places[0]);
+        let size = cell(node.element).size() as i64;
+        let address = |&place: &Index| match place.beyond(places[0]) {
+            Some(distance) => Address { displacement: first.displacement + distance * size, ..first },
+            None => self.address(buffer, node, place),
+        };
+        let addresses = places.iter().map(address).collect();
         let lanes =
-            lanes.iter().map(|&lane| arithmetic::before_store(&mut self.code.values, node.element, lane)).collect();
+            self.code.values.zip([lanes], |values, [lane]| arithmetic::before_store(values, node.element, lane));
         self.code.store(cell(node.element), addresses, lanes);
     }
 
     /// Applies a scalar function lane by lane; there is a list of lanes for each parameter and each result.
     pub fn apply(&mut self, function: &ScalarFunction, arguments: &[Lanes]) -> Vec<Lanes> {
+        let strips: Option<Vec<_>> = arguments.iter().map(|lanes| self.code.values.strip_of(lanes)).collect();
+        if let Some(strips) = strips {
+            let results = self.apply_to_scalars(function, |at| strips[at]);
+            return results.into_iter().map(|strip| self.code.values.spread(strip, arguments[0].len())).collect();
+        }
         let mut results = vec![Lanes::new(); function.results.len()];
         for values in (0..arguments[0].len()).map(|lane| self.apply_to_scalars(function, |at| arguments[at][lane])) {
             results.iter_mut().zip(values).for_each(|(lanes, value)| lanes.push(value));
@@ -195,6 +244,13 @@ impl<'a> Elements<'a> {
             _ => rearrange(self, self.nodes, node, at),
         }
     }
+}
+
+/// The places from the first on that lie equally far apart, and that distance.
+fn even_run(places: &[Index]) -> (&[Index], i64) {
+    let Some(step) = places.get(1).and_then(|second| second.beyond(places[0])) else { return (&places[..1], 0) };
+    let steps = places.windows(2).take_while(|pair| pair[1].beyond(pair[0]) == Some(step)).count();
+    (&places[..=steps], step)
 }
 
 pub(crate) fn all_places(node: &Node) -> SmallVec<[Index; 4]> {

@@ -13,7 +13,6 @@
 mod convert;
 mod integers;
 mod lanes;
-mod math;
 mod memory;
 mod primitives;
 mod resize;
@@ -151,7 +150,6 @@ impl Legalizer<'_> {
             Op::First(scalar) => self.first(scalar, ty),
             Op::Extract(source, lane) if self.code.ty(source).is_mask() => self.scalar_from_mask(source, lane),
             Op::Extract(source, lane) => self.extract(source, ty.element, lane.into()),
-            Op::Math { function, operands, count } => self.inline_math(function, &operands, count),
             Op::Shuffle(sources, picks) => self.shuffle(sources, &picks, ty),
             Op::Widen { source, first, signedness } => self.widen(source, first.into(), signedness, ty),
             Op::Narrow(sources) => self.narrow(sources, ty),

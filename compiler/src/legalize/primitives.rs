@@ -6,7 +6,6 @@ use crate::loops::{Signedness, Type};
 use crate::vector::{Op, Register, RegisterType, Registers};
 use hlojit_ir::op::Direction;
 use hlojit_runtime::Symbol;
-use smallvec::smallvec;
 
 impl Legalizer<'_> {
     pub(super) fn apply(&mut self, primitive: Primitive, operands: Registers, ty: RegisterType) -> Register {
@@ -54,11 +53,11 @@ impl Legalizer<'_> {
                 let sides = [self.code.apply(And, &[mask, yes]), self.code.apply(And, &[inverted, no])];
                 return self.code.apply(Or, &sides);
             }
-            _ if has_mask_registers => return self.code.compute(Op::Apply(Select, smallvec![mask, yes, no]), ty),
+            _ if has_mask_registers => return self.code.select(mask, yes, no),
             [_, Some(0)] => (And, yes, false),
             [Some(0), _] => (And, no, true),
             [Some(bits), _] if bits == ty.element.mask() => (Or, no, false),
-            _ => return self.code.compute(Op::Apply(Select, smallvec![mask, yes, no]), ty),
+            _ => return self.code.select(mask, yes, no),
         };
         let bits = self.code.reinterpret(mask, ty);
         let bits = if is_inverted { self.expand(Not, &[bits]) } else { bits };
@@ -74,9 +73,9 @@ impl Legalizer<'_> {
                 let vanishes = self.code.compare(Direction::Le, Signedness::Signed, a, b);
                 self.select(vanishes, b, a)
             }
-            Some(bound) if bound != 0.0 && !bound.is_nan() => self.beyond_or(is_minimum, b, a),
+            Some(bound) if bound != 0.0 && !bound.is_nan() => self.code.beyond_or(is_minimum, b, a),
             _ => {
-                let both = [self.beyond_or(is_minimum, a, b), self.beyond_or(is_minimum, b, a)];
+                let both = [self.code.beyond_or(is_minimum, a, b), self.code.beyond_or(is_minimum, b, a)];
                 if is_minimum {
                     return self.code.apply(Or, &both);
                 }
@@ -86,13 +85,6 @@ impl Legalizer<'_> {
                 self.select(is_nan, nan, ordered)
             }
         }
-    }
-
-    /// `x` where it is strictly the more extreme.
-    pub(super) fn beyond_or(&mut self, is_minimum: bool, x: Register, otherwise: Register) -> Register {
-        let (less, greater) = if is_minimum { (x, otherwise) } else { (otherwise, x) };
-        let is_beyond = self.code.compare(Direction::Lt, Signedness::Signed, less, greater);
-        self.code.compute(Op::Apply(Select, smallvec![is_beyond, x, otherwise]), self.code.ty(x))
     }
 
     /// The even and the odd bytes take one multiplication of 16-bit lanes each.

@@ -12,7 +12,7 @@ pub(super) fn verify(function: &Function, capabilities: Capabilities) -> Result<
                 let doubles = !is_wide && access.count == ty.lanes() && 2 * access.bytes() == ty.bytes();
                 is_legal_access(access, ty, capabilities) || doubles && access.cell != Cell::HighHalf
             }
-            Op::Apply(Primitive::Math(_) | Primitive::Bitcast, _) | Op::Math { .. } => false,
+            Op::Apply(Primitive::Math(_) | Primitive::Bitcast, _) => false,
             Op::Splat(_) | Op::First(_) => !ty.is_mask(),
             Op::Insert(..) | Op::Extract(..) => !from.is_mask() && from.bytes() == NARROW_REGISTER_BYTES,
             Op::Shuffle(..) | Op::Narrow(_) if ty.is_mask() => capabilities.has_avx512,

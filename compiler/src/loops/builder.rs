@@ -65,8 +65,30 @@ impl Builder {
     /// The address of element `index` of the array at `base`.
     pub fn element_address(&mut self, base: Address, index: Index, cell: Cell) -> Address {
         let size = cell.size() as i64;
-        let pointer = self.indices.varying_part(&mut self.values, base.pointer, index, size);
-        Address { pointer, displacement: base.displacement.wrapping_add(index.offset.wrapping_mul(size)) }
+        let (shared, ramp) = self.without_lanes(index, 0, size, Type::I64);
+        let pointer = self.indices.varying_part(&mut self.values, base.pointer, shared, size);
+        let pointer = ramp.map_or(pointer, |ramp| self.values.binary(Primitive::Add, pointer, ramp));
+        Address { pointer, displacement: base.displacement.wrapping_add(shared.offset.wrapping_mul(size)) }
+    }
+
+    /// An index for the number of a lane in a strip of this many.
+    pub fn lane_number(&mut self, lanes: usize) -> Index {
+        let number = self.values.intern(Expr::LaneNumber(lanes as u32), Type::I64);
+        self.indices.variable(number, lanes)
+    }
+
+    /// Takes any multiple of the lane's number out of an index, as a ramp from `start` that is `scale` times as steep.
+    fn without_lanes(&mut self, index: Index, start: i64, scale: i64, ty: Type) -> (Index, Option<Value>) {
+        let of_lanes = |(atom, coefficient)| match atom {
+            Atom::Variable { value, .. } if let Expr::LaneNumber(lanes) = self.values.expr(value) => {
+                Some((lanes, coefficient))
+            }
+            _ => None,
+        };
+        let Some((lanes, coefficient)) = self.indices.terms(index).find_map(of_lanes) else { return (index, None) };
+        let number = self.lane_number(lanes as usize);
+        let ramp = self.values.intern(Expr::Ramp { start, step: coefficient.wrapping_mul(scale), lanes }, ty);
+        (self.indices.combine(0, [(index, 1), (number, coefficient.wrapping_neg())]), Some(ramp))
     }
 
     pub fn pointer(&mut self, address: Address) -> Value {
@@ -117,9 +139,11 @@ impl Builder {
     /// The value of an index as an integer of the given type. The constant is added last, so that neighbouring indices
     /// form a vector.
     pub fn index_value(&mut self, index: Index, ty: Type) -> Value {
-        let varying = self.indices.value(&mut self.values, index.plus(-index.offset));
+        let (shared, ramp) = self.without_lanes(index.plus(-index.offset), index.offset, 1, ty);
+        let varying = self.indices.value(&mut self.values, shared);
         let varying = self.values.convert(varying, Signedness::Signed, ty);
-        self.values.binary_with(Primitive::Add, varying, index.offset)
+        let constant = ramp.unwrap_or_else(|| self.values.integer(ty, index.offset));
+        self.values.binary(Primitive::Add, varying, constant)
     }
 
     pub fn is_not_negative(&mut self, index: Index) -> Value {

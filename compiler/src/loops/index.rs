@@ -37,6 +37,11 @@ impl Index {
         (self.sum == 0).then_some(self.offset)
     }
 
+    /// How far this lies beyond another, if that is a constant.
+    pub fn beyond(self, other: Self) -> Option<i64> {
+        (self.sum == other.sum).then(|| self.offset - other.offset)
+    }
+
     pub fn plus(self, constant: i64) -> Self {
         Self { offset: self.offset + constant, ..self }
     }

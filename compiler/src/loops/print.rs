@@ -1,7 +1,7 @@
 //! The text form of a function. Each value is listed before the first statement that needs it.
 
 use super::{Address, Callee, Expr, Function, Statement, Value, Values};
-use cranelift_entity::EntitySet;
+use cranelift_entity::{EntityRef, EntitySet};
 use std::fmt::{self, Display, Formatter};
 
 impl Display for Function {
@@ -34,12 +34,14 @@ impl Printer<'_, '_> {
     }
 
     fn name(&self, value: Value) -> String {
+        let whole = self.values.whole(value);
         match (self.values.expr(value), self.values.ty(value)) {
-            (&Expr::Constant(bits), ty) => ty.format(bits),
-            (&Expr::Lane(var, _), _) if self.values.lanes(var).len() == 1 => var.to_string(),
-            (Expr::Lane(var, lane), _) => format!("{var}.{lane}"),
+            (Expr::Constant(bits), ty) => ty.format(bits),
+            _ if whole != value => format!("{}.{}", self.name(whole), value.index() - whole.index() - 1),
+            (Expr::Lane(var, _), _) => var.to_string(),
             (Expr::KernelAddress(kernel), _) => kernel.to_string(),
-            (Expr::Load { .. } | Expr::Apply(..), _) => value.to_string(),
+            (Expr::Ramp { start, step, lanes }, _) => format!("ramp({start}, {step}, {lanes})"),
+            (Expr::Load { .. } | Expr::Apply(..) | Expr::LaneNumber(_), _) => value.to_string(),
         }
     }
 
@@ -55,22 +57,28 @@ impl Printer<'_, '_> {
     fn names(&mut self, roots: &[Value]) -> Result<String, fmt::Error> {
         let (mut pending, mut fresh) = (roots.to_vec(), Vec::new());
         while let Some(value) = pending.pop() {
-            if self.listed.insert(value) {
-                fresh.push(value);
-                pending.extend(self.values.operands(value));
+            let whole = self.values.whole(value);
+            if self.listed.insert(whole) {
+                fresh.push(whole);
+                pending.extend(&*self.values.operands(whole));
             }
         }
         fresh.sort();
         for value in fresh {
             let definition = match self.values.expr(value) {
-                Expr::Load { address, cell, .. } => format!("load {cell:?} {}", self.address(*address)),
-                Expr::Apply(primitive, operands) => format!("{primitive:?} {}", self.joined(operands)),
-                Expr::Constant(_) | Expr::Lane(..) | Expr::KernelAddress(_) => continue,
+                Expr::Load { address, cell, .. } => format!("load {cell:?} {}", self.address(address)),
+                Expr::Apply(primitive, operands) => format!("{primitive:?} {}", self.joined(&operands)),
+                _ => continue,
             };
             let ty = self.values.ty(value);
-            self.line(format_args!("{value}: {ty:?} = {definition}"))?;
+            match self.values.width(value) {
+                0 => self.line(format_args!("{value}: {ty:?} = {definition}"))?,
+                lanes => self.line(format_args!("{value}: {lanes} of {ty:?} = {definition}"))?,
+            }
         }
-        Ok(self.joined(roots))
+        let strip =
+            (!roots.is_empty()).then(|| self.values.strip_of(roots)).flatten().filter(|&strip| strip != roots[0]);
+        Ok(strip.map_or_else(|| self.joined(roots), |strip| self.name(strip)))
     }
 
     fn block(&mut self, body: &[Statement], results: &[Value], keyword: &str) -> fmt::Result {

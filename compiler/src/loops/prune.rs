@@ -17,8 +17,9 @@ impl Uses<'_> {
     fn mark<'v>(&mut self, roots: impl IntoIterator<Item = &'v Value>) {
         self.pending.extend(roots);
         while let Some(value) = self.pending.pop() {
-            if self.used.insert(value) {
-                self.pending.extend(self.values.operands(value));
+            let whole = self.values.whole(value);
+            if self.used.insert(whole) {
+                self.pending.extend(&*self.values.operands(whole));
             }
         }
     }
@@ -33,7 +34,7 @@ impl Uses<'_> {
         match statement {
             Statement::Fence => {}
             Statement::Let { var, lanes } => {
-                if !self.values.lanes(*var).any(|lane| self.used.contains(lane)) {
+                if !self.used.contains(self.values.whole(self.values.first_lane(*var))) {
                     return false;
                 }
                 self.mark(&*lanes);

@@ -1,9 +1,15 @@
 //! The graph of scalar values. Equal expressions are one value, and constants fold as they are built.
+//!
+//! Neighbouring elements mostly take the same operations, so these are built once, as a *strip*: a value that stands
+//! for several lanes. An operation on a strip is a strip. The numbers that follow a strip's own are those of its lanes,
+//! which are scalars like any other, and whose expressions are derived when they are asked for. Statements name only
+//! lanes, so no later pass needs to know of strips.
 
-use super::{Cell, KernelId, Machine, Primitive, Signedness, Type, fold};
+use super::{Cell, KernelId, Lanes, Machine, Primitive, Signedness, Type, fold};
 use cranelift_entity::{EntityRef, EntitySet, PrimaryMap, entity_impl};
 use hlojit_ir::op::Direction;
-use indexmap::IndexSet;
+use indexmap::IndexMap;
+use indexmap::map::Entry;
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
@@ -29,7 +35,29 @@ impl Address {
     }
 }
 
-#[derive(Clone, PartialEq, Eq, Hash)]
+/// Up to three values.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Operands {
+    values: [Value; 3],
+    count: u32,
+}
+
+impl Operands {
+    fn new(operands: &[Value]) -> Self {
+        let values = std::array::from_fn(|at| operands.get(at).copied().unwrap_or(Value(0)));
+        Self { values, count: operands.len() as u32 }
+    }
+}
+
+impl std::ops::Deref for Operands {
+    type Target = [Value];
+
+    fn deref(&self) -> &[Value] {
+        &self.values[..self.count as usize]
+    }
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) enum Expr {
     /// The bits of a constant, zero-extended.
     Constant(u64),
@@ -40,50 +68,161 @@ pub(crate) enum Expr {
         cell: Cell,
         epoch: u32,
     },
-    Apply(Primitive, SmallVec<[Value; 4]>),
+    Apply(Primitive, Operands),
     KernelAddress(KernelId),
+    /// A strip of constants that grow evenly.
+    Ramp {
+        start: i64,
+        step: i64,
+        lanes: u32,
+    },
+    /// A strip of this many lanes, each of which is its own number. Indices use it as a variable.
+    LaneNumber(u32),
+}
+
+/// What is known of an expression.
+#[derive(Clone, Copy)]
+struct Facts {
+    value: Value,
+    /// Zero for a scalar.
+    lanes: u32,
+    /// The latest variable that it depends on.
+    latest: Option<Var>,
+    /// Whether it computes with the number of a lane.
+    is_irregular: bool,
 }
 
 pub(crate) struct Values {
     /// Constants fold to the bits that its code would give.
     pub machine: Machine,
-    exprs: IndexSet<(Expr, Type), FxBuildHasher>,
-    /// For each value, the latest variable that it depends on.
-    latest: Vec<Option<Var>>,
-    /// The first lane of each variable and the number of lanes, which are consecutive values.
-    vars: PrimaryMap<Var, (Value, usize)>,
+    exprs: IndexMap<(Expr, Type), Facts, FxBuildHasher>,
+    /// For each value, the place in `exprs` of its own expression or its strip's.
+    places: Vec<u32>,
+    /// The value of each variable, which is a strip if it has several lanes.
+    vars: PrimaryMap<Var, Value>,
 }
 
 impl Values {
     pub fn new(machine: Machine) -> Self {
-        Self { machine, exprs: IndexSet::default(), latest: Vec::new(), vars: PrimaryMap::new() }
+        Self { machine, exprs: IndexMap::default(), places: Vec::new(), vars: PrimaryMap::new() }
     }
 
     pub fn len(&self) -> usize {
-        self.exprs.len()
+        self.places.len()
     }
 
-    pub fn expr(&self, value: Value) -> &Expr {
-        &self.exprs[value.index()].0
+    fn entry(&self, value: Value) -> (&(Expr, Type), &Facts) {
+        self.exprs.get_index(self.places[value.index()] as usize).expect("expressions are never removed")
+    }
+
+    fn facts(&self, value: Value) -> &Facts {
+        self.entry(value).1
+    }
+
+    pub fn expr(&self, value: Value) -> Expr {
+        let (&(expr, ty), facts) = self.entry(value);
+        match value.0.checked_sub(facts.value.0 + 1) {
+            Some(lane) => self.expr_of_lane(expr, ty, lane),
+            None => expr,
+        }
+    }
+
+    fn expr_of_lane(&self, strip: Expr, ty: Type, lane: u32) -> Expr {
+        let on_ramp = |start: i64, step: i64| start.wrapping_add(step.wrapping_mul(lane.into()));
+        match strip {
+            Expr::Lane(var, _) => Expr::Lane(var, lane),
+            Expr::LaneNumber(_) => Expr::Constant(lane.into()),
+            Expr::Ramp { start, step, .. } => Expr::Constant(on_ramp(start, step) as u64 & ty.mask()),
+            Expr::Apply(primitive, mut operands) => {
+                let count = operands.len();
+                operands.values[..count].iter_mut().for_each(|operand| *operand = self.lane(*operand, lane));
+                Expr::Apply(primitive, operands)
+            }
+            Expr::Load { address: Address { mut pointer, mut displacement }, cell, epoch } => {
+                // A ramp goes into the displacement, which shows that the lanes are neighbours.
+                if let Expr::Apply(Primitive::Add, sum) = self.expr(pointer)
+                    && let Expr::Ramp { start, step, .. } = self.expr(sum[1])
+                {
+                    pointer = sum[0];
+                    displacement = displacement.wrapping_add(on_ramp(start, step));
+                }
+                Expr::Load { address: Address { pointer: self.lane(pointer, lane), displacement }, cell, epoch }
+            }
+            Expr::Constant(_) | Expr::KernelAddress(_) => strip,
+        }
+    }
+
+    /// The number of lanes of a strip, and zero for any other value.
+    pub fn width(&self, value: Value) -> u32 {
+        let facts = self.facts(value);
+        if facts.value == value { facts.lanes } else { 0 }
+    }
+
+    /// A lane of a strip. A scalar is the same in every lane.
+    fn lane(&self, value: Value, lane: u32) -> Value {
+        if self.width(value) > 0 { Value(value.0 + 1 + lane) } else { value }
+    }
+
+    /// The lanes of a strip of `count`, or a scalar that many times.
+    pub fn spread(&self, value: Value, count: usize) -> Lanes {
+        match self.width(value) {
+            0 => Lanes::from_elem(value, count),
+            width => (value.0 + 1..=value.0 + width).map(Value).collect(),
+        }
+    }
+
+    /// The value that spreads into these lanes, if there is one.
+    pub fn strip_of(&self, lanes: &[Value]) -> Option<Value> {
+        if lanes.iter().all(|&lane| lane == lanes[0]) {
+            return Some(lanes[0]);
+        }
+        let Facts { value: strip, lanes: width, .. } = *self.facts(lanes[0]);
+        lanes.iter().map(|lane| lane.0).eq(strip.0 + 1..strip.0 + 1 + width).then_some(strip)
+    }
+
+    /// The strip that a lane belongs to, or else the value itself.
+    pub fn whole(&self, value: Value) -> Value {
+        self.facts(value).value
+    }
+
+    /// Whether the lanes of a strip would be simpler if each were lowered alone, with its number known.
+    pub fn is_irregular(&self, value: Value) -> bool {
+        self.facts(value).is_irregular
+    }
+
+    /// Applies `formula` to the first value of each list, to the second of each, and so on.
+    pub fn zip<const N: usize>(
+        &mut self,
+        lists: [&[Value]; N],
+        formula: impl Fn(&mut Self, [Value; N]) -> Value,
+    ) -> Lanes {
+        let count = lists[0].len();
+        let strips = lists.map(|lanes| self.strip_of(&lanes[..count]));
+        if strips.iter().all(Option::is_some) {
+            let result = formula(self, strips.map(|strip| strip.expect("all are there")));
+            return self.spread(result, count);
+        }
+        (0..count).map(|lane| formula(self, lists.map(|lanes| lanes[lane]))).collect()
     }
 
     pub fn ty(&self, value: Value) -> Type {
-        self.exprs[value.index()].1
+        self.entry(value).0.1
     }
 
     pub fn bits_of(&self, value: Value) -> Option<u64> {
-        match self.expr(value) {
-            Expr::Constant(bits) => Some(*bits),
+        match self.entry(value).0.0 {
+            Expr::Constant(bits) => Some(bits),
+            Expr::Ramp { .. } if let Expr::Constant(bits) = self.expr(value) => Some(bits),
             _ => None,
         }
     }
 
     /// The values that computing this one needs.
-    pub fn operands(&self, value: Value) -> &[Value] {
+    pub fn operands(&self, value: Value) -> Operands {
         match self.expr(value) {
             Expr::Apply(_, operands) => operands,
-            Expr::Load { address, .. } => std::slice::from_ref(&address.pointer),
-            Expr::Constant(_) | Expr::Lane(..) | Expr::KernelAddress(_) => &[],
+            Expr::Load { address, .. } => Operands::new(&[address.pointer]),
+            _ => Operands::new(&[]),
         }
     }
 
@@ -92,7 +231,7 @@ impl Values {
         let (mut seen, mut pending, mut found) = (EntitySet::new(), roots.to_vec(), Vec::new());
         while let Some(value) = pending.pop() {
             match self.expr(value) {
-                Expr::Apply(_, operands) if seen.insert(value) => pending.extend(operands),
+                Expr::Apply(_, operands) if seen.insert(value) => pending.extend(&*operands),
                 Expr::Load { .. } if seen.insert(value) => {}
                 _ => continue,
             }
@@ -104,50 +243,68 @@ impl Values {
     /// The most operations in a row, each waiting for the one before, that the values take.
     pub fn longest_chain(&self, roots: &[Value]) -> usize {
         let mut chains = Vec::with_capacity(self.len());
-        for (expr, _) in &self.exprs {
+        for (expr, _) in self.exprs.keys() {
             chains.push(match expr {
                 Expr::Apply(_, operands) => {
-                    operands.iter().map(|operand| chains[operand.index()]).fold(0, usize::max) + 1
+                    operands.iter().map(|operand| chains[self.places[operand.index()] as usize]).fold(0, usize::max) + 1
                 }
                 _ => 0,
             });
         }
-        roots.iter().map(|root| chains[root.index()]).max().unwrap_or(0)
+        roots.iter().map(|root| chains[self.places[root.index()] as usize]).max().unwrap_or(0)
     }
 
     /// Orders values by how deep in the loops they vary.
     pub fn latest_var(&self, value: Value) -> Option<Var> {
-        self.latest[value.index()]
+        self.facts(value).latest
     }
 
     pub fn intern(&mut self, expr: Expr, ty: Type) -> Value {
-        let (index, is_new) = self.exprs.insert_full((expr, ty));
-        let value = Value::new(index);
-        if is_new {
-            let latest = match self.expr(value) {
-                Expr::Lane(var, _) => Some(*var),
-                _ => self.operands(value).iter().filter_map(|&operand| self.latest_var(operand)).max(),
-            };
-            self.latest.push(latest);
+        let lanes = match expr {
+            Expr::Ramp { lanes, .. } | Expr::LaneNumber(lanes) => lanes,
+            _ => 0,
+        };
+        self.insert(expr, ty, lanes)
+    }
+
+    /// `lanes` are those of a strip that has no operands to take them from.
+    fn insert(&mut self, expr: Expr, ty: Type, lanes: u32) -> Value {
+        let mut facts = Facts {
+            value: Value::new(self.len()),
+            lanes,
+            latest: if let Expr::Lane(var, _) = expr { Some(var) } else { None },
+            is_irregular: matches!(expr, Expr::LaneNumber(_)),
+        };
+        let entry = match self.exprs.entry((expr, ty)) {
+            Entry::Occupied(known) => return known.get().value,
+            Entry::Vacant(entry) => entry,
+        };
+        let place = entry.index();
+        entry.insert(facts);
+        self.places.push(place as u32);
+        for &operand in &*self.operands(facts.value) {
+            let own = self.facts(operand);
+            facts.lanes = facts.lanes.max(self.width(operand));
+            facts.latest = facts.latest.max(own.latest);
+            facts.is_irregular |= own.is_irregular;
         }
-        value
+        self.exprs[place] = facts;
+        self.places.extend(std::iter::repeat_n(place as u32, facts.lanes as usize));
+        facts.value
     }
 
     pub fn new_var(&mut self, ty: Type, lanes: usize) -> Var {
-        let var = self.vars.push((Value::new(self.len()), lanes));
-        for lane in 0..lanes {
-            self.intern(Expr::Lane(var, lane as u32), ty);
-        }
-        var
+        let value = self.insert(Expr::Lane(self.vars.next_key(), 0), ty, if lanes > 1 { lanes as u32 } else { 0 });
+        self.vars.push(value)
     }
 
     pub fn lanes(&self, var: Var) -> impl ExactSizeIterator<Item = Value> + use<> {
-        let (first, count) = self.vars[var];
-        (first.index()..first.index() + count).map(Value::new)
+        let first = self.first_lane(var).0;
+        (first..first + self.width(self.vars[var]).max(1)).map(Value)
     }
 
     pub fn first_lane(&self, var: Var) -> Value {
-        self.vars[var].0
+        self.lane(self.vars[var], 0)
     }
 
     /// A value about which nothing is known.
@@ -214,7 +371,7 @@ impl Values {
 
     /// A load that gives a small integer at the size that it is being converted to.
     fn extending_load(&mut self, a: Value, signedness: Signedness, ty: Type) -> Option<Value> {
-        let &Expr::Load { address, cell, epoch } = self.expr(a) else { return None };
+        let Expr::Load { address, cell, epoch } = self.expr(a) else { return None };
         let cell = match cell {
             _ if !matches!(ty, Type::I16 | Type::I32) || ty.bits() < self.ty(a).bits() => return None,
             Cell::Whole(Type::I8) => Cell::Byte(signedness),
@@ -233,7 +390,7 @@ impl Values {
 
     /// The low half of an `I32`, from where it was before it was extended.
     pub fn low_half(&mut self, value: Value) -> Value {
-        match *self.expr(value) {
+        match self.expr(value) {
             Expr::Load { address, cell: Cell::Half(_), epoch } => {
                 self.intern(Expr::Load { address, cell: Cell::Whole(Type::I16), epoch }, Type::I16)
             }
@@ -252,7 +409,7 @@ impl Values {
             return self.constant(ty, bits);
         }
         self.simplified(primitive, operands, ty)
-            .unwrap_or_else(|| self.intern(Expr::Apply(primitive, SmallVec::from_slice(operands)), ty))
+            .unwrap_or_else(|| self.intern(Expr::Apply(primitive, Operands::new(operands)), ty))
     }
 
     /// An existing value with the same bits, if an identity gives one.

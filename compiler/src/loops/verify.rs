@@ -47,7 +47,7 @@ impl Verifier<'_> {
             match self.values.expr(value) {
                 Expr::Lane(var, _) => return Err(format!("{var} is read outside its scope")),
                 _ if !self.is_well_typed(value) => return Err(format!("the operands of {value} do not fit it")),
-                _ => pending.extend(self.values.operands(value)),
+                _ => pending.extend(&*self.values.operands(value)),
             }
         }
         Ok(())

@@ -45,9 +45,9 @@ impl Reduction {
         (1 << lines.max(1).ilog2(), accumulators)
     }
 
-    /// The same where vectors run across `width` neighbouring lines, for a body that should have `lanes`.
-    pub fn across_lines(self, lanes: usize, width: usize) -> (usize, usize) {
+    /// The accumulators of each line, where vectors run across `width` neighbouring lines.
+    pub fn across_lines(self, width: usize) -> usize {
         let missing = LINE_BYTES / (width * self.ty.lane_bytes());
-        (lanes, if self.length < MIN_SPLIT_LENGTH { 1 } else { 1 << missing.clamp(1, MAX_SPLIT).ilog2() })
+        if self.length < MIN_SPLIT_LENGTH { 1 } else { 1 << missing.clamp(1, MAX_SPLIT).ilog2() }
     }
 }

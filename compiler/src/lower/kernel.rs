@@ -6,7 +6,7 @@ use super::prefetch::{self, Request};
 use super::reduce::{Sweep, reduce, scan};
 use super::scatter;
 use super::tiling::{Segment, Tiling};
-use super::walk::{Axis, State, Walk};
+use super::walk::{Axis, State};
 use super::wide;
 use crate::elements::{Buffer, Elements};
 use crate::fusion::{Destination, Kernel, KernelStage};
@@ -54,28 +54,40 @@ pub(super) fn for_each_step<'a>(
 
 pub(crate) fn lower_kernel(kernel: &Kernel, tiling: &Tiling, options: LoweringOptions) -> Function {
     let mut code = Builder::new(options.machine);
-    let parameters = KernelParameters::declare(&mut code);
-    let lowering = Lowering { kernel, tiling, parameters: &parameters };
-    let elements = &mut Elements::new(&kernel.nodes, &mut code, options.folds_constants);
-    let table = parameters.table;
-    elements.buffers = kernel.parameters().map(|(id, slot)| (id, Buffer::Listed { table, slot })).collect();
-    if tiling.tiles == 1 {
-        lowering.tile(elements, Index::ZERO, kernel.rows);
-    } else {
-        for_each_step(elements, parameters.begin, parameters.end, 1, |elements, tile| {
-            lowering.any_tile(elements, tile)
-        });
-    }
+    let KernelParameters { table, scratch, begin, end } = KernelParameters::declare(&mut code);
+    let arguments = &|slot| Buffer::Listed { table, slot };
+    let lowering = Lowering { kernel, tiling, arguments, scratch: Address { pointer: scratch, displacement: 0 } };
+    lowering.tiles(&mut code, [begin, end], options);
     code.finish()
 }
 
-struct Lowering<'a> {
-    kernel: &'a Kernel,
-    tiling: &'a Tiling,
-    parameters: &'a KernelParameters,
+pub(crate) fn empty_kernel(options: LoweringOptions) -> Function {
+    let mut code = Builder::new(options.machine);
+    KernelParameters::declare(&mut code);
+    code.finish()
+}
+
+/// The work of a kernel, in a function of its own or in its caller.
+pub(super) struct Lowering<'a> {
+    pub kernel: &'a Kernel,
+    pub tiling: &'a Tiling,
+    /// Where the array of each entry of the table is.
+    pub arguments: &'a dyn Fn(usize) -> Buffer,
+    pub scratch: Address,
 }
 
 impl Lowering<'_> {
+    /// Computes the tiles from the first number up to the second.
+    pub fn tiles(&self, code: &mut Builder, [begin, end]: [Value; 2], options: LoweringOptions) {
+        let elements = &mut Elements::new(&self.kernel.nodes, code, options.folds_constants);
+        elements.buffers = self.kernel.parameters().map(|(id, slot)| (id, (self.arguments)(slot))).collect();
+        if self.tiling.tiles == 1 {
+            self.tile(elements, Index::ZERO, self.kernel.rows);
+        } else {
+            for_each_step(elements, begin, end, 1, |elements, tile| self.any_tile(elements, tile));
+        }
+    }
+
     fn any_tile(&self, elements: &mut Elements<'_>, tile: Value) {
         let Tiling { segments, band, .. } = self.tiling;
         let per_band: usize = segments.iter().map(|segment| segment.tiles).sum();
@@ -106,16 +118,15 @@ impl Lowering<'_> {
     }
 
     fn tile(&self, elements: &mut Elements<'_>, first_row: Index, rows: usize) {
-        let (kernel, table) = (self.kernel, self.parameters.table);
+        let kernel = self.kernel;
         let requests = prefetch::requests(kernel, rows);
         for ((stage, nest), requests) in kernel.stages.iter().zip(&self.tiling.nests).zip(requests) {
             let width = nest.axes.iter().map(|axis| axis.extent).product::<usize>() / kernel.rows;
             let first = elements.code.indices.combine(0, [(first_row, width as i64)]);
             let buffer = |&(output, target): &_| match target {
-                Destination::Argument(slot) => Some(Buffer::Listed { table, slot }),
+                Destination::Argument(slot) => Some((self.arguments)(slot)),
                 Destination::Tile { .. } => {
-                    let displacement = self.tiling.offsets[&output] as i64;
-                    Some(Buffer::Tile { address: Address { pointer: self.parameters.scratch, displacement }, first })
+                    Some(Buffer::Tile { address: self.scratch.plus(self.tiling.offsets[&output]), first })
                 }
                 Destination::Nowhere => None,
             };
@@ -135,8 +146,7 @@ impl Lowering<'_> {
     fn prefetch(&self, elements: &mut Elements<'_>, first_row: Index, request: &Request) {
         let array = &self.kernel.nodes[request.array];
         let first = elements.code.indices.combine(0, [(first_row, (array.count() / self.kernel.rows) as i64)]);
-        let address =
-            elements.address(Buffer::Listed { table: self.parameters.table, slot: request.slot }, array, first);
+        let address = elements.address((self.arguments)(request.slot), array, first);
         let arguments =
             vec![elements.code.pointer(address.plus(request.offset)), elements.code.values.word(request.bytes)];
         elements.code.call(Callee::Runtime(Symbol::Prefetch), arguments);
@@ -186,8 +196,7 @@ fn lower_stage(
     if nest.is_transposition && wide::transpose(elements, stage.root, stored[0], &axes, first) {
         return;
     }
-    let walk = Walk { lanes: nest.lanes, is_unrolled: false };
-    walk.visit(elements, &axes, first, State::new(), &mut |elements, places, state| {
+    nest.walk.visit(elements, &axes, first, State::new(), &mut |elements, places, state| {
         let mut results: State = match &root.op {
             Op::DynamicUpdate => {
                 scatter::update(elements, stage.root, stored[0], places);

@@ -4,6 +4,7 @@ mod accumulators;
 mod combiner;
 mod comparator;
 mod entry;
+mod inlining;
 mod kernel;
 mod nest;
 mod prefetch;
@@ -14,7 +15,8 @@ mod walk;
 mod wide;
 
 pub(crate) use entry::{Callees, WorkArea, lower_entry};
-pub(crate) use kernel::lower_kernel;
+pub(crate) use inlining::inlined_kernels;
+pub(crate) use kernel::{empty_kernel, lower_kernel};
 pub(crate) use tiling::Tiling;
 
 use crate::graph::Callback;

@@ -6,7 +6,7 @@
 use super::accumulators::Reduction;
 use super::reduce::place_of_total;
 use super::scatter;
-use super::walk::Axis;
+use super::walk::{Axis, Walk};
 use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, Elements, Trace};
 use crate::fusion::{Kernel, KernelStage};
@@ -29,6 +29,12 @@ const LONG_BODY: usize = 128;
 const TRANSPOSED_ROWS: usize = 32;
 const TRANSPOSED_ELEMENTS: usize = 16384;
 
+/// Lanes that lie more elements apart than this are each loaded alone.
+const MAX_NEAR_STRIDE: i64 = 8;
+
+/// Each line of a scan reads one stream of memory and writes another, and a prefetcher follows only so many.
+const MAX_SCANNED_STREAMS: usize = 8;
+
 /// About how many operations a mathematical function takes inline.
 const FORMULA_OPERATIONS: usize = 20;
 
@@ -46,8 +52,8 @@ pub(super) struct Nest {
     pub is_transposition: bool,
     /// How many elements a tile needs for its stage to run well.
     pub least_tile: usize,
-    /// How many outputs a body should handle.
-    pub lanes: usize,
+    /// How a body takes its outputs.
+    pub walk: Walk,
     /// How many partial results each output of a reduction has.
     pub accumulators: usize,
     /// About how many operations one element takes.
@@ -79,7 +85,7 @@ impl Nest {
                 is_horizontal: false,
                 is_transposition: false,
                 least_tile: 1,
-                lanes: 1,
+                walk: Walk::ONE_BY_ONE,
                 accumulators: 1,
                 cost: UNPROBED_COST,
             };
@@ -101,10 +107,18 @@ impl Nest {
         let is_hoisted = |&&access: &&Index| vector_axis.is_some_and(|axis| probe.stride(access, axis) == Some(0));
         let repeated = probe.operations.saturating_sub(probe.trace.accesses.iter().filter(is_hoisted).count());
         let is_one_chain = probe.operations <= LONG_BODY && 3 * probe.longest_chain >= 2 * repeated;
-        let registers = if probe.operations <= SHORT_BODY || is_one_chain { 4 } else { 2 };
-        let lanes = machine.lanes_in(registers, probe.lane_type(kernel, stage));
+        let is_far = |&access: &Index| {
+            vector_axis.and_then(|axis| probe.stride(access, axis)).is_some_and(|stride| stride.abs() > MAX_NEAR_STRIDE)
+        };
+        let is_scattered = probe.trace.accesses.iter().any(is_far);
+        // With twice the registers, other bodies of that size fit too.
+        let has_room = machine.has_avx512() && probe.operations <= LONG_BODY && !is_scattered;
+        let registers = if probe.operations <= SHORT_BODY || is_one_chain || has_room { 4 } else { 2 };
+        let registers = if is_scattered && machine.is_wide() { 1 } else { registers };
+        let registers = std::env::var("REGS").map_or(registers, |v| v.parse().unwrap());
+        let walk = Walk::by_registers(machine, registers, probe.lane_type(kernel, stage));
         let axes = probe.merged(all, 0);
-        let (lanes, accumulators) = match &root.op {
+        let (walk, accumulators) = match &root.op {
             Op::Reduce(_) if is_reorderable => {
                 let reduction = Reduction {
                     ty: value_type(root.element),
@@ -112,12 +126,14 @@ impl Nest {
                     operations: probe.operations,
                 };
                 if is_horizontal {
-                    reduction.along_lines(machine)
+                    let (lines, accumulators) = reduction.along_lines(machine);
+                    (Walk { lanes: lines, ..Walk::ONE_BY_ONE }, accumulators)
                 } else {
-                    reduction.across_lines(lanes, axes.last().map_or(1, |axis| axis.extent))
+                    (walk, reduction.across_lines(axes.last().map_or(1, |axis| axis.extent)))
                 }
             }
-            _ => (lanes, 1),
+            Op::Scan { .. } if is_scattered => (Walk { lanes: MAX_SCANNED_STREAMS, ..Walk::ONE_BY_ONE }, 1),
+            _ => (walk, 1),
         };
         let transposed = kernel
             .nodes
@@ -126,7 +142,7 @@ impl Nest {
         let least_tile = match transposed {
             Some(stride) => stride * TRANSPOSED_ROWS.max(TRANSPOSED_ELEMENTS / stride),
             // A reduction must fill its body.
-            None if !reduced.is_empty() => lanes,
+            None if !reduced.is_empty() => walk.lanes,
             None => 1,
         };
         Self {
@@ -135,7 +151,7 @@ impl Nest {
             is_horizontal,
             is_transposition: transposed.is_some(),
             least_tile,
-            lanes,
+            walk,
             accumulators,
             cost: probe.operations + 1,
         }

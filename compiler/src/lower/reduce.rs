@@ -9,6 +9,9 @@ use crate::loops::{Builder, Index, Lanes, Primitive, Value};
 use hlojit_ir::ElementType;
 use hlojit_ir::op::BinaryOp;
 
+/// The short rows of a line that one body takes. It is the same on every target, as it affects the order of a sum.
+const FOLDED_ROWS: usize = 4;
+
 /// The loops over the reduced axes.
 pub(super) struct Sweep<'a> {
     pub axes: &'a [Axis],
@@ -40,7 +43,7 @@ impl<'a> Lines<'a> {
 
     fn mirror(&self, elements: &mut Elements<'_>, state: &mut [Lanes]) {
         if self.is_mirrored {
-            state[0].iter_mut().for_each(|lane| *lane = elements.code.values.unary(Primitive::Negate, *lane));
+            state[0] = elements.code.values.zip([&state[0]], |values, [lane]| values.unary(Primitive::Negate, lane));
         }
     }
 
@@ -50,10 +53,14 @@ impl<'a> Lines<'a> {
 
     /// Takes the elements at `steps` into the first accumulators, one for each step of each line.
     fn absorb(&self, elements: &mut Elements<'_>, steps: &[Index], state: &mut [Lanes]) {
-        let pairs = steps
-            .iter()
-            .flat_map(|&step| self.numbers.iter().map(move |&line| [(line, self.length as i64), (step, 1)]));
-        let items: Vec<_> = pairs.map(|pair| elements.code.indices.combine(0, pair)).collect();
+        let length = self.length as i64;
+        let first = elements.code.indices.combine(0, [(self.numbers[0], length), (steps[0], 1)]);
+        let item = |(step, line): (Index, Index)| match step.beyond(steps[0]).zip(line.beyond(self.numbers[0])) {
+            Some((steps, lines)) => first.plus(lines * length + steps),
+            None => elements.code.indices.combine(0, [(line, length), (step, 1)]),
+        };
+        let pairs = steps.iter().flat_map(|&step| self.numbers.iter().map(move |&line| (step, line)));
+        let items: Vec<_> = pairs.map(item).collect();
         let mut arguments: State = state.iter().map(|lanes| Lanes::from_slice(&lanes[..items.len()])).collect();
         arguments.extend(self.operands.iter().map(|&operand| elements.read_places(operand, &items)));
         self.mirror(elements, &mut arguments[state.len()..]);
@@ -62,8 +69,13 @@ impl<'a> Lines<'a> {
                 vec![combine(elements, *op, elements.nodes[self.initial[0]].element, &arguments[0], &arguments[1])]
             }
             Combiner::Products => {
-                let (values, [total, a, b]) = (&mut elements.code.values, [0, 1, 2].map(|i| &arguments[i]));
-                vec![(0..items.len()).map(|i| arithmetic::multiply_add(values, a[i], b[i], total[i])).collect()]
+                let lists = [0, 1, 2].map(|at| &arguments[at][..]);
+                vec![
+                    elements
+                        .code
+                        .values
+                        .zip(lists, |values, [total, a, b]| arithmetic::multiply_add(values, a, b, total)),
+                ]
             }
             Combiner::Custom(function) => elements.apply(function, &arguments),
         };
@@ -102,7 +114,8 @@ pub(super) fn reduce(
         initial[0].resize(width * accumulators, identity);
     }
 
-    let walk = Walk { lanes: accumulators, is_unrolled: sweep.is_unrolled };
+    let walk =
+        Walk { lanes: accumulators, is_unrolled: sweep.is_unrolled, register_lanes: accumulators.min(FOLDED_ROWS) };
     let state = vec![initial.clone(); bundles.len()].concat();
     let mut state = walk.visit(elements, sweep.axes, Index::ZERO, state, &mut |elements, steps, mut state| {
         for (bundle, own) in bundles.iter().zip(state.chunks_mut(initial.len())) {
@@ -148,7 +161,7 @@ pub(super) fn scan(
     let (nodes, node) = (elements.nodes, &elements.nodes[head]);
     let lines = Lines::new(elements, head, combiner, numbers, node.dims[axis]);
     let state = lines.initial_state(elements);
-    let walk = Walk { lanes: 1, is_unrolled: false };
+    let walk = Walk::ONE_BY_ONE;
     walk.visit(elements, &[Axis::whole(lines.length)], Index::ZERO, state, &mut |elements, step, mut state| {
         lines.absorb(elements, step, &mut state);
         let places: Vec<_> =
@@ -174,5 +187,5 @@ pub(super) fn place_of_total(code: &mut Builder, scan: &Node, axis: usize, line:
 }
 
 fn combine(elements: &mut Elements<'_>, op: BinaryOp, element: ElementType, a: &[Value], b: &[Value]) -> Lanes {
-    a.iter().zip(b).map(|(&a, &b)| arithmetic::binary(&mut elements.code.values, op, element, a, b)).collect()
+    elements.code.values.zip([a, b], |values, [a, b]| arithmetic::binary(values, op, element, a, b))
 }

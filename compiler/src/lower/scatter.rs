@@ -46,43 +46,33 @@ pub(super) fn scatter(
     let outputs: Vec<_> = nodes.results(head).map(|output| &nodes[output]).zip(targets.iter().copied()).collect();
     let origin = Coordinates::from_elem(Index::ZERO, windows.len());
 
-    Walk { lanes: 1, is_unrolled: false }.visit(
-        elements,
-        &loops(&outer),
-        Index::ZERO,
-        State::new(),
-        &mut |elements, window, state| {
-            elements.fence();
-            let corner = with_place(elements, &origin, &outer, window[0]);
-            let (_, fits) = window_element(elements, nodes, axes, indices, &node.dims, windows, &corner);
-            elements.code.open_block();
-            let walk =
-                Walk { lanes: elements.code.values.machine.lanes_in(4, value_type(node.element)), is_unrolled: false };
-            walk.visit(elements, &loops(&inner), Index::ZERO, State::new(), &mut |elements, places, state| {
-                let (mut destinations, mut arguments) = (Vec::new(), vec![Lanes::new(); 2 * targets.len()]);
-                for &place in places {
-                    let at = with_place(elements, &corner, &inner, place);
-                    let (target_at, _) = window_element(elements, nodes, axes, indices, &node.dims, windows, &at);
-                    let destination = elements.code.indices.linearize(&target_at, &node.dims);
-                    for (number, &(output, target)) in outputs.iter().enumerate() {
-                        arguments[number].push(elements.load(target, output, destination));
-                        arguments[targets.len() + number].push(elements.read(updates[number], &at));
-                    }
-                    destinations.push(destination);
+    Walk::ONE_BY_ONE.visit(elements, &loops(&outer), Index::ZERO, State::new(), &mut |elements, window, state| {
+        elements.fence();
+        let corner = with_place(elements, &origin, &outer, window[0]);
+        let (_, fits) = window_element(elements, nodes, axes, indices, &node.dims, windows, &corner);
+        elements.code.open_block();
+        let walk = Walk::by_registers(elements.code.values.machine, 4, value_type(node.element));
+        walk.visit(elements, &loops(&inner), Index::ZERO, State::new(), &mut |elements, places, state| {
+            let (mut destinations, mut arguments) = (Vec::new(), vec![Lanes::new(); 2 * targets.len()]);
+            for &place in places {
+                let at = with_place(elements, &corner, &inner, place);
+                let (target_at, _) = window_element(elements, nodes, axes, indices, &node.dims, windows, &at);
+                let destination = elements.code.indices.linearize(&target_at, &node.dims);
+                for (number, &(output, target)) in outputs.iter().enumerate() {
+                    arguments[number].push(elements.load(target, output, destination));
+                    arguments[targets.len() + number].push(elements.read(updates[number], &at));
                 }
-                let combined: State = elements
-                    .apply(combiner, &arguments)
-                    .iter()
-                    .map(|lanes| elements.code.bind_together(lanes))
-                    .collect();
-                outputs
-                    .iter()
-                    .zip(combined)
-                    .for_each(|(&(output, target), lanes)| elements.store(target, output, &destinations, &lanes));
-                state
-            });
-            elements.code.close_block_if(fits);
+                destinations.push(destination);
+            }
+            let combined: State =
+                elements.apply(combiner, &arguments).iter().map(|lanes| elements.code.bind_together(lanes)).collect();
+            outputs
+                .iter()
+                .zip(combined)
+                .for_each(|(&(output, target), lanes)| elements.store(target, output, &destinations, &lanes));
             state
-        },
-    );
+        });
+        elements.code.close_block_if(fits);
+        state
+    });
 }

@@ -37,6 +37,8 @@ pub(crate) struct Tiling {
     pub tiles: usize,
     pub scratch_bytes: usize,
     pub is_parallel: bool,
+    /// About how many operations the kernel takes, counted by element.
+    pub(super) work: usize,
 }
 
 impl Tiling {
@@ -62,7 +64,7 @@ impl Tiling {
         let tiles = kernel.rows / band * segments.iter().map(|segment| segment.tiles).sum::<usize>();
         let most_rows = segments.iter().map(|segment| segment.rows_per_tile).max().unwrap_or(1);
         let (offsets, scratch_bytes) = lay_out_scratch(kernel, most_rows);
-        Self { nests, band, segments, offsets, tiles, scratch_bytes, is_parallel: is_parallel && tiles > 1 }
+        Self { nests, band, segments, offsets, tiles, scratch_bytes, work, is_parallel: is_parallel && tiles > 1 }
     }
 }
 

@@ -1,12 +1,15 @@
 //! Loop nests with static trip counts, whose bodies handle several elements at once.
 
 use crate::elements::Elements;
-use crate::loops::{Index, Lanes, Primitive, Type};
+use crate::loops::{Index, Lanes, Machine, Primitive, Type, gcd};
 use hlojit_ir::op::Direction;
 use smallvec::SmallVec;
 
-/// An innermost axis this short is written out, and a body takes a register's worth of its rows.
-const MAX_FOLDED_EXTENT: usize = 3;
+/// An innermost axis this short fills no register, so several of its rows are written out together.
+const ALWAYS_FOLDED: usize = 3;
+
+/// So are rows that fill at most half a register, or half of this many lanes. Longer ones would make bodies too large.
+const MAX_FOLDED_LANES: usize = 16;
 
 /// The values that pass from one iteration to the next.
 pub(super) type State = Vec<Lanes>;
@@ -45,9 +48,28 @@ pub(super) struct Walk {
     pub lanes: usize,
     /// Whether to write every iteration out.
     pub is_unrolled: bool,
+    /// The lanes of a register. A body takes enough short rows to fill whole ones.
+    pub register_lanes: usize,
 }
 
 impl Walk {
+    pub const ONE_BY_ONE: Self = Self { lanes: 1, is_unrolled: false, register_lanes: 1 };
+
+    /// Over elements of a type, for the given number of registers at a time.
+    pub fn by_registers(machine: Machine, registers: usize, ty: Type) -> Self {
+        Self { lanes: machine.lanes_in(registers, ty), is_unrolled: false, register_lanes: machine.lanes_in(1, ty) }
+    }
+
+    /// How many rows of this length a body handles, or none if each needs loops of its own.
+    fn rows_in_body(self, length: usize) -> Option<usize> {
+        if length == 1 {
+            return Some(self.lanes);
+        }
+        let is_short = length <= ALWAYS_FOLDED.max(self.register_lanes.min(MAX_FOLDED_LANES) / 2);
+        let filling = self.register_lanes / gcd(length, self.register_lanes);
+        (is_short && self.lanes > 1).then(|| filling * (self.lanes / (filling * length)).max(1))
+    }
+
     /// Visits the places from `first` on, in order.
     pub fn visit<'a>(
         self,
@@ -59,20 +81,13 @@ impl Walk {
     ) -> State {
         let Some((axis, inner)) = axes.split_first() else { return body(elements, &[first], state) };
         let stride: usize = inner.iter().map(|axis| axis.extent).product();
-        let rows = match stride {
-            1 => self.lanes,
-            2..=MAX_FOLDED_EXTENT if self.lanes > 1 => {
-                elements.code.values.machine.lanes_in(1, Type::F32).min(self.lanes)
-            }
-            _ => 0,
-        };
         for (start, length) in axis.pieces() {
             let first = first.plus((start * stride) as i64);
-            if rows == 0 {
+            let Some(rows) = self.rows_in_body(stride) else {
                 let row = &mut |elements: &mut _, first, state| self.visit(elements, inner, first, state, body);
                 state = self.count(elements, length, first, stride, state, row);
                 continue;
-            }
+            };
             let mut handle = |elements: &mut _, first: Index, rows: usize, state| {
                 let places: SmallVec<[Index; 16]> = (0..rows * stride).map(|lane| first.plus(lane as i64)).collect();
                 body(elements, &places, state)

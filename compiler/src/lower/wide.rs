@@ -79,7 +79,7 @@ pub(super) fn transpose(elements: &mut Elements<'_>, id: NodeId, target: Buffer,
     };
     let Some(rows) = (0..outer.len()).find(is_transposed) else { return false };
     let precision = precision(node.element);
-    let walk = Walk { lanes: 1, is_unrolled: false };
+    let walk = Walk::ONE_BY_ONE;
     walk.visit(elements, &[Axis::whole(matrices(rows))], Index::ZERO, State::new(), &mut |elements, number, state| {
         let corner = corner(elements, rows, number[0]);
         let (source, [_, source_stride]) =

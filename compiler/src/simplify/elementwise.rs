@@ -11,6 +11,8 @@ use hlojit_runtime::math::{Function, Recipe};
 /// A longer formula gains little from staying in registers, and each copy of it must be compiled.
 const MAX_INLINE_OPERATIONS: usize = 40;
 
+const MIN_INLINE_ROW: usize = 32;
+
 fn unary_function(op: UnaryOp) -> Option<Function> {
     use UnaryOp::*;
     Some(match op {
@@ -55,8 +57,11 @@ impl GraphBuilder {
         }
     }
 
-    fn math_op(&self, function: Function, element: ElementType) -> Op {
-        let can_inline = self.passes.has(Pass::Inlining) && Machine::widest(self.target).is_wide();
+    fn math_op(&self, function: Function, operand: NodeId) -> Op {
+        let (element, dims) = self.output_type(operand);
+        // A routine runs on across the ends of rows, where inline code would leave its vectors part empty.
+        let has_long_rows = dims.iter().rfind(|&&size| size > 1).is_some_and(|&row| row >= MIN_INLINE_ROW);
+        let can_inline = self.passes.has(Pass::Inlining) && Machine::widest(self.target).is_wide() && has_long_rows;
         let recipe = can_inline.then(|| Recipe::of(function, precision(working_type(element)))).flatten();
         let operations = recipe.map(|recipe| recipe.operations()).filter(|&count| count <= MAX_INLINE_OPERATIONS);
         Op::Math(function, operations.map_or(Evaluation::Routine, Evaluation::Inline))
@@ -64,16 +69,16 @@ impl GraphBuilder {
 
     /// A function of one float that the runtime computes.
     pub fn math(&mut self, function: Function, x: NodeId) -> NodeId {
-        self.rounded(self.math_op(function, self[x].element), &[x], self[x].element)
+        self.rounded(self.math_op(function, x), &[x], self[x].element)
     }
 
     pub fn binary(&mut self, op: BinaryOp, a: NodeId, b: NodeId) -> NodeId {
         let element = self[a].element;
         let op = match op {
-            BinaryOp::Atan2 => self.math_op(Function::Atan2, element),
+            BinaryOp::Atan2 => self.math_op(Function::Atan2, a),
             BinaryOp::Power if element == ElementType::F8E8M0Fnu => return self.positive_power(a, b),
-            BinaryOp::Power if element.is_float() => self.math_op(Function::Pow, element),
-            BinaryOp::Remainder if element.is_float() => self.math_op(Function::Remainder, element),
+            BinaryOp::Power if element.is_float() => self.math_op(Function::Pow, a),
+            BinaryOp::Remainder if element.is_float() => self.math_op(Function::Remainder, a),
             _ => Op::Elementwise(Elementwise::Binary(op)),
         };
         self.rounded(op, &[a, b], element)
@@ -82,7 +87,7 @@ impl GraphBuilder {
     /// A power in a type that has only positive numbers. One that underflows the working type is the least of them.
     fn positive_power(&mut self, base: NodeId, exponent: NodeId) -> NodeId {
         let element = self[base].element;
-        let power = self.rounded(self.math_op(Function::Pow, element), &[base, exponent], working_type(element));
+        let power = self.rounded(self.math_op(Function::Pow, base), &[base, exponent], working_type(element));
         let positive = self.binary_with_float(BinaryOp::Maximum, power, f64::MIN_POSITIVE);
         self.convert(positive, element)
     }

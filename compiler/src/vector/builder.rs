@@ -139,6 +139,17 @@ impl Builder {
         self.compute(Op::Apply(Primitive::Compare(direction, signedness), smallvec![a, b]), self.ty(a).condition())
     }
 
+    pub fn select(&mut self, condition: Register, yes: Register, no: Register) -> Register {
+        self.compute(Op::Apply(Primitive::Select, smallvec![condition, yes, no]), self.ty(yes))
+    }
+
+    /// The float `x` where it is strictly the more extreme.
+    pub fn beyond_or(&mut self, is_minimum: bool, x: Register, otherwise: Register) -> Register {
+        let (less, greater) = if is_minimum { (x, otherwise) } else { (otherwise, x) };
+        let is_beyond = self.compare(Direction::Lt, Signedness::Signed, less, greater);
+        self.select(is_beyond, x, otherwise)
+    }
+
     /// The low half of the result from one vector, and the high half from another.
     pub fn join(&mut self, halves: [Register; 2], ty: RegisterType) -> Register {
         let (half, second) = (ty.lanes() / 2, self.ty(halves[0]).lanes());

@@ -14,7 +14,7 @@ pub(crate) use capabilities::Capabilities;
 
 use crate::loops::{Callee, Cell, KernelId, NARROW_REGISTER_BYTES, Primitive, Signedness, Type};
 use cranelift_entity::{PrimaryMap, entity_impl};
-use hlojit_runtime::{Symbol, math};
+use hlojit_runtime::Symbol;
 use smallvec::SmallVec;
 
 /// In a shuffle, the pick of a lane whose value does not matter.
@@ -134,12 +134,6 @@ pub(crate) enum Op {
     },
     /// Lane by lane, between types of one lane size unless it converts an `f16`. A shift may have a scalar count.
     Apply(Primitive, Registers),
-    /// A mathematical function of the first `count` lanes.
-    Math {
-        function: math::Function,
-        operands: Registers,
-        count: usize,
-    },
     /// The first operand if the second, a mask, holds in the first `count` lanes. Otherwise what the runtime's function
     /// on slices gives for the remaining operands.
     Mend {
@@ -199,11 +193,7 @@ macro_rules! operands {
             | Op::Pack(pair, _)
             | Op::MultiplyEven(pair, _)
             | Op::Gather { operands: pair, .. } => pair,
-            Op::Apply(_, all)
-            | Op::Evaluate(_, all)
-            | Op::Narrow(all)
-            | Op::Math { operands: all, .. }
-            | Op::Mend { operands: all, .. } => all,
+            Op::Apply(_, all) | Op::Evaluate(_, all) | Op::Narrow(all) | Op::Mend { operands: all, .. } => all,
         }
     };
 }

@@ -45,7 +45,6 @@ impl Function {
             Op::Load(access) => format!("load {}", self.access(*access)),
             Op::Apply(primitive, _) => format!("{primitive:?} {operands}"),
             Op::Gather { offset, count, .. } => format!("gather {count} {operands} {offset:+}"),
-            Op::Math { function, count, .. } => format!("{} {count} {operands}", function.name()),
             Op::Mend { function, count, .. } => format!("mend {count} by {} {operands}", function.name()),
             Op::MultiplyEven(_, signedness) => format!("multiply even {signedness:?} {operands}"),
             Op::TruncateInRange(_) => format!("truncate in range {operands}"),

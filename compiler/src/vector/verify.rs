@@ -120,7 +120,6 @@ impl Verifier<'_> {
                     && ty.lane_bytes() >= Type::I32.bytes()
                     && (1..=ty.lanes().min(types[1].lanes())).contains(count)
             }
-            Op::Math { count, .. } => are_alike && types[0] == ty && (1..=ty.lanes()).contains(count),
             Op::Mend { count, .. } => {
                 types[0] == ty
                     && types[1] == ty.with_element(Type::Bool)

@@ -19,16 +19,16 @@ impl Vectorizer<'_> {
         }
         let ty = RegisterType::scalar(self.values.ty(value));
         let op = match (self.values.expr(value), self.slot_of(value)) {
-            (&Expr::Constant(bits), _) => return self.code.constant(ty, bits),
-            (&Expr::KernelAddress(kernel), _) => return self.code.compute(Op::KernelAddress(kernel), ty),
-            (&Expr::Load { address, cell, .. }, _) => Op::Load(self.access(address, cell, 1)),
+            (Expr::Constant(bits), _) => return self.code.constant(ty, bits),
+            (Expr::KernelAddress(kernel), _) => return self.code.compute(Op::KernelAddress(kernel), ty),
+            (Expr::Load { address, cell, .. }, _) => Op::Load(self.access(address, cell, 1)),
             (_, Some(slot)) => Op::Extract(slot.register, slot.lane),
             // A base plus a constant is left for its user to compute, as a scalar or as part of a ramp.
-            (&Expr::Apply(primitive, _), None) => {
+            (Expr::Apply(primitive, _), None) => {
                 self.emit_scalar(value, primitive);
                 return self.scalar(value);
             }
-            (Expr::Lane(..), None) => unreachable!("{value} is used outside its scope"),
+            (_, None) => unreachable!("{value} is a strip, or is used outside its scope"),
         };
         let register = self.code.compute(op, ty);
         self.hold(&[value], register);

@@ -36,7 +36,7 @@ impl Vectorizer<'_> {
         if !self.capabilities.is_wide() || lanes.len() < MIN_LANES || element.bytes() < Type::I32.bytes() {
             return None;
         }
-        let address = |&lane: &Value| match *self.values.expr(lane) {
+        let address = |&lane: &Value| match self.values.expr(lane) {
             Expr::Load { address, cell: Cell::Whole(_), .. } => Some(address),
             _ => None,
         };
@@ -100,7 +100,7 @@ impl Vectorizer<'_> {
                 let is_raised = matches!(self.values.expr(operands[0]),
                     Expr::Apply(Primitive::Maximum(Signedness::Signed), raised) if self.values.bits_of(raised[1]) == Some(0));
                 let bound = self.values.bits_of(operands[1])?;
-                (is_raised || *signedness == Signedness::Unsigned).then_some((index, bound))
+                (is_raised || signedness == Signedness::Unsigned).then_some((index, bound))
             }
             _ => None,
         }

@@ -42,12 +42,24 @@ impl Vectorizer<'_> {
     }
 
     fn is_pending(&self, value: Value) -> bool {
-        matches!(self.values.expr(value), Expr::Apply(..))
+        self.slot_of(value).is_none()
             && self.scalar_of(value).is_none()
-            && self.slot_of(value).is_none()
+            && matches!(self.values.expr(self.values.whole(value)), Expr::Apply(..))
     }
 
-    fn plan(&self, lanes: &[Value], tasks: &mut Vec<Task>) {
+    /// The lanes that apply primitives, by kind, and the pointers of those that load.
+    fn sorted(&self, lanes: &[Value]) -> (SmallVec<[Group; 1]>, Lanes) {
+        if let Some(strip) = self.values.strip_of(lanes) {
+            let count = if strip == lanes[0] { 1 } else { lanes.len() };
+            match self.values.expr(strip) {
+                Expr::Apply(primitive, operands) => {
+                    let operands = operands.iter().map(|&operand| self.values.spread(operand, count)).collect();
+                    return (smallvec![Group { primitive, lanes: lanes[..count].into(), operands }], Lanes::new());
+                }
+                Expr::Load { .. } => {}
+                _ => return Default::default(),
+            }
+        }
         let mut groups: SmallVec<[Group; 1]> = SmallVec::new();
         let mut pointers = Lanes::new();
         let mut highest = None;
@@ -59,24 +71,29 @@ impl Vectorizer<'_> {
                 _ if is_repeat => {}
                 Expr::Apply(primitive, operands) => {
                     let kind = self.values.ty(operands[0]);
-                    let is_same = |g: &Group| g.primitive == *primitive && self.values.ty(g.operands[0][0]) == kind;
+                    let is_same = |g: &Group| g.primitive == primitive && self.values.ty(g.operands[0][0]) == kind;
                     let found = groups.iter().position(is_same).unwrap_or_else(|| {
                         let operands = smallvec![Lanes::new(); operands.len()];
-                        groups.push(Group { primitive: *primitive, lanes: Lanes::new(), operands });
+                        groups.push(Group { primitive, lanes: Lanes::new(), operands });
                         groups.len() - 1
                     });
                     groups[found].lanes.push(lane);
-                    groups[found].operands.iter_mut().zip(operands).for_each(|(list, &operand)| list.push(operand));
+                    groups[found].operands.iter_mut().zip(&*operands).for_each(|(list, &operand)| list.push(operand));
                 }
                 Expr::Load { address, .. } if !pointers.contains(&address.pointer) => pointers.push(address.pointer),
                 _ => {}
             }
         }
+        (groups, pointers)
+    }
+
+    fn plan(&self, lanes: &[Value], tasks: &mut Vec<Task>) {
         if let Some(base) = self.common_base(lanes) {
             return tasks.push(Task::Require(smallvec![base]));
         }
+        let (groups, mut pointers) = self.sorted(lanes);
         pointers.retain(|pointer| self.is_pending(*pointer));
-        match self.gather_of(lanes).filter(|_| !pointers.is_empty()) {
+        match (!pointers.is_empty()).then(|| self.gather_of(lanes)).flatten() {
             Some(gather) => tasks.extend(gather.inputs().map(Task::Require)),
             None => self.plan_addresses(&pointers, tasks),
         }
@@ -113,7 +130,7 @@ impl Vectorizer<'_> {
             match self.values.expr(term) {
                 _ if !self.is_pending(term) => {}
                 Expr::Apply(Primitive::Add | Primitive::ShiftLeft | Primitive::Multiply, parts) => {
-                    terms.extend_from_slice(parts)
+                    terms.extend_from_slice(&parts)
                 }
                 Expr::Apply(Primitive::Convert(_), index) => indices.push(index[0]),
                 _ => {}
@@ -124,10 +141,11 @@ impl Vectorizer<'_> {
 
     /// The integer from which distinct lanes differ only by constants, as consecutive indices do.
     pub(super) fn common_base(&self, lanes: &[Value]) -> Option<Value> {
+        if !self.values.ty(lanes[0]).is_integer() || lanes.iter().all(|&lane| lane == lanes[0]) {
+            return None;
+        }
         let base = self.base_and_offset(lanes[0]).0;
-        let is_ramp = self.values.ty(base).is_integer()
-            && lanes.iter().any(|&lane| lane != lanes[0])
-            && lanes.iter().all(|&lane| self.base_and_offset(lane).0 == base);
+        let is_ramp = lanes.iter().all(|&lane| self.base_and_offset(lane).0 == base);
         is_ramp.then_some(base)
     }
 
@@ -156,6 +174,9 @@ impl Vectorizer<'_> {
     }
 
     fn emit_vectors(&mut self, group: &Group) {
+        if let Primitive::Math(function) = group.primitive {
+            return self.emit_formula(function, &group.lanes, &group.operands);
+        }
         let ty = match self.values.ty(group.lanes[0]) {
             Type::Bool => self.natural_type(&group.operands).with_element(Type::Bool),
             // These are often widened again at once, so they stay in half a register each.
@@ -173,10 +194,6 @@ impl Vectorizer<'_> {
                 primitive @ (Primitive::FromHalf | Primitive::ToHalf) => {
                     let source = self.own_vector(operands[0]);
                     self.code.compute(Op::Apply(primitive, smallvec![source]), ty)
-                }
-                Primitive::Math(function) => {
-                    let operands = operands.iter().map(|lanes| self.vector(lanes, ty)).collect();
-                    self.code.compute(Op::Math { function, operands, count: range.len() }, ty)
                 }
                 Primitive::Convert(signedness) => self.converted(operands[0], signedness, ty),
                 primitive => self.applied(primitive, &operands, ty),
@@ -222,7 +239,7 @@ impl Vectorizer<'_> {
         let Expr::Apply(comparison @ Primitive::Compare(..), sides) = self.values.expr(choice[0]) else { return None };
         let ty = self.values.ty(value);
         (ty.is_float() && self.values.ty(sides[0]) == ty)
-            .then(|| (*comparison, [sides[0], sides[1], choice[1], choice[2]]))
+            .then(|| (comparison, [sides[0], sides[1], choice[1], choice[2]]))
     }
 
     fn emit_masked_choice(&mut self, value: Value) {
@@ -230,7 +247,7 @@ impl Vectorizer<'_> {
         let ty = self.capabilities.vector(self.values.ty(value)).holding(1);
         let [a, b, yes, no] = inputs.map(|input| self.vector(&[input], ty));
         let mask = self.code.compute(Op::Apply(comparison, smallvec![a, b]), ty.with_element(Type::Bool));
-        let result = self.code.compute(Op::Apply(Primitive::Select, smallvec![mask, yes, no]), ty);
+        let result = self.code.select(mask, yes, no);
         self.hold(&[value], result);
     }
 }

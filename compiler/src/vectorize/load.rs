@@ -55,11 +55,11 @@ impl Vectorizer<'_> {
 
     /// If the lanes are loads through one pointer: the lowest address, and how many cells after it each lies.
     fn loaded_places(&self, lanes: &[Value]) -> Option<(Address, Cell, SmallVec<[usize; 8]>)> {
-        let &Expr::Load { address: Address { pointer, .. }, cell, .. } = self.values.expr(lanes[0]) else {
+        let Expr::Load { address: Address { pointer, .. }, cell, .. } = self.values.expr(lanes[0]) else {
             return None;
         };
         let displacement = |&lane: &Value| match self.values.expr(lane) {
-            Expr::Load { address, cell: own, .. } if (address.pointer, *own) == (pointer, cell) => {
+            Expr::Load { address, cell: own, .. } if (address.pointer, own) == (pointer, cell) => {
                 Some(address.displacement)
             }
             _ => None,

@@ -7,6 +7,7 @@ mod assemble;
 mod gather;
 mod groups;
 mod load;
+mod math;
 mod statements;
 mod store;
 #[cfg(test)]

@@ -159,6 +159,17 @@ impl MathVector for F32x8 {
     }
 }
 
+impl F64x4 {
+    register_methods! {
+        // The lane of `lanes` that the lowest two bits name. It moves as two words, `2 i` and `2 i + 1`.
+        pick(self, lanes: Self) -> Self = {
+            let both = _mm256_shuffle_epi32::<0b10_10_00_00>(_mm256_castpd_si256(self.0));
+            let words = _mm256_or_si256(_mm256_add_epi32(both, both), _mm256_set1_epi64x(1 << 32));
+            Self(_mm256_castps_pd(_mm256_permutevar8x32_ps(_mm256_castpd_ps(lanes.0), words)))
+        };
+    }
+}
+
 impl Condition for F64x4 {
     binary_methods!(both: _mm256_and_pd, either: _mm256_or_pd);
 }
@@ -191,9 +202,13 @@ impl MathVector for F64x4 {
 
     #[inline(always)]
     fn look_up(self, table: &[f64; 16]) -> Self {
-        let index = self.and(Self::from_pattern(15));
-        // SAFETY: the processor has AVX2, and every index is within the table.
-        unsafe { Self(_mm256_i64gather_pd::<8>(table.as_ptr(), _mm256_castpd_si256(index.0))) }
+        // A gather would take several times as long.
+        let [first, second, third, fourth] = table.as_chunks::<4>().0 else { unreachable!("16 is 4 times 4") };
+        let is_odd_quarter = self.shift_left(61);
+        let low = Self::select(is_odd_quarter, self.pick(Self::from_slice(second)), self.pick(Self::from_slice(first)));
+        let high =
+            Self::select(is_odd_quarter, self.pick(Self::from_slice(fourth)), self.pick(Self::from_slice(third)));
+        Self::select(self.shift_left(60), high, low)
     }
 
     #[inline(always)]

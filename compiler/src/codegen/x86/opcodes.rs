@@ -55,7 +55,6 @@ opcodes! {
     MOVDQU64_STORE = INVALID, EVEX_Vmovdqu64_xmmm128_k1z_xmm;
     PGATHERDD = VEX_Vpgatherdd_xmm_vm32x_xmm, EVEX_Vpgatherdd_xmm_k1_vm32x;
     PGATHERDQ = VEX_Vpgatherdq_xmm_vm32x_xmm, EVEX_Vpgatherdq_xmm_k1_vm32x;
-    PGATHERQQ = VEX_Vpgatherqq_xmm_vm64x_xmm, EVEX_Vpgatherqq_xmm_k1_vm64x;
     // Floats
     ADDSS = VEX_Vaddss_xmm_xmm_xmmm32, EVEX_Vaddss_xmm_k1z_xmm_xmmm32_er;
     ADDSD = VEX_Vaddsd_xmm_xmm_xmmm64, EVEX_Vaddsd_xmm_k1z_xmm_xmmm64_er;

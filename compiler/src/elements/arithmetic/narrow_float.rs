@@ -38,7 +38,7 @@ pub(super) fn decode(values: &mut Values, format: FloatFormat, code: Value) -> V
     let (mantissa, bias, width) = (i64::from(format.mantissa_bits), i64::from(format.bias), magnitude_bits(format));
     if format.specials == Specials::Ieee && format.exponent_bits == 8 {
         let dropped = 23 - mantissa;
-        let bits = match *values.expr(code) {
+        let bits = match values.expr(code) {
             // What was just rounded need not be shifted down and up again.
             Expr::Apply(ShiftRight(Unsigned), ref rounded) if values.bits_of(rounded[1]) == Some(dropped as u64) => {
                 values.binary_with(And, rounded[0], -1 << dropped)
@@ -97,9 +97,9 @@ fn with_rounding_bias(values: &mut Values, bits: Value, dropped: i64) -> Value {
 fn is_short(values: &Values, x: Value, dropped: i64) -> bool {
     let ends_in_zeros = |bits: u64| i64::from(bits.trailing_zeros()) >= dropped;
     match values.expr(x) {
-        Expr::Constant(bits) => ends_in_zeros(*bits),
+        Expr::Constant(bits) => ends_in_zeros(bits),
         Expr::Apply(Bitcast, word) => match values.expr(word[0]) {
-            Expr::Load { cell, .. } => *cell == Cell::HighHalf && dropped <= 16,
+            Expr::Load { cell, .. } => cell == Cell::HighHalf && dropped <= 16,
             Expr::Apply(ShiftLeft, shift) => values.bits_of(shift[1]) == Some(dropped as u64),
             Expr::Apply(And, mask) => values.bits_of(mask[1]).is_some_and(ends_in_zeros),
             _ => false,

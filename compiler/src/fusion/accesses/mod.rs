@@ -9,7 +9,7 @@ mod merge;
 use super::Reuse;
 use super::cost::{Cost, costs};
 use super::stages::{Read, Stage, StageId, Stages};
-use crate::graph::{Elementwise, Evaluation, Graph, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, RegionId};
+use crate::graph::{Combiner, Elementwise, Evaluation, Graph, Node, NodeId, Nodes, Op, REGISTER_ELEMENTS, RegionId};
 use crate::loops::Coordinates;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use domain::Domains;
@@ -192,6 +192,7 @@ impl Finder<'_> {
             Op::View(_) if node.fits_registers() => return is_small(node.inputs[0]),
             // A wide routine computes it, from one array into another.
             Op::Math(_, Evaluation::Routine) => return false,
+            Op::Math(..) if !accesses.iter().all(|access| self.fills_vectors(access)) => return false,
             _ if node.fits_registers() || self.would_delay_an_update(id, node) => return false,
             Op::View(_) | Op::DynamicSlice => return !self.is_better_transposed_apart(id, node),
             Op::DynamicUpdate if !is_mostly_unread(1) => return false,
@@ -215,6 +216,17 @@ impl Finder<'_> {
             node.count() + node.count() / COSTLY_SLACK_DIVISOR
         };
         self.fuses_work && is_local && accesses.len() <= MAX_COPIES && evaluations <= allowed
+    }
+
+    /// Whether the stage would compute whole vectors of a node at this access. One at a time, a mathematical function
+    /// is a call.
+    fn fills_vectors(&self, access: &Access) -> bool {
+        let stage = &self.stages[access.stage];
+        let is_serial =
+            matches!(self.nodes[stage.root].op, Op::Scan { .. } | Op::Scatter { .. } | Op::Reduce(Combiner::Custom(_)));
+        let elements: usize = super::stages::domain(self.nodes, stage.root).0.iter().product();
+        // What is evaluated less often lies under a guard, or outside the inner loop.
+        !is_serial && !stage.is_inline && access.evaluations >= elements
     }
 
     /// Whether the node transposes an array that exists anyway, for stages that would read it across its rows.

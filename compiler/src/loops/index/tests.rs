@@ -18,10 +18,10 @@ fn points() -> impl Iterator<Item = [i64; 3]> {
 
 fn evaluate(values: &Values, value: Value, variables: &[Value], point: [i64; 3]) -> u64 {
     match values.expr(value) {
-        Expr::Constant(bits) => *bits,
+        Expr::Constant(bits) => bits,
         Expr::Apply(primitive, operands) => {
             let operands: Vec<_> = operands.iter().map(|&v| evaluate(values, v, variables, point)).collect();
-            fold::evaluate(*primitive, &operands, Type::I64, Type::I64, values.machine.target)
+            fold::evaluate(primitive, &operands, Type::I64, Type::I64, values.machine.target)
         }
         _ => point[variables.iter().position(|&variable| variable == value).unwrap()] as u64,
     }

@@ -4,7 +4,9 @@ use super::StepLowering;
 use crate::fusion::Step;
 use crate::graph::{Library, NodeId};
 use crate::loops::{Address, Callee, Cell, Expr, KernelId, Lanes, Statement, Type, Value};
+use crate::lower::kernel::Lowering;
 use crate::memory::BufferCopy;
+use cranelift_entity::EntityRef;
 use hlojit_runtime::Symbol;
 
 /// Copies of up to this many bytes are loads and stores.
@@ -40,6 +42,20 @@ impl StepLowering<'_> {
         } else {
             code.call(Callee::Kernel(kernel), vec![table, scratch, zero, tiles]);
         }
+    }
+
+    pub(super) fn inline_kernel(&mut self, kernel: KernelId, arguments: &[NodeId]) {
+        let buffer = |&argument: &NodeId| self.buffer(self.storage(self.graph.nodes.backing(argument)));
+        let buffers: Vec<_> = arguments.iter().map(buffer).collect();
+        let tiling = &self.callees.tilings[kernel];
+        let lowering = Lowering {
+            kernel: &self.schedule.kernels[kernel.index()],
+            tiling,
+            arguments: &|slot| buffers[slot],
+            scratch: self.in_arena(self.work_area.scratch),
+        };
+        let all_tiles = [0, tiling.tiles].map(|number| self.elements.code.values.word(number));
+        lowering.tiles(self.elements.code, all_tiles, self.options);
     }
 
     pub(super) fn call_outlined(&mut self, function: KernelId) {

@@ -17,7 +17,7 @@ use crate::loops::{Address, Builder, Callee, Cell, Function, KernelId, Lanes, Ty
 use crate::memory::{MemoryPlan, Place, StorageId};
 use crate::routines::Routines;
 use crate::sections::Sections;
-use cranelift_entity::{EntityRef, PrimaryMap};
+use cranelift_entity::{EntityRef, EntitySet, PrimaryMap};
 use hlojit_runtime::Symbol;
 use rustc_hash::FxHashMap;
 use std::ops::Range;
@@ -25,6 +25,8 @@ use std::ops::Range;
 /// What the entry function may call.
 pub(crate) struct Callees<'a> {
     pub tilings: &'a PrimaryMap<KernelId, Tiling>,
+    /// The kernels that are not called but written out.
+    pub inlined: &'a EntitySet<KernelId>,
     pub routines: &'a Routines,
     pub callbacks: &'a FxHashMap<Callback, KernelId>,
     /// The first outlined function, which the others follow.
@@ -41,6 +43,7 @@ struct StepLowering<'a> {
     callees: &'a Callees<'a>,
     work_area: &'a WorkArea,
     elements: Elements<'a>,
+    options: LoweringOptions,
     device: Value,
     /// The pointers to the arguments and then the results.
     buffers: Value,
@@ -68,6 +71,7 @@ pub(crate) fn lower_entry(
         callees,
         work_area,
         elements: Elements::new(&graph.nodes, &mut code, options.folds_constants),
+        options,
         device,
         buffers,
         arena,
@@ -115,6 +119,9 @@ impl StepLowering<'_> {
 
     fn step(&mut self, step: &Step) {
         match (&step.action, &self.graph.nodes[step.root].op) {
+            (Action::Kernel { kernel, arguments }, _) if self.callees.inlined.contains(*kernel) => {
+                self.inline_kernel(*kernel, arguments);
+            }
             (Action::Kernel { kernel, arguments }, _) => self.call_kernel(*kernel, arguments),
             (Action::Inline, Op::Library(call)) => self.call_library(step, call),
             (Action::Inline, Op::Loop(body)) => self.repeat(step.root, *body),

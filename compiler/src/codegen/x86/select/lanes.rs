@@ -1,11 +1,12 @@
 //! Moves between scalars and lanes, and tables.
 
-use super::super::code::{BLOCK_BYTES, GENERAL, Memory, Operand, Reg};
+use super::super::code::{BLOCK_BYTES, GENERAL, Operand, Reg};
 use super::super::opcodes::*;
 use super::{Selector, by_size};
 use crate::loops::Type;
 use crate::vector::{Register, RegisterType, TABLE_ENTRIES};
-use iced_x86::Code;
+
+const AVX2_BYTES: usize = 32;
 
 pub(super) const BROADCASTS: [Opcode; 4] = [PBROADCASTB, PBROADCASTW, PBROADCASTD, PBROADCASTQ];
 
@@ -76,20 +77,22 @@ impl Selector<'_> {
                 self.vector(PSHUFB, ty.bytes(), &[Operand::Read(in_each_block), Operand::Read(indices)])
             }
             (4, true) => self.permute_constant(indices, &table),
-            (4, false) => {
-                let [low, high] = [low, high].map(|half| Operand::Read(self.permute_constant(indices, half)));
-                // Bit 3 of the index chooses the half.
-                let bytes = table.len() / 2;
-                let in_sign = self.vector(PSLLD, bytes, &[Operand::Read(indices.sized(bytes)), Operand::byte(28)]);
-                self.vector(BLENDVPS, bytes, &[low, high, Operand::Read(in_sign)])
-            }
+            (4, false) => self.search_table(indices, &table),
             (_, true) => {
                 let bytes = table.len() / 2;
                 let first = self.vector_constant(low.into());
                 let operands = [Operand::Read(indices.sized(bytes)), Operand::Memory(self.code.constant(high.into()))];
                 self.code.update(self.encoding(PERMT2Q, bytes), first, &operands)
             }
-            (_, false) => self.gather_from_table(indices, table, ty),
+            (_, false) => {
+                // Each lane is two words, so its index `i` becomes `2 i` and `2 i + 1`.
+                let bytes = AVX2_BYTES;
+                let both = self.permute(indices, &Vec::from_iter((0..bytes as u8).map(|at| at / 8 * 8 + at % 4)));
+                let doubled = self.vector(PADDD, bytes, &[Operand::Read(both); 2]);
+                let odd = self.code.constant((1_u64 << 32).to_le_bytes().repeat(bytes / 8));
+                let words = self.vector(POR, bytes, &[Operand::Read(doubled), Operand::Memory(odd)]);
+                self.search_table(words, &table)
+            }
         }
     }
 
@@ -99,12 +102,16 @@ impl Selector<'_> {
         self.vector(PERMD, lanes.len(), &operands)
     }
 
-    fn gather_from_table(&mut self, indices: Reg, table: Vec<u8>, ty: RegisterType) -> Reg {
-        let last = self.code.constant((TABLE_ENTRIES as u64 - 1).to_le_bytes().repeat(ty.lanes()));
-        let within = self.vector(PAND, ty.bytes(), &[Operand::Read(indices), Operand::Memory(last)]);
-        let table = Operand::Memory(self.code.constant(table));
-        let base = self.code.define(Code::Lea_r64_m, GENERAL, size_of::<usize>(), &[table]);
-        let memory = Memory { base: Some(base.id), index: Some((within, ty.lane_bytes() as u32)), displacement: 0 };
-        self.gather_from(PGATHERQQ, memory, ty.lanes(), ty)
+    /// Picks words from a table of any size with AVX2. A gather would take several times as long.
+    fn search_table(&mut self, indices: Reg, table: &[u8]) -> Reg {
+        if table.len() == AVX2_BYTES {
+            return self.permute_constant(indices, table);
+        }
+        let (low, high) = table.split_at(table.len() / 2);
+        let [low, high] = [low, high].map(|half| Operand::Read(self.search_table(indices, half)));
+        // A blend goes by the sign, into which the bit that tells the halves apart is shifted.
+        let bit = (table.len() / 2 / Type::I32.bytes()).ilog2() as usize;
+        let sign = self.vector(PSLLD, AVX2_BYTES, &[Operand::Read(indices.sized(AVX2_BYTES)), Operand::byte(31 - bit)]);
+        self.vector(BLENDVPS, AVX2_BYTES, &[low, high, Operand::Read(sign)])
     }
 }

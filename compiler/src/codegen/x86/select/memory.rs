@@ -120,10 +120,7 @@ impl Selector<'_> {
             index: Some((indices, ty.lane_bytes() as u32)),
             displacement: offset as i32,
         };
-        self.gather_from(if ty.lane_bytes() == 4 { PGATHERDD } else { PGATHERDQ }, memory, count, ty)
-    }
-
-    pub(super) fn gather_from(&mut self, opcode: Opcode, memory: Memory, count: usize, ty: RegisterType) -> Reg {
+        let opcode = if ty.lane_bytes() == 4 { PGATHERDD } else { PGATHERDQ };
         let mask = self.first_lanes(count, ty);
         let result = self.code.new_register(VECTOR, ty.bytes());
         let spare = self.code.new_register(if self.has_avx512() { MASK } else { VECTOR }, ty.bytes());

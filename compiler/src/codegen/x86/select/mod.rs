@@ -252,7 +252,7 @@ impl<'a> Selector<'a> {
             Op::Narrow(ref sources) => self.narrow(sources[0]),
             Op::Pack(pair, signedness) => self.pack(pair, signedness, ty),
             Op::Reinterpret(source) => self.reinterpret(source, ty),
-            Op::Bound | Op::Math { .. } => unreachable!("{register} is not computed by a legal op"),
+            Op::Bound => unreachable!("{register} is not computed"),
         };
         self.bind(register, result.id);
     }

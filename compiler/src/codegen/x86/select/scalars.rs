@@ -75,8 +75,8 @@ impl Selector<'_> {
             Primitive::ShiftRight(Signed) => {
                 self.shift(a, b, [Sar_rm32_imm8, Sar_rm64_imm8], [VEX_Sarx_r32_rm32_r32, VEX_Sarx_r64_rm64_r64])
             }
-            Primitive::LeadingZeros => self.from_source([Lzcnt_r32_rm32, Lzcnt_r64_rm64], a, &[]),
-            Primitive::PopulationCount => self.from_source([Popcnt_r32_rm32, Popcnt_r64_rm64], a, &[]),
+            Primitive::LeadingZeros => self.computed_from([Lzcnt_r32_rm32, Lzcnt_r64_rm64], a, &[]),
+            Primitive::PopulationCount => self.computed_from([Popcnt_r32_rm32, Popcnt_r64_rm64], a, &[]),
             Primitive::Compare(direction, signedness) => {
                 let condition = self.compare_scalars(direction, signedness, a, b);
                 self.code.define(condition.instructions().set, GENERAL, 1, &[])
@@ -91,7 +91,7 @@ impl Selector<'_> {
         }
     }
 
-    fn from_source(&mut self, codes: Sizes, source: Register, others: &[Operand]) -> Reg {
+    fn computed_from(&mut self, codes: Sizes, source: Register, others: &[Operand]) -> Reg {
         let bytes = self.size(self.ty(source));
         let operands = [&[self.source(source, bytes)], others].concat();
         self.code.define(for_size(codes, bytes), GENERAL, bytes, &operands)
@@ -108,7 +108,7 @@ impl Selector<'_> {
 
     fn multiply(&mut self, a: Register, b: Register, bytes: usize) -> Reg {
         if let Some(factor) = self.immediate(b) {
-            return self.from_source([Imul_r32_rm32_imm32, Imul_r64_rm64_imm32], a, &[factor]);
+            return self.computed_from([Imul_r32_rm32_imm32, Imul_r64_rm64_imm32], a, &[factor]);
         }
         let (first, second) = (self.register(a), self.source(b, bytes));
         self.code.update(for_size([Imul_r32_rm32, Imul_r64_rm64], bytes), first, &[second])
@@ -151,7 +151,7 @@ impl Selector<'_> {
             );
         }
         let count = Operand::Read(self.register(count).sized(bytes));
-        self.from_source(by_register, a, &[count])
+        self.computed_from(by_register, a, &[count])
     }
 
     /// If the two are one number shifted both ways, so that together they rotate it: the number, and how far left.
@@ -170,7 +170,7 @@ impl Selector<'_> {
     fn rotate_scalar(&mut self, a: Register, b: Register, bytes: usize) -> Option<Reg> {
         let (number, left) = self.rotation(a, b)?;
         let codes = [VEX_Rorx_r32_rm32_imm8, VEX_Rorx_r64_rm64_imm8];
-        Some(self.from_source(codes, number, &[Operand::byte(8 * bytes - left)]))
+        Some(self.computed_from(codes, number, &[Operand::byte(8 * bytes - left)]))
     }
 
     /// To 64 bits, which serves every larger type.
