@@ -28,13 +28,14 @@
 //!     .assert_results(&[literal("f32[2] {1, 2.7182818}")]);
 //! ```
 
-#![forbid(unsafe_code)]
+#![deny(unsafe_code)]
 
 mod arrays;
 mod compare;
 mod devices;
 mod environment;
 mod failure;
+mod guard;
 mod test;
 
 pub use arrays::{Values, literal};
@@ -42,4 +43,5 @@ pub use compare::{Tolerance, assert_close, compare};
 pub use devices::{Buffer, Devices};
 pub use environment::Environment;
 pub use failure::Failure;
+pub use guard::GuardPage;
 pub use test::{Test, assert_matches_interpreter};

@@ -1,6 +1,7 @@
 //! One module, and the ways to run and check it.
 
-use crate::{Environment, Failure, Tolerance, Values, compare};
+use crate::guard::GuardedArray;
+use crate::{Environment, Failure, GuardPage, Tolerance, Values, compare};
 use fastrand::Rng;
 use hlojit::{Array, ArrayMut, ArrayRef, ArrayShape, Error, Executable, Module, Options, RunOptions};
 use std::error::Error as StdError;
@@ -37,6 +38,7 @@ pub struct Test {
     values: Values,
     seed: u64,
     tolerance: Tolerance,
+    guard: Option<GuardPage>,
 }
 
 impl Test {
@@ -52,6 +54,7 @@ impl Test {
             values: Values::default(),
             seed: 0,
             tolerance: Tolerance::EXACT,
+            guard: None,
         }
     }
 
@@ -99,6 +102,11 @@ impl Test {
     /// Sets how far the results may be from the expected ones or the interpreter's.
     pub fn tolerance(self, tolerance: Tolerance) -> Self {
         Self { tolerance, ..self }
+    }
+
+    /// Puts each argument and result beside a page that cannot be touched. An access past that end kills the process.
+    pub fn guard_page(self, guard: GuardPage) -> Self {
+        Self { guard: Some(guard), ..self }
     }
 
     /// Compiles the module.
@@ -151,6 +159,11 @@ impl Test {
     /// Succeeds if the results are within the tolerance of the interpreter's, and exactly the same again with constant
     /// folding and several threads, and with each aliased argument in the memory of its result.
     pub fn check_against_interpreter(&self) -> Result<(), Failure> {
+        self.run_against_interpreter().map(drop)
+    }
+
+    /// Like [`Test::check_against_interpreter`], and returns each device's results.
+    pub fn run_against_interpreter(&self) -> Result<Vec<Vec<Array>>, Failure> {
         let module = Module::parse(&self.text).map_err(Failure::new)?;
         let options = self.options_for(&module);
         let executable = module.compile(&options).map_err(Failure::new)?;
@@ -163,13 +176,14 @@ impl Test {
         let varied = module.compile(&options.constant_folding(true).threads(SEVERAL_THREADS)).map_err(Failure::new)?;
         if module.signature().parameters().iter().any(|parameter| parameter.aliased_result().is_some()) {
             for executable in [&executable, &varied] {
-                let in_place = execute_in_place(executable, &arguments, &self.run_options()).map_err(Failure::new)?;
+                let in_place = self.execute_in_place(executable, &arguments).map_err(Failure::new)?;
                 compare_devices("the results change when computed in place", &in_place, &results, Tolerance::EXACT)?;
             }
         }
         let varied = self.execute(&varied, &arguments).map_err(Failure::new)?;
         let comparison = "the results change with constant folding and several threads";
-        compare_devices(comparison, &varied, &results, Tolerance::EXACT)
+        compare_devices(comparison, &varied, &results, Tolerance::EXACT)?;
+        Ok(results)
     }
 
     fn interpret(&self, module: &Module, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Box<dyn StdError>> {
@@ -195,8 +209,36 @@ impl Test {
     }
 
     fn execute(&self, executable: &Executable, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Error> {
-        let views: Vec<Vec<_>> = arguments.iter().map(|list| list.iter().map(Array::view).collect()).collect();
-        execute(executable, &views, &self.run_options())
+        let Some(guard) = self.guard else {
+            return execute(executable, &map_lists(arguments, Array::view), &self.run_options());
+        };
+        let guarded = |array| GuardedArray::new(array, guard);
+        let arguments = map_lists(arguments, guarded);
+        let arguments = map_lists(&arguments, GuardedArray::view);
+        let blank = new_results(executable);
+        let mut results = map_lists(&blank, guarded);
+        let mut views = views_for_writing(&mut results, GuardedArray::view_mut);
+        executable.run_on_devices_into(&arguments, &mut views, &self.run_options())?;
+        Ok(map_lists(&results, GuardedArray::to_array))
+    }
+
+    /// Runs with each aliased argument in the memory of its result, and always with guard pages.
+    fn execute_in_place(&self, executable: &Executable, arguments: &[Vec<Array>]) -> Result<Vec<Vec<Array>>, Error> {
+        let guarded = |array| GuardedArray::new(array, self.guard.unwrap_or_default());
+        let guarded_arguments = map_lists(arguments, guarded);
+        let mut lists = map_lists(&guarded_arguments, |argument| Some(argument.view()));
+        let mut initial = new_results(executable);
+        for (number, parameter) in executable.signature().parameters().iter().enumerate() {
+            let Some(result) = parameter.aliased_result() else { continue };
+            for (device, list) in lists.iter_mut().enumerate() {
+                initial[device][result].bytes_mut().copy_from_slice(arguments[device][number].bytes());
+                list[number] = None;
+            }
+        }
+        let mut results = map_lists(&initial, guarded);
+        let mut views = views_for_writing(&mut results, GuardedArray::view_mut);
+        executable.run_in_place(&lists, &mut views, &self.run_options())?;
+        Ok(map_lists(&results, GuardedArray::to_array))
     }
 
     fn run_options(&self) -> RunOptions<'_> {
@@ -228,28 +270,7 @@ pub(crate) fn execute(
     options: &RunOptions<'_>,
 ) -> Result<Vec<Vec<Array>>, Error> {
     let mut results = new_results(executable);
-    executable.run_on_devices_into(arguments, &mut views_for_writing(&mut results), options)?;
-    Ok(results)
-}
-
-/// Runs with each aliased argument in the memory of its result.
-fn execute_in_place(
-    executable: &Executable,
-    arguments: &[Vec<Array>],
-    options: &RunOptions<'_>,
-) -> Result<Vec<Vec<Array>>, Error> {
-    let (mut results, mut lists) = (new_results(executable), Vec::new());
-    for (arguments, results) in arguments.iter().zip(&mut results) {
-        let mut list = Vec::new();
-        for (parameter, argument) in executable.signature().parameters().iter().zip(arguments) {
-            if let Some(result) = parameter.aliased_result() {
-                results[result].bytes_mut().copy_from_slice(argument.bytes());
-            }
-            list.push(parameter.aliased_result().is_none().then(|| argument.view()));
-        }
-        lists.push(list);
-    }
-    executable.run_in_place(&lists, &mut views_for_writing(&mut results), options)?;
+    executable.run_on_devices_into(arguments, &mut views_for_writing(&mut results, Array::view_mut), options)?;
     Ok(results)
 }
 
@@ -257,8 +278,13 @@ fn new_results(executable: &Executable) -> Vec<Vec<Array>> {
     (0..executable.device_count()).map(|_| executable.signature().results().iter().map(unwritten).collect()).collect()
 }
 
-fn views_for_writing(lists: &mut [Vec<Array>]) -> Vec<Vec<ArrayMut<'_>>> {
-    lists.iter_mut().map(|list| list.iter_mut().map(Array::view_mut).collect()).collect()
+/// Changes each item in the list of each device.
+fn map_lists<'a, T, U>(lists: &'a [Vec<T>], change: impl Fn(&'a T) -> U) -> Vec<Vec<U>> {
+    lists.iter().map(|list| list.iter().map(&change).collect()).collect()
+}
+
+fn views_for_writing<T>(lists: &mut [Vec<T>], view: fn(&mut T) -> ArrayMut<'_>) -> Vec<Vec<ArrayMut<'_>>> {
+    lists.iter_mut().map(|list| list.iter_mut().map(view).collect()).collect()
 }
 
 fn unwritten(shape: &ArrayShape) -> Array {

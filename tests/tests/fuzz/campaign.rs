@@ -17,13 +17,14 @@ fn setting(name: &str) -> Option<u64> {
 pub fn run(count: u64, check: fn(u64) -> Result<(), String>) {
     let first = setting("HLOJIT_FUZZ_SEED").unwrap_or(0);
     let deadline = setting("HLOJIT_FUZZ_SECONDS").map(|seconds| Instant::now() + Duration::from_secs(seconds));
+    let test = thread::current().name().unwrap_or_default().to_owned();
     let mut failed = Vec::new();
     for seed in first.. {
-        eprintln!("seed {seed}");
+        eprintln!("{test}: seed {seed}");
         let (sender, receiver) = mpsc::channel();
         thread::spawn(move || sender.send(check(seed)));
         if let Err(report) = receiver.recv_timeout(PATIENCE).unwrap_or_else(|error| Err(error.to_string())) {
-            eprintln!("seed {seed} failed: {report}");
+            eprintln!("{test}: seed {seed} failed: {report}");
             failed.push(seed);
         }
         let is_over = deadline.map_or(seed + 1 == first + count, |deadline| Instant::now() >= deadline);

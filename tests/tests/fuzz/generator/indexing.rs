@@ -19,12 +19,12 @@ struct Indexing {
 }
 
 impl Generator {
-    fn index_type(&mut self) -> ElementType {
+    pub(super) fn index_type(&mut self) -> ElementType {
         self.pick(&[S32, S32, S32, S32, S64, U32, U64, S8, U8, S16, U16])
     }
 
     /// Indices into an axis of about `size` elements.
-    fn indices(&mut self, element: ElementType, dims: &[usize], size: usize) -> Value {
+    pub(super) fn indices(&mut self, element: ElementType, dims: &[usize], size: usize) -> Value {
         let wild = self.operand(element, dims);
         if self.one_in(3) {
             return wild;

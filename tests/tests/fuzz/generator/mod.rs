@@ -1,7 +1,7 @@
 //! Makes random valid modules whose results HLO and hlojit's promises fix to the bit.
 //!
 //! Floats are summed only while they are small whole numbers, mathematical functions are rounded coarsely, and nothing
-//! looks at the bits of a NaN.
+//! looks at the bits of a NaN. [`Sums::Rounded`] lifts the first two rules, for comparing compiled code with itself.
 
 mod control;
 mod elementwise;
@@ -11,6 +11,7 @@ mod operands;
 mod reduction;
 mod sample;
 mod sparse;
+mod wide;
 
 pub use sample::Sample;
 
@@ -18,6 +19,16 @@ use fastrand::Rng;
 use hlojit::{Array, ElementType};
 use sample::Definition;
 use std::fmt::{self, Display};
+
+/// What a module may do with floats.
+#[derive(Clone, Copy, PartialEq)]
+pub enum Sums {
+    /// Nothing that depends on the order of terms, or on how a function is approximated.
+    Exact,
+    /// Reductions and mathematical functions take any values. Dots and convolutions stay exact, because their order of
+    /// terms may depend on the width of a vector.
+    Rounded,
+}
 
 /// An array that an instruction defines. It displays as its name.
 #[derive(Clone)]
@@ -88,6 +99,7 @@ struct Generator {
     max_elements: usize,
     /// Each module favours other steps.
     steps: Vec<Step>,
+    sums: Sums,
     names: usize,
     computations: Vec<Definition>,
     parameters: Vec<(Value, Array)>,
@@ -129,30 +141,35 @@ impl Sample {
     pub fn generate(seed: u64, max_elements: usize) -> Self {
         let mut generator = Generator::new(seed, max_elements);
         let first = generator.fresh_array();
-        generator.scope.values.push(first);
-        let length = generator.rng.usize(1..14);
-        generator.take_steps(length);
+        generator.into_sample(first)
+    }
+}
 
-        let Scope { instructions, values, .. } = std::mem::take(&mut generator.scope);
+impl Generator {
+    /// Takes some steps from `first`, and returns what no step has read, and a little more.
+    fn into_sample(mut self, first: Value) -> Sample {
+        self.scope.values.push(first);
+        let length = self.rng.usize(1..14);
+        self.take_steps(length);
+
+        let Scope { instructions, values, .. } = std::mem::take(&mut self.scope);
         let is_read = |value: &Value| {
             let words = |text| str::split(text, |c: char| !c.is_ascii_alphanumeric()).skip(3);
             instructions.iter().any(|other| words(&other.text).any(|word| word == value.name))
         };
         let mut results: Vec<_> = values.iter().filter(|value| !is_read(value)).cloned().collect();
-        results.extend((0..generator.rng.usize(..3)).map(|_| generator.pick(&values)));
-        generator.rng.shuffle(&mut results);
-        Self {
-            computations: generator.computations,
+        results.extend((0..self.rng.usize(..3)).map(|_| self.pick(&values)));
+        self.rng.shuffle(&mut results);
+        Sample {
+            computations: self.computations,
             instructions,
-            parameters: generator.parameters,
+            parameters: self.parameters,
             values,
             results,
             alias_seed: None,
         }
     }
-}
 
-impl Generator {
     fn new(seed: u64, max_elements: usize) -> Self {
         use ElementType::*;
         let mut generator = Self {
@@ -161,6 +178,7 @@ impl Generator {
             sizes: Vec::new(),
             max_elements,
             steps: Vec::new(),
+            sums: Sums::Exact,
             names: 0,
             computations: Vec::new(),
             parameters: Vec::new(),

@@ -1,6 +1,6 @@
 //! Steps in which an element of the result depends on many of the operand.
 
-use super::{Generator, Value, joined, list};
+use super::{Generator, Sums, Value, joined, list};
 use hlojit::ElementType::{self, *};
 use hlojit_ir::ElementKind;
 
@@ -25,7 +25,8 @@ impl Generator {
     /// The operand, an initial value and the combiner for reducing with `op`.
     fn simple_reducer(&mut self, x: Value, op: &str) -> (Value, Value, String) {
         let initial = self.fresh(x.element, &[]);
-        let [x, initial] = [x, initial].map(|value| if op == "add" { self.summable(value) } else { value });
+        let must_be_exact = op == "add" && self.sums == Sums::Exact;
+        let [x, initial] = [x, initial].map(|value| if must_be_exact { self.summable(value) } else { value });
         let combiner = self.scalar_function(&[x.element; 2], |this, pair| vec![this.apply(op, &pair[0], &pair[1])]);
         (x, initial, combiner)
     }
