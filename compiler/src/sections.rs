@@ -52,7 +52,7 @@ fn main_op<'a>(graph: &'a Graph, schedule: &'a Schedule, step: &Step) -> &'a Op 
     let last = &graph.nodes[step.root].op;
     let Action::Kernel { kernel, .. } = step.action else { return last };
     let kernel = &schedule.kernels[kernel.index()];
-    let mut ops = kernel.stages.iter().map(|stage| &kernel.nodes[stage.root].op);
+    let mut ops = kernel.nodes.iter().map(|(_, node)| &node.op);
     ops.rfind(|op| op.is_head() || matches!(op, Op::Math(..))).unwrap_or(last)
 }
 

@@ -83,7 +83,7 @@ pub(crate) struct MachineCode {
 /// What one thread keeps from function to function.
 #[derive(Default)]
 pub(crate) struct Workspace {
-    cranelift: cranelift::Workspace,
+    cranelift: Option<cranelift::Workspace>,
     allocator: regalloc2::Ctx,
 }
 
@@ -106,7 +106,7 @@ impl Backend {
         if request.machine.is_wide() {
             x86::compile(function, request, &mut workspace.allocator)
         } else {
-            self.cranelift.compile(function, request, &mut workspace.cranelift)
+            self.cranelift.compile(function, request, workspace.cranelift.get_or_insert_default())
         }
     }
 

@@ -14,12 +14,12 @@ pub(crate) struct Machine {
 }
 
 impl Machine {
-    /// For code that is mostly scalars and control flow.
+    /// With the vectors that Cranelift has.
     pub fn narrow(target: Target) -> Self {
         Self { target, register_bytes: NARROW_REGISTER_BYTES }
     }
 
-    /// For loops over arrays.
+    /// With the widest vectors that a back end has for the target.
     pub fn widest(target: Target) -> Self {
         // The back end for wide code knows one calling convention.
         if !cfg!(unix) {
@@ -37,8 +37,12 @@ impl Machine {
         self.is_wide() && self.target.instruction_set() == InstructionSet::Avx512
     }
 
-    /// How many values a body handles that works on this many registers of them. Each lane is lowered alone, so more
-    /// than two registers of bytes would cost more compile time than they save.
+    pub fn vector_registers(self) -> usize {
+        if self.has_avx512() || self.target.instruction_set() == InstructionSet::Neon { 32 } else { 16 }
+    }
+
+    /// How many values a body handles that works on this many registers of them. Some work is done for each lane, so
+    /// more than two registers of bytes would cost more compile time than they save.
     pub fn lanes_in(self, registers: usize, ty: Type) -> usize {
         (registers * self.register_bytes / ty.lane_bytes()).min(2 * self.register_bytes)
     }

@@ -240,20 +240,6 @@ impl Values {
         found
     }
 
-    /// The most operations in a row, each waiting for the one before, that the values take.
-    pub fn longest_chain(&self, roots: &[Value]) -> usize {
-        let mut chains = Vec::with_capacity(self.len());
-        for (expr, _) in self.exprs.keys() {
-            chains.push(match expr {
-                Expr::Apply(_, operands) => {
-                    operands.iter().map(|operand| chains[self.places[operand.index()] as usize]).fold(0, usize::max) + 1
-                }
-                _ => 0,
-            });
-        }
-        roots.iter().map(|root| chains[self.places[root.index()] as usize]).max().unwrap_or(0)
-    }
-
     /// Orders values by how deep in the loops they vary.
     pub fn latest_var(&self, value: Value) -> Option<Var> {
         self.facts(value).latest

@@ -1,6 +1,7 @@
 //! Lowers kernels and steps to the loop IR: the loops, calls and control flow around the values that `elements` gives.
 
 mod accumulators;
+mod body;
 mod combiner;
 mod comparator;
 mod entry;

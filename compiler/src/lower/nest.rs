@@ -4,6 +4,7 @@
 //! changes. All of that is about speed: any nest gives the right result.
 
 use super::accumulators::Reduction;
+use super::body::Body;
 use super::reduce::place_of_total;
 use super::scatter;
 use super::walk::{Axis, Walk};
@@ -11,19 +12,13 @@ use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, Elements, Trace};
 use crate::fusion::{Kernel, KernelStage};
 use crate::graph::{Combiner, Evaluation, Op};
-use crate::loops::{Atom, Builder, Expr, Index, Indices, Machine, Primitive, Type, Value};
+use crate::loops::{Atom, Builder, Index, Indices, Machine, Type, Value};
 
 /// Splitting an axis can reveal another division; this bounds the rounds.
 const MAX_SPLITS: usize = 6;
 
 /// Each piece of a cut nest has its own copy of the body. One axis may always be cut.
 const MAX_PIECES: usize = 16;
-
-/// A body of up to this many operations handles four registers, which spreads the cost of its loop.
-const SHORT_BODY: usize = 10;
-
-/// So does one of up to this many if they mostly wait for each other. Others handle two, and compile sooner.
-const LONG_BODY: usize = 128;
 
 /// A tile of a transposition uses whole cache lines of its source, and several in a row if its own rows are short.
 const TRANSPOSED_ROWS: usize = 32;
@@ -34,9 +29,6 @@ const MAX_NEAR_STRIDE: i64 = 8;
 
 /// Each line of a scan reads one stream of memory and writes another, and a prefetcher follows only so many.
 const MAX_SCANNED_STREAMS: usize = 8;
-
-/// About how many operations a mathematical function takes inline.
-const FORMULA_OPERATIONS: usize = 20;
 
 /// The operations counted for an element of a mathematical function or a scatter.
 const UNPROBED_COST: usize = 12;
@@ -65,10 +57,9 @@ struct Probe {
     indices: Indices,
     variables: Vec<Value>,
     trace: Trace,
+    body: Body,
+    /// Those of the body, and of a reduction's combiner.
     operations: usize,
-    longest_chain: usize,
-    /// The size of the largest number that is loaded or computed.
-    widest_bytes: usize,
 }
 
 impl Nest {
@@ -105,17 +96,16 @@ impl Nest {
         let mut all = probe.cut_axes(&extents, vector_axis);
         let reduced = probe.merged(all.split_off(kept), kept);
         let is_hoisted = |&&access: &&Index| vector_axis.is_some_and(|axis| probe.stride(access, axis) == Some(0));
-        let repeated = probe.operations.saturating_sub(probe.trace.accesses.iter().filter(is_hoisted).count());
-        let is_one_chain = probe.operations <= LONG_BODY && 3 * probe.longest_chain >= 2 * repeated;
+        let hoisted = probe.trace.accesses.iter().filter(is_hoisted).count();
         let is_far = |&access: &Index| {
             vector_axis.and_then(|axis| probe.stride(access, axis)).is_some_and(|stride| stride.abs() > MAX_NEAR_STRIDE)
         };
         let is_scattered = probe.trace.accesses.iter().any(is_far);
-        // With twice the registers, other bodies of that size fit too.
-        let has_room = machine.has_avx512() && probe.operations <= LONG_BODY && !is_scattered;
-        let registers = if probe.operations <= SHORT_BODY || is_one_chain || has_room { 4 } else { 2 };
-        let registers = if is_scattered && machine.is_wide() { 1 } else { registers };
-        let registers = std::env::var("REGS").map_or(registers, |v| v.parse().unwrap());
+        let registers = match is_scattered && machine.is_wide() {
+            // Loading the lanes is then most of the work, and of the code.
+            true => 1,
+            false => probe.body.registers(machine, hoisted, extents.iter().product()),
+        };
         let walk = Walk::by_registers(machine, registers, probe.lane_type(kernel, stage));
         let axes = probe.merged(all, 0);
         let (walk, accumulators) = match &root.op {
@@ -199,17 +189,8 @@ impl Probe {
         }
         let trace = elements.trace.take().expect("set above");
         let combiner = if let Op::Reduce(Combiner::Custom(function)) = &root.op { function.nodes.len() } else { 1 };
-        let operations = code.values.operations(&roots);
-        let is_math = |&&value: &&Value| matches!(code.values.expr(value), Expr::Apply(Primitive::Math(_), _));
-        let formulas = operations.iter().filter(is_math).count() * FORMULA_OPERATIONS;
-        Self {
-            operations: operations.len() + formulas + combiner,
-            longest_chain: code.values.longest_chain(&roots),
-            widest_bytes: operations.iter().map(|&value| code.values.ty(value).bytes()).max().unwrap_or(1),
-            indices: code.indices,
-            variables,
-            trace,
-        }
+        let body = Body::of(&code.values, &roots);
+        Self { operations: body.operations + combiner, body, indices: code.indices, variables, trace }
     }
 
     /// The type whose registers a body should fill: its largest output's. Outputs of one or two bytes that come from
@@ -217,7 +198,7 @@ impl Probe {
     fn lane_type(&self, kernel: &Kernel, stage: &KernelStage) -> Type {
         let outputs = stage.outputs.iter().map(|&(output, _)| value_type(kernel.nodes[output].element).bytes());
         let largest_output = outputs.max().unwrap_or(Type::I64.bytes());
-        Type::integer_of(largest_output.max(self.widest_bytes.min(Type::I32.bytes())))
+        Type::integer_of(largest_output.max(self.body.widest_bytes.min(Type::I32.bytes())))
     }
 
     fn all_indices(&self) -> impl Iterator<Item = Index> {

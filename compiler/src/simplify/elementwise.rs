@@ -61,7 +61,9 @@ impl GraphBuilder {
         let (element, dims) = self.output_type(operand);
         // A routine runs on across the ends of rows, where inline code would leave its vectors part empty.
         let has_long_rows = dims.iter().rfind(|&&size| size > 1).is_some_and(|&row| row >= MIN_INLINE_ROW);
-        let can_inline = self.passes.has(Pass::Inlining) && Machine::widest(self.target).is_wide() && has_long_rows;
+        // With 16 registers, too few formulas run side by side to keep up with a routine.
+        let has_room = Machine::widest(self.target).has_avx512();
+        let can_inline = self.passes.has(Pass::Inlining) && has_long_rows && has_room;
         let recipe = can_inline.then(|| Recipe::of(function, precision(working_type(element)))).flatten();
         let operations = recipe.map(|recipe| recipe.operations()).filter(|&count| count <= MAX_INLINE_OPERATIONS);
         Op::Math(function, operations.map_or(Evaluation::Routine, Evaluation::Inline))

@@ -25,7 +25,7 @@ fn assert_cheap(text: &str, pass: &str, bytes: u64) {
     Test::new(text).values(Values::SmallIntegers).assert_matches_interpreter();
     let (moved, copies) = traffic(text, "");
     assert!(moved <= bytes && !copies, "{moved} bytes are moved, with copies: {copies}, by\n{text}");
-    assert!(traffic(text, &format!("disable={pass}")).0 > 2 * moved, "nothing is saved in\n{text}");
+    assert!(traffic(text, &format!("disable={pass},disable=inlining")).0 > 2 * moved, "nothing is saved in\n{text}");
 }
 
 /// What the instructions of a step may use: the counter `i`, and small arrays that depend on it.

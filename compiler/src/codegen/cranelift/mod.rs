@@ -15,11 +15,13 @@ use cranelift_codegen::settings::{self, Configurable};
 use cranelift_frontend::{FunctionBuilder, FunctionBuilderContext};
 use cranelift_module::{FuncId, ModuleReloc};
 use hlojit_runtime::{InstructionSet, Target};
+use std::sync::OnceLock;
 
 pub(super) struct Cranelift {
     target: Target,
     pub thorough: OwnedTargetIsa,
-    linear_time: OwnedTargetIsa,
+    /// Few programs need it.
+    linear_time: OnceLock<OwnedTargetIsa>,
 }
 
 pub(super) struct Workspace {
@@ -64,7 +66,11 @@ fn isa(target: Target, register_allocator: &str) -> Result<OwnedTargetIsa, Codeg
 
 impl Cranelift {
     pub fn new(target: Target) -> Result<Self, CodegenError> {
-        Ok(Self { target, thorough: isa(target, "backtracking")?, linear_time: isa(target, "single_pass")? })
+        Ok(Self { target, thorough: isa(target, "backtracking")?, linear_time: OnceLock::new() })
+    }
+
+    fn linear_time(&self) -> &OwnedTargetIsa {
+        self.linear_time.get_or_init(|| isa(self.target, "single_pass").expect("only the allocator differs"))
     }
 
     pub fn signature(&self, role: Role) -> ir::Signature {
@@ -82,7 +88,7 @@ impl Cranelift {
         context.func.signature = self.signature(request.role);
         translate(function, self.target, FunctionBuilder::new(&mut context.func, builder))
             .finalize(self.thorough.frontend_config());
-        let isa = if request.is_hurried(context.func.dfg.num_insts()) { &self.linear_time } else { &self.thorough };
+        let isa = if request.is_hurried(context.func.dfg.num_insts()) { self.linear_time() } else { &self.thorough };
         context.compile(&**isa, &mut ControlPlane::default()).map_err(|error| error.inner)?;
         let code = context.compiled_code().expect("the function was just compiled");
         // The id matters only to references within a function, which this code does not make.

@@ -24,7 +24,7 @@ fn directive<'a>(case: &'a str, name: &str) -> Vec<&'a str> {
     case.lines().filter_map(|line| line.strip_prefix(&prefix)).flat_map(str::split_whitespace).collect()
 }
 
-/// Compiles for one thread and the narrowest instruction set, which every machine has.
+/// Compiles for one thread and, unless the settings name another, the narrowest instruction set, which every machine has.
 fn listings(text: &str, forms: &[&str], settings: &str) -> String {
     let folder = tempfile::tempdir().unwrap();
     let settings = format!("dump={},isa=baseline,{settings}", folder.path().display());
@@ -33,7 +33,7 @@ fn listings(text: &str, forms: &[&str], settings: &str) -> String {
     forms.iter().map(|form| format!("== {form}\n{}", read(form))).collect()
 }
 
-fn check_case(path: &Path) {
+fn check_case(path: &Path, isa: &str) {
     let name = path.file_stem().unwrap().to_str().unwrap();
     let case = fs::read_to_string(path).unwrap();
     let text = match (case.contains("HloModule"), case.contains("ENTRY")) {
@@ -44,7 +44,7 @@ fn check_case(path: &Path) {
     let forms = directive(&case, "show");
     assert!(!forms.is_empty(), "`{name}` shows nothing");
 
-    let snapshot = listings(&text, &forms, "");
+    let snapshot = listings(&text, &forms, isa);
     let mut settings = insta::Settings::new();
     settings.set_snapshot_path(path.parent().unwrap());
     settings.set_prepend_module_to_snapshot(false);
@@ -52,7 +52,11 @@ fn check_case(path: &Path) {
     settings.bind(|| insta::assert_snapshot!(name, snapshot));
 
     for pass in directive(&case, "needs") {
-        assert_ne!(listings(&text, &forms, &format!("disable={pass}")), snapshot, "`{name}` does not need `{pass}`");
+        assert_ne!(
+            listings(&text, &forms, &format!("disable={pass},{isa}")),
+            snapshot,
+            "`{name}` does not need `{pass}`"
+        );
     }
     // No snapshot may record a wrong program.
     Test::new(text).values(Values::SmallIntegers).tolerance(Tolerance::relative(1e-6)).assert_matches_interpreter();
@@ -64,7 +68,8 @@ fn check_folder(name: &str) {
     let mut cases = Vec::from_iter(paths.filter(|path| path.extension().is_some_and(|extension| extension == "hlo")));
     assert!(!cases.is_empty(), "`{name}` has no cases");
     cases.sort();
-    cases.iter().for_each(|path| check_case(path));
+    let isa = if name.starts_with("avx") { format!("isa={name}") } else { String::new() };
+    cases.iter().for_each(|path| check_case(path, &isa));
 }
 
 #[test]
@@ -98,4 +103,11 @@ fn loops() {
 #[test]
 fn vectors() {
     check_folder("vectors");
+}
+
+#[cfg(all(target_arch = "x86_64", unix))]
+#[test]
+fn wide_code() {
+    let present = [("avx2", is_x86_feature_detected!("avx2")), ("avx512", is_x86_feature_detected!("avx512bw"))];
+    present.into_iter().filter(|&(_, is_present)| is_present).for_each(|(name, _)| check_folder(name));
 }
