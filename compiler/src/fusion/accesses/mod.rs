@@ -204,9 +204,14 @@ impl Finder<'_> {
         }
         // Fusing into a loop's body would undo hoisting.
         let is_local = accesses.iter().all(|access| self.nodes[self.stages[access.stage].root].region == node.region);
-        // Widening a `bf16` is one shift, for which the array that exists takes half the memory.
+        // Widening a `bf16` or a small integer is at most one instruction, for which a smaller array exists.
         let is_part_of_load = node.op == Op::Elementwise(Elementwise::Convert)
-            && (self.nodes[node.inputs[0]].element, node.element) == (ElementType::Bf16, ElementType::F32);
+            && match (self.nodes[node.inputs[0]].element, node.element) {
+                (ElementType::Bf16, ElementType::F32) => true,
+                (from, to) => {
+                    from.is_integer() && to.is_integer() && (8..to.bits()).contains(&from.bits()) && to.bits() <= 32
+                }
+            };
         if is_part_of_load {
             return self.fuses_work && is_local;
         }

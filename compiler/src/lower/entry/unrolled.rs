@@ -9,6 +9,7 @@ use crate::loops::{Callee, Index, Lanes, Type};
 use crate::lower::reduce::{Sweep, reduce};
 use crate::lower::scatter;
 use crate::lower::walk::Axis;
+use hlojit_ir::op::BinaryOp;
 use hlojit_runtime::{Symbol, math};
 
 const STAGED_ARRAY_BYTES: usize = REGISTER_ELEMENTS * size_of::<f64>();
@@ -18,6 +19,10 @@ pub(super) const STAGING_BYTES: usize = 2 * STAGED_ARRAY_BYTES;
 
 /// From this many elements on, one call to a wide routine beats a call for each.
 const MIN_STAGED_ELEMENTS: usize = 3;
+
+/// A single sum of this many terms is worth a vector of partial sums.
+const MIN_SPLIT_SUM: usize = 8;
+const SUM_ACCUMULATORS: usize = 4;
 
 impl StepLowering<'_> {
     pub(super) fn unroll(&mut self, step: &Step) {
@@ -38,13 +43,17 @@ impl StepLowering<'_> {
             Op::Math(function, _) if node.count() >= MIN_STAGED_ELEMENTS => vec![self.wide_math(step.root, *function)],
             Op::Reduce(combiner) => {
                 let length = nodes[node.inputs[0]].count() / node.count();
-                let is_wide_sum = node.count() == 1 && length >= 8 && !matches!(combiner, Combiner::Custom(_));
-                let sweep = Sweep {
-                    axes: &[Axis::whole(length)],
-                    accumulators: if is_wide_sum { 4 } else { 1 },
-                    is_horizontal: false,
-                    is_unrolled: true,
+                let accumulators = match combiner {
+                    _ if node.count() > 1 => 1,
+                    // An extreme of floats takes several instructions, so it is found by halving at any length.
+                    Combiner::Simple(BinaryOp::Minimum | BinaryOp::Maximum) if node.element.is_float() => {
+                        1 << length.ilog2().min(REGISTER_ELEMENTS.ilog2())
+                    }
+                    Combiner::Simple(_) | Combiner::Products if length >= MIN_SPLIT_SUM => SUM_ACCUMULATORS,
+                    _ => 1,
                 };
+                let sweep =
+                    Sweep { axes: &[Axis::whole(length)], accumulators, is_horizontal: false, is_unrolled: true };
                 reduce(&mut self.elements, step.root, combiner, &all_places(node), &sweep)
             }
             _ => vec![self.elements.read_all(step.root)],
