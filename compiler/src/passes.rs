@@ -8,6 +8,7 @@ pub(crate) enum Pass {
     Sparse,
     Parts,
     Sinking,
+    Rows,
     Inlining,
     Fusion,
     Grouping,
@@ -15,13 +16,14 @@ pub(crate) enum Pass {
 }
 
 impl Pass {
-    pub const NAMES: [(&str, Self); 10] = [
+    pub const NAMES: [(&str, Self); 11] = [
         ("folding", Self::Folding),
         ("hoisting", Self::Hoisting),
         ("unrolling", Self::Unrolling),
         ("sparse", Self::Sparse),
         ("parts", Self::Parts),
         ("sinking", Self::Sinking),
+        ("rows", Self::Rows),
         ("inlining", Self::Inlining),
         ("fusion", Self::Fusion),
         ("grouping", Self::Grouping),

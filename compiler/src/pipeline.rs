@@ -104,7 +104,7 @@ pub(crate) fn compile(module: &Module, settings: &Settings) -> Result<(Program, 
         return Err(Diagnostic::unsupported(module.entry_computation().position, message).into());
     }
 
-    let has_control_flow = schedule.steps[RegionId::ENTRY].iter().any(|step| has_regions(&graph, step))
+    let has_control_flow = schedule.steps[RegionId::ENTRY].iter().any(|step| is_control_flow(&graph, step))
         || inner_programs().any(|program| program.has_control_flow);
     if settings.wants_listings {
         let plans = [
@@ -252,13 +252,13 @@ enum Job<'a> {
     Outlined(&'a Outlined),
 }
 
-fn has_regions(graph: &Graph, step: &Step) -> bool {
-    !graph.nodes[step.root].op.regions().is_empty()
+fn is_control_flow(graph: &Graph, step: &Step) -> bool {
+    graph.nodes[step.root].op.is_control_flow()
 }
 
 /// A long program's code that runs once in a call takes thousands of times longer to compile than to run.
 fn effort_for(graph: &Graph, schedule: &Schedule, Outlined { region, steps }: &Outlined) -> Effort {
-    let has_control = |step| has_regions(graph, step);
+    let has_control = |step| is_control_flow(graph, step);
     let runs_once = *region == RegionId::ENTRY && !schedule.steps[*region][steps.clone()].iter().any(has_control);
     if runs_once { Effort::Low } else { Effort::High }
 }

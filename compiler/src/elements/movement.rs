@@ -132,7 +132,7 @@ pub(crate) fn shifted(
 }
 
 /// The nearest index from zero to `max`, and whether the value is that already.
-fn clamped(code: &mut Builder, value: Value, element: ElementType, max: usize) -> (Index, Value) {
+pub(crate) fn clamped(code: &mut Builder, value: Value, element: ElementType, max: usize) -> (Index, Value) {
     let (sign, values) = (signedness(element), &mut code.values);
     // Vectors can clamp 32-bit integers.
     let ty = if max <= i32::MAX as usize && element.bits() <= 32 { Type::I32 } else { Type::I64 };
@@ -151,7 +151,7 @@ fn clamped(code: &mut Builder, value: Value, element: ElementType, max: usize) -
 }
 
 /// The axes of an operand of the given rank that a window extends along.
-fn operand_window_axes(axes: &IndexingAxes, rank: usize) -> impl Iterator<Item = usize> {
+pub(crate) fn operand_window_axes(axes: &IndexingAxes, rank: usize) -> impl Iterator<Item = usize> {
     (0..rank).filter(|axis| !axes.collapsed_axes.contains(axis) && !axes.operand_batch_axes.contains(axis))
 }
 

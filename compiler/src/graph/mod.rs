@@ -7,6 +7,7 @@ mod live;
 mod op;
 mod patterns;
 mod print;
+mod rows;
 mod verify;
 mod view;
 
@@ -15,6 +16,7 @@ pub(crate) use op::{
     Callback, Combiner, Elementwise, Evaluation, Library, LibraryCall, Op, Operation, OverlayAxis, ScalarFunction,
 };
 pub(crate) use print::joined;
+pub(crate) use rows::{Column, RowCarry, RowFunction, RowLoop, RowStatement, Shift};
 pub(crate) use view::{AxisStep, View};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};

@@ -1,6 +1,6 @@
 //! The few operations that all of HLO comes down to.
 
-use super::{NodeId, Nodes, RegionId, View};
+use super::{NodeId, Nodes, RegionId, RowFunction, View};
 use hlojit_ir::Array;
 use hlojit_ir::op::{BinaryOp, Comparison, IndexingAxes, UnaryOp};
 use hlojit_runtime::{ConvolutionShape, FftShape, MatmulShape, Routine, Symbol, math};
@@ -63,6 +63,14 @@ impl Op {
     pub fn is_head(&self) -> bool {
         use Op::*;
         matches!(self, Scatter { .. } | Reduce(_) | Scan { .. } | Library(_) | DeviceId(_) | Loop(_) | Branch(_))
+    }
+
+    /// Whether it is a loop or a branch in any form, and so may never end.
+    pub fn is_control_flow(&self) -> bool {
+        match self {
+            Self::Library(call) => matches!(call.callback, Some(Callback::Rows(_))),
+            _ => !self.regions().is_empty(),
+        }
     }
 
     pub fn regions(&self) -> &[RegionId] {
@@ -134,6 +142,8 @@ pub(crate) enum Callback {
     Combiner(Arc<ScalarFunction>),
     /// Applies the function to two elements of each input.
     Comparator(Arc<ScalarFunction>),
+    /// Takes some rows through a whole loop.
+    Rows(Arc<RowFunction>),
 }
 
 /// What a call to the runtime computes. `routines` plans how, once fusion has run.

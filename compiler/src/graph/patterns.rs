@@ -37,7 +37,7 @@ impl Nodes {
     }
 
     /// The number that fills an array of integers, if a constant does.
-    fn uniform_integer(&self, id: NodeId) -> Option<i128> {
+    pub fn uniform_integer(&self, id: NodeId) -> Option<i128> {
         let (bits, element) = (i128::from(self.uniform_bits(id)?), self[id].element);
         let is_negative = element.kind() == ElementKind::Signed && bits >> (element.bits() - 1) != 0;
         Some(if is_negative { bits - (1 << element.bits()) } else { bits })

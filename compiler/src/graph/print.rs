@@ -1,6 +1,6 @@
 //! The text form of the graph, in the style of HLO.
 
-use super::{Combiner, Elementwise, Graph, LibraryCall, Node, NodeId, Op, Operation, RegionId, live_nodes};
+use super::{Callback, Combiner, Elementwise, Graph, LibraryCall, Node, NodeId, Op, Operation, RegionId, live_nodes};
 use cranelift_entity::SecondaryMap;
 use hlojit_ir::{ArrayShape, Module};
 use hlojit_runtime::MatmulShape;
@@ -88,6 +88,9 @@ fn write_structure(f: &mut Formatter<'_>, call: &LibraryCall) -> fmt::Result {
         Operation::Host { port } => write!(f, " port={port}")?,
         Operation::Plain(_) => {}
     }
+    if let Some(Callback::Rows(function)) = &call.callback {
+        write!(f, " rows={} group={}", function.rows, function.lanes)?;
+    }
     if call.input_offsets.iter().any(|&offset| offset > 0) {
         write!(f, " offsets={:?}", call.input_offsets)?;
     }
@@ -111,6 +114,11 @@ impl Graph {
             for &member in &members[id] {
                 let (computation, instruction) = self.origins[member];
                 writeln!(f, "  {member} = {}  // {}", self.nodes[member], module[computation][instruction].name)?;
+                if let Op::Library(call) = &self.nodes[member].op
+                    && let Some(Callback::Rows(function)) = &call.callback
+                {
+                    function.write(f, &function.body, 4)?;
+                }
             }
             writeln!(f, "  results {}", joined(region.results.iter().filter(|&&result| live.contains(result))))?;
         }

@@ -10,6 +10,7 @@ mod kernel;
 mod nest;
 mod prefetch;
 mod reduce;
+mod rows;
 mod scatter;
 mod tiling;
 mod walk;
@@ -34,5 +35,6 @@ pub(crate) fn lower_callback(callback: &Callback, options: LoweringOptions) -> F
     match callback {
         Callback::Combiner(function) => combiner::lower_combiner(function, options),
         Callback::Comparator(function) => comparator::lower_comparator(function, options),
+        Callback::Rows(function) => rows::lower_rows(function, options),
     }
 }

@@ -1,4 +1,4 @@
-//! Rewrites that lower the order of a program's cost, and need to see the whole graph.
+//! Rewrites that lower a program's cost, and need to see the whole graph.
 //!
 //! The *old* graph is analysed, and then copied node by node into a *new* one. Each rewrite steps in at the nodes that
 //! it applies to, and leaves what it replaces to die. No rewrite changes a value, except that a sum of which
@@ -10,10 +10,12 @@
 //! | `parts` | Computing all of an array of which only a few windows are read |
 //! | `sinking` | Work that only one arm of a branch, or only the last iteration of a loop, needs |
 //! | `concatenation` | Copying the same parts again and again while an array grows |
+//! | `rows` | A pass over memory in each iteration of a loop whose rows do not depend on each other |
 
 mod concatenation;
 mod control;
 mod parts;
+mod rows;
 mod sinking;
 mod source;
 mod sparse;
@@ -24,6 +26,7 @@ use crate::passes::{Pass, Passes};
 use crate::simplify::GraphBuilder;
 use cranelift_entity::{EntitySet, SecondaryMap};
 use hlojit_runtime::Target;
+use rustc_hash::FxHashMap;
 use sinking::{Block, Blocks};
 use source::Source;
 use sparse::Sparse;
@@ -33,7 +36,11 @@ pub(crate) fn rewrite(graph: Graph, passes: Passes, target: Target) -> Graph {
     let partial = passes.has(Pass::Parts).then(|| parts::partial_nodes(&old)).flatten();
     let sparse = passes.has(Pass::Sparse).then(|| Sparse::new(&old)).flatten();
     let blocks = Blocks::new(&old, passes.has(Pass::Sinking));
-    if partial.is_none() && sparse.is_none() && !blocks.sinks_work() && !concatenation::has_nested(&old) {
+    let function_builder = |head| GraphBuilder::new(passes, target, graph.origins[head]);
+    let by_rows =
+        if passes.has(Pass::Rows) { rows::plans(&old, &blocks, function_builder) } else { FxHashMap::default() };
+    let applies = partial.is_some() || sparse.is_some() || blocks.sinks_work() || !by_rows.is_empty();
+    if !applies && !concatenation::has_nested(&old) {
         return graph;
     }
 
@@ -41,6 +48,7 @@ pub(crate) fn rewrite(graph: Graph, passes: Passes, target: Target) -> Graph {
     let mut rewriter = Rewriter {
         old: &old,
         blocks: &blocks,
+        by_rows: &by_rows,
         partial: partial.unwrap_or_default(),
         parts: parts::Memo::default(),
         sparse: sparse.unwrap_or_default(),
@@ -55,6 +63,8 @@ pub(crate) fn rewrite(graph: Graph, passes: Passes, target: Target) -> Graph {
 struct Rewriter<'a> {
     old: &'a Source<'a>,
     blocks: &'a Blocks,
+    /// The old loops that become calls.
+    by_rows: &'a FxHashMap<NodeId, rows::Plan>,
     /// The old nodes of which only parts are computed.
     partial: EntitySet<NodeId>,
     parts: parts::Memo,
@@ -69,6 +79,7 @@ impl Rewriter<'_> {
         for &id in self.blocks.members(block) {
             self.builder.origin = self.old.graph.origins[id];
             match &self.old[id].op {
+                Op::Loop(_) if let Some(plan) = self.by_rows.get(&id) => self.loop_by_rows(plan),
                 Op::Loop(body) => self.repeat(id, *body),
                 Op::Branch(arms) => self.branch(id, arms),
                 op if op.is_head() => self.head(id),

@@ -89,6 +89,14 @@ impl GraphBuilder {
         &self.graph.nodes
     }
 
+    pub fn passes(&self) -> Passes {
+        self.passes
+    }
+
+    pub fn target(&self) -> Target {
+        self.target
+    }
+
     pub fn dims(&self, id: NodeId) -> Dims {
         self[id].dims.clone()
     }
@@ -206,7 +214,7 @@ impl GraphBuilder {
         if has_effects {
             self.open.iter().for_each(|&region| self.graph.regions[region].has_effects = true);
         }
-        let stays = has_effects || !op.regions().is_empty();
+        let stays = has_effects || op.is_control_flow();
         let region = if stays { self.current_region() } else { self.outermost_region(inputs) };
         let (element, dims) = outputs.first().cloned().unwrap_or((ElementType::Pred, Dims::new()));
         let node = Node { op, inputs: Inputs::from_slice(inputs), element, dims, region };

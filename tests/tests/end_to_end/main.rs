@@ -27,6 +27,7 @@ mod profile;
 mod promises;
 mod reductions;
 mod rewrites;
+mod rows;
 mod shard_map;
 mod snapshots;
 mod sort;

@@ -6,6 +6,7 @@
 //!     // What the case shows.
 //!     // show: graph kernels    the files of a dump that make the snapshot
 //!     // needs: fusion          optional: passes, without each of which the snapshot must differ
+//!     // without: rows          optional: passes that would hide what the case shows
 //!
 //! `INSTA_UPDATE=always` accepts what has changed, and writes the snapshot of a new case.
 
@@ -44,7 +45,8 @@ fn check_case(path: &Path, isa: &str) {
     let forms = directive(&case, "show");
     assert!(!forms.is_empty(), "`{name}` shows nothing");
 
-    let snapshot = listings(&text, &forms, isa);
+    let without: String = directive(&case, "without").iter().map(|pass| format!("disable={pass},")).collect();
+    let snapshot = listings(&text, &forms, &format!("{without}{isa}"));
     let mut settings = insta::Settings::new();
     settings.set_snapshot_path(path.parent().unwrap());
     settings.set_prepend_module_to_snapshot(false);
@@ -53,7 +55,7 @@ fn check_case(path: &Path, isa: &str) {
 
     for pass in directive(&case, "needs") {
         assert_ne!(
-            listings(&text, &forms, &format!("disable={pass},{isa}")),
+            listings(&text, &forms, &format!("{without}disable={pass},{isa}")),
             snapshot,
             "`{name}` does not need `{pass}`"
         );

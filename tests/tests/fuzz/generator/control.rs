@@ -3,7 +3,7 @@
 use super::{Generator, Value, list};
 use hlojit::ElementType::{Pred, S32};
 
-const MAX_DEPTH: usize = 3;
+pub(super) const MAX_DEPTH: usize = 3;
 
 impl Generator {
     /// `x` and a few more arrays, which are often of its shape or the same one.
@@ -43,7 +43,7 @@ impl Generator {
     }
 
     /// A number from 0 to `max`, which is known during compilation or not.
-    fn small_count(&mut self, max: i64) -> Value {
+    pub(super) fn small_count(&mut self, max: i64) -> Value {
         if self.one_in(2) {
             let count = self.rng.i64(0..=max);
             return self.emit(S32, &[], format!("constant({count})"));

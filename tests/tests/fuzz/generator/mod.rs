@@ -9,6 +9,7 @@ mod indexing;
 mod movement;
 mod operands;
 mod reduction;
+mod rows;
 mod sample;
 mod sparse;
 mod wide;
@@ -134,6 +135,7 @@ const STEPS: &[Step] = &[
     Generator::sort,
     Generator::repetition,
     Generator::conditional,
+    Generator::row_loop,
 ];
 
 impl Sample {
