@@ -99,6 +99,7 @@ fn describe(operand: Operand, position: usize, described: &mut Vec<regalloc2::Op
     use regalloc2::Operand as Constraint;
     match operand {
         Operand::ReadFixed(id, register) => described.push(Constraint::reg_fixed_use(id, register)),
+        Operand::ReadAnywhere(reg) => described.push(Constraint::any_use(reg.id)),
         _ => described.extend(operand.read().map(Constraint::reg_use)),
     }
     described.extend(operand.written().map(|id| match operand {

@@ -44,6 +44,8 @@ pub(super) struct Memory {
 #[derive(Clone, Copy)]
 pub(super) enum Operand {
     Read(Reg),
+    /// Is read from its spill slot if it has no register.
+    ReadAnywhere(Reg),
     Write(Reg),
     /// Is written before the others are read, so it shares a register with none.
     WriteEarly(Reg),
@@ -75,7 +77,7 @@ impl Operand {
 
     pub fn read(self) -> impl Iterator<Item = VReg> {
         let read = match self {
-            Self::Read(reg) | Self::Update(reg, _) => [Some(reg.id), None],
+            Self::Read(reg) | Self::ReadAnywhere(reg) | Self::Update(reg, _) => [Some(reg.id), None],
             Self::Under(id, _) | Self::ReadFixed(id, _) => [Some(id), None],
             Self::Memory(memory) => [memory.base, memory.index.map(|(index, _)| index.id)],
             _ => [None; 2],

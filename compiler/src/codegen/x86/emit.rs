@@ -138,7 +138,7 @@ impl<'a> Emitter<'a> {
     fn instruction(&mut self, number: usize, successors: &[Label], following: usize) {
         let instruction = &self.function.instructions[number];
         let operands = self.function.operands(instruction);
-        let arguments = arguments(operands, self.allocation.inst_allocs(Inst::new(number)));
+        let arguments = arguments(operands, self.allocation.inst_allocs(Inst::new(number)), &self.frame);
         match instruction.action {
             Action::Plain(code) | Action::Test(code) => self.code.put(code, &arguments),
             Action::Gather(code) => self.gather(code, operands, &arguments),
@@ -248,17 +248,26 @@ impl std::fmt::Display for Name {
 }
 
 fn register(place: Allocation) -> PReg {
-    place.as_reg().expect("every operand asks for a register")
+    place.as_reg().expect("the operand asks for a register")
 }
 
 /// The operands that an instruction names, with the registers that they were given.
-fn arguments(operands: &[Operand], places: &[Allocation]) -> Arguments {
-    let mut places = places.iter().copied().map(register);
-    let mut next = |bytes: usize| name_of(places.next().expect("each register has a place"), bytes);
+fn arguments(operands: &[Operand], places: &[Allocation], frame: &Frame) -> Arguments {
+    let mut places = places.iter().copied().peekable();
     let mut arguments = Arguments::new();
     for &operand in operands {
+        if let Some(slot) =
+            places.peek().and_then(|place| place.as_stack()).filter(|_| matches!(operand, Operand::ReadAnywhere(_)))
+        {
+            places.next();
+            arguments.push(frame.slot(slot));
+            continue;
+        }
+        let mut next = |bytes: usize| name_of(register(places.next().expect("each register has a place")), bytes);
         let argument = match operand {
-            Operand::Read(reg) | Operand::Write(reg) | Operand::WriteEarly(reg) => next(reg.bytes).into(),
+            Operand::Read(reg) | Operand::ReadAnywhere(reg) | Operand::Write(reg) | Operand::WriteEarly(reg) => {
+                next(reg.bytes).into()
+            }
             Operand::Update(reg, _) => {
                 let [old, new] = [(); 2].map(|()| next(reg.bytes));
                 debug_assert_eq!(old, new);

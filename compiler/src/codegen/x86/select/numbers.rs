@@ -98,13 +98,24 @@ impl Selector<'_> {
     /// Only the last operand can lie in memory.
     fn memory_last(&self, [a, b]: [Register; 2]) -> [Register; 2] {
         let bytes = self.ty(a).bytes();
-        if self.is_in_memory(a, bytes) && !self.is_in_memory(b, bytes) { [b, a] } else { [a, b] }
+        let rank = |operand: Register| (self.is_in_memory(operand, bytes), self.is_invariant(operand));
+        if rank(a) > rank(b) { [b, a] } else { [a, b] }
+    }
+
+    /// Whether the value comes from outside the block. Such values are the first to be spilled.
+    fn is_invariant(&self, register: Register) -> bool {
+        let original = self.original(register);
+        self.values[original].is_some() && !self.is_local(original)
     }
 
     pub(super) fn binary(&mut self, opcode: Opcode, operands: [Register; 2], commutes: bool) -> Reg {
         let [a, b] = if commutes { self.memory_last(operands) } else { operands };
         let bytes = self.ty(a).bytes();
-        let operands = [self.read(a), self.source(b, bytes)];
+        let last = match self.source(b, bytes) {
+            Operand::Read(reg) if self.is_invariant(b) => Operand::ReadAnywhere(reg),
+            source => source,
+        };
+        let operands = [self.read(a), last];
         self.vector(opcode, bytes, &operands)
     }
 
