@@ -27,21 +27,21 @@ const UNTOUCHED: u8 = 0xa5;
 struct Subject {
     machine: Machine,
     capabilities: Capabilities,
+    effort: Effort,
 }
 
 fn subjects() -> Vec<Subject> {
     let widest = Target::each_instruction_set().map(Machine::widest);
     let mut machines = Vec::from_iter(widest);
     machines.extend(machines[machines.len() - 1].is_wide().then(|| Machine::narrow(Target::host())));
-    let mut subjects = Vec::from_iter(
-        machines.into_iter().map(|machine| Subject { machine, capabilities: Capabilities::of(machine) }),
-    );
-    // The first processors with AVX-512 had none of its extensions.
-    let plain = |&Subject { machine, capabilities }: &Subject| {
-        let bare = Capabilities { extensions: Extensions::default(), ..capabilities };
-        (capabilities.extensions != bare.extensions).then_some(Subject { machine, capabilities: bare })
+    let thorough = |machine| Subject { machine, capabilities: Capabilities::of(machine), effort: Effort::High };
+    let mut subjects = Vec::from_iter(machines.into_iter().map(thorough));
+    // The first processors with AVX-512 had none of its extensions. This also tries the other register allocator.
+    let plain = |subject: &Subject| {
+        let capabilities = Capabilities { extensions: Extensions::default(), ..subject.capabilities };
+        Subject { capabilities, effort: Effort::Low, ..*subject }
     };
-    subjects.extend(subjects.iter().find_map(plain));
+    subjects.extend(subjects.iter().rfind(|subject| subject.machine.is_wide()).map(plain));
     subjects
 }
 
@@ -50,14 +50,13 @@ struct Compiled(super::NativeCode);
 
 impl Compiled {
     fn new(subject: Subject, build: impl FnOnce(&mut Builder, Address, Address)) -> Self {
-        let Subject { machine, capabilities } = subject;
+        let Subject { machine, capabilities, effort } = subject;
         let mut code = Builder::new(machine);
         let [input, output, ..] = [(); 4].map(|()| Address { pointer: code.parameter(), displacement: 0 });
         build(&mut code, input, output);
         let legal = legalize(&vectorize(&code.finish(), capabilities), capabilities);
         let backend = Backend::new(machine.target).unwrap();
-        let request =
-            Request { machine, capabilities, role: Role::Kernel, effort: Effort::High, wants_listings: false };
+        let request = Request { machine, capabilities, role: Role::Kernel, effort, wants_listings: false };
         let code = backend.compile(&legal, request, &mut Workspace::default()).unwrap();
         Self(backend.link(&[&code]).unwrap())
     }

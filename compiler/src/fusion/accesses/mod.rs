@@ -14,6 +14,7 @@ use crate::loops::Coordinates;
 use cranelift_entity::{EntitySet, PrimaryMap, SecondaryMap};
 use domain::Domains;
 use hlojit_ir::ElementType;
+use hlojit_ir::op::BinaryOp;
 use smallvec::SmallVec;
 
 /// The most coordinates at which a node is computed, over all the stages that it fuses into. Each is a copy of
@@ -192,7 +193,7 @@ impl Finder<'_> {
             Op::View(_) if node.fits_registers() => return is_small(node.inputs[0]),
             // A wide routine computes it, from one array into another.
             Op::Math(_, Evaluation::Routine) => return false,
-            Op::Math(..) if !accesses.iter().all(|access| self.fills_vectors(access)) => return false,
+            Op::Math(..) if !accesses.iter().all(|access| self.takes_formula(access)) => return false,
             _ if node.fits_registers() || self.would_delay_an_update(id, node) => return false,
             Op::View(_) | Op::DynamicSlice => return !self.is_better_transposed_apart(id, node),
             Op::DynamicUpdate if !is_mostly_unread(1) => return false,
@@ -223,15 +224,20 @@ impl Finder<'_> {
         self.fuses_work && is_local && accesses.len() <= MAX_COPIES && evaluations <= allowed
     }
 
-    /// Whether the stage would compute whole vectors of a node at this access. One at a time, a mathematical function
-    /// is a call.
-    fn fills_vectors(&self, access: &Access) -> bool {
+    /// Whether a mathematical function may go inline at this access. The stage must compute whole vectors of it, since
+    /// one at a time it is a call.
+    fn takes_formula(&self, access: &Access) -> bool {
         let stage = &self.stages[access.stage];
         let is_serial =
             matches!(self.nodes[stage.root].op, Op::Scan { .. } | Op::Scatter { .. } | Op::Reduce(Combiner::Custom(_)));
+        // The order of a sum follows from what it reads, which must be the same on a target that has only the routine.
+        let is_sum = matches!(
+            self.nodes[stage.root].op,
+            Op::Reduce(Combiner::Products | Combiner::Simple(BinaryOp::Add | BinaryOp::Multiply))
+        ) && self.nodes[stage.root].element.is_float();
         let elements: usize = super::stages::domain(self.nodes, stage.root).0.iter().product();
         // What is evaluated less often lies under a guard, or outside the inner loop.
-        !is_serial && !stage.is_inline && access.evaluations >= elements
+        !is_serial && !is_sum && !stage.is_inline && access.evaluations >= elements
     }
 
     /// Whether the node transposes an array that exists anyway, for stages that would read it across its rows.

@@ -34,7 +34,7 @@ impl Selector<'_> {
         Memory { base: Some(self.register(base).id), index: Some((index, scale)), displacement: 0 }
     }
 
-    /// The load, if the register's first `bytes` are still in memory and nothing else needs them in a register.
+    /// The load, if the register's first `bytes` are still in memory and no other op reads them.
     fn foldable_load(&self, register: Register, bytes: usize) -> Option<Access> {
         let original = self.original(register);
         let &Op::Load(access @ Access { cell: Cell::Whole(_), .. }) = self.op(original) else { return None };

@@ -136,7 +136,7 @@ impl<'a> Selector<'a> {
         self.positions[register].block == self.now.block
     }
 
-    /// Whether an instruction can overwrite the register without a copy being made.
+    /// Whether an instruction can likely overwrite the register without a copy being made.
     fn dies_here(&self, register: Register) -> bool {
         let original = self.original(register);
         self.uses[original] == 1 && self.is_local(original) && !matches!(self.op(original), Op::Constant(_))
