@@ -69,8 +69,8 @@ const FUNCTION_LISTINGS: [&str; 5] = ["loops.txt", "vectors.txt", "legal.txt", "
 pub(crate) fn steps(module: &Module, settings: &Settings) -> Result<(Graph, Schedule, Outside), CompileError> {
     let (graph, outside) = import::import(module, settings)?;
     verify_after("import", || graph.verify())?;
-    let graph = rewrite::rewrite(graph, settings.passes, settings.target);
     let graph = Graph { aliased_results: module.aliased_results(), ..graph };
+    let graph = rewrite::rewrite(graph, settings.passes, settings.target);
     verify_after("rewrite", || graph.verify())?;
     let schedule = fusion::fuse(&graph, settings.passes);
     verify_after("fusion", || schedule.verify(&graph))?;

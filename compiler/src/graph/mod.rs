@@ -29,6 +29,10 @@ use std::collections::BTreeMap;
 /// instruction of its own, so more would cost compile time and spill.
 pub(crate) const REGISTER_ELEMENTS: usize = 16;
 
+/// A sum of this many terms may be split among several accumulators. A shorter one is added in its order wherever it is
+/// computed, and so has the same bits in a kernel, in registers and in a loop by rows.
+pub(crate) const MIN_SPLIT_SUM: usize = 8;
+
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub(crate) struct NodeId(u32);
 entity_impl!(NodeId, "n");

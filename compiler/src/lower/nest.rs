@@ -11,7 +11,7 @@ use super::walk::{Axis, Walk};
 use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, Elements, Trace};
 use crate::fusion::{Kernel, KernelStage};
-use crate::graph::{Combiner, Evaluation, Op};
+use crate::graph::{Combiner, Evaluation, MIN_SPLIT_SUM, Op};
 use crate::loops::{Atom, Builder, Index, Indices, Machine, Type, Value};
 
 /// Splitting an axis can reveal another division; this bounds the rounds.
@@ -234,7 +234,7 @@ impl Probe {
             |axis| self.trace.accesses.iter().filter(|&&at| !matches!(self.stride(at, axis), Some(-1..=1))).count();
         let (last, length) = (extents.len() - 1, extents[kept..].iter().product::<usize>());
         let Some(last_kept) = kept.checked_sub(1) else { return true };
-        let is_long = length >= 8 && (extents[last] >= 4 || last > kept && scattered(last_kept) > 0);
+        let is_long = length >= MIN_SPLIT_SUM && (extents[last] >= 4 || last > kept && scattered(last_kept) > 0);
         is_long && (scattered(last), extents[last_kept] >= 4) < (scattered(last_kept), true)
     }
 

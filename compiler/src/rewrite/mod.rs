@@ -57,7 +57,8 @@ pub(crate) fn rewrite(graph: Graph, passes: Passes, target: Target) -> Graph {
     };
     rewriter.block(Block::Region(RegionId::ENTRY));
     let results = rewriter.copies_of(&graph.regions[RegionId::ENTRY].results).to_vec();
-    Graph { argument_count: graph.argument_count, ..rewriter.builder.finish(results) }
+    let copy = rewriter.builder.finish(results);
+    Graph { argument_count: graph.argument_count, aliased_results: graph.aliased_results, ..copy }
 }
 
 struct Rewriter<'a> {

@@ -78,14 +78,18 @@ fn assert_bits_as_written(text: &str) {
     compare(&Test::new(text).run(), &as_written, Tolerance::EXACT).unwrap();
 }
 
+fn graph(text: &str) -> String {
+    let folder = tempfile::tempdir().unwrap();
+    hlojit::compile(text, &Options::new().debug(format!("dump={}", folder.path().display()))).unwrap();
+    std::fs::read_to_string(folder.path().join("0/graph.txt")).unwrap()
+}
+
 /// Asserts the right results, and whether no loop is left as written.
 #[track_caller]
 fn check(text: &str, is_by_rows: bool) {
     Test::new(text).values(Values::SmallIntegers).assert_matches_interpreter();
     assert_bits_as_written(text);
-    let folder = tempfile::tempdir().unwrap();
-    hlojit::compile(text, &Options::new().debug(format!("dump={}", folder.path().display()))).unwrap();
-    let graph = std::fs::read_to_string(folder.path().join("0/graph.txt")).unwrap();
+    let graph = graph(text);
     assert_eq!(graph.contains("loop-by-rows(") && !graph.contains("= loop("), is_by_rows, "{graph}");
 }
 
@@ -160,6 +164,97 @@ fn loops_nest() {
         let loops = computations("inner", inner_condition, MASKED) + &computations("main_loop", outer_condition, outer);
         check(&program(&loops, 50, ""), true);
     }
+}
+
+/// A counted loop around one that may make no trip. `rest` reads its `inner_x`.
+fn around_uncounted(rest: &str) -> String {
+    let outer = format!(
+        "slice = f32[1,ROWS] dynamic-slice(xs, i, origin), dynamic_slice_sizes={{1,ROWS}}
+         input = f32[ROWS] reshape(slice)
+         start = subtract(trips, i)
+         input_n = s32[ROWS] convert(input)
+         first = tuple(start, x, input_n, s, xs, ys)
+         last = while(first), condition=inner_more, body=inner
+         inner_x = get-tuple-element(last), index=1
+         {rest}"
+    );
+    let loops = computations("inner", COUNTED, "next_x = copy(sum)") + &computations("main_loop", COUNTED, &outer);
+    program(&loops, 50, "")
+}
+
+#[test]
+fn what_an_inner_loop_reads_may_be_read_after_it() {
+    check(&around_uncounted("next_x = add(inner_x, input)"), true);
+}
+
+#[test]
+fn a_step_that_may_do_nothing_does_not_pass_over_the_state() {
+    for rest in ["next_x = copy(inner_x)", "next_x = reverse(inner_x), dimensions={0}"] {
+        assert!(!graph(&around_uncounted(rest)).contains("loop-by-rows("), "{rest}");
+    }
+}
+
+/// A program of `loops` counted loops in a row, each of which applies `step` to its `x` of type `ty`.
+fn in_sequence(ty: &str, step: &str, trips: usize, loops: usize) -> String {
+    let state = format!(
+        "state = (s32[], {ty}) parameter(0)
+         i = get-tuple-element(state), index=0
+         x = get-tuple-element(state), index=1"
+    );
+    let computations = format!(
+        "more {{ {state}\n trips = s32[] constant({trips})\n ROOT more = compare(i, trips), direction=LT\n }}
+         body {{ {state}\n one = s32[] constant(1)\n j = add(i, one)\n {step}\n ROOT next = tuple(j, y)\n }}\n"
+    );
+    let mut entry = format!("x0 = {ty} parameter(0)\n origin = s32[] constant(0)");
+    for number in 1..=loops {
+        entry += &format!(
+            "\n first{number} = tuple(origin, x{})
+             last{number} = while(first{number}), condition=more, body=body
+             x{number} = get-tuple-element(last{number}), index=1",
+            number - 1
+        );
+    }
+    module(&computations, &format!("{entry}\n ROOT result = copy(x{loops})"))
+}
+
+#[test]
+fn a_donated_state_is_not_copied_for_a_loop_that_may_make_no_trip() {
+    let counted = in_sequence("f32[64]", "y = multiply(x, x)", 100, 1);
+    let uncounted = counted.replace("origin = s32[] constant(0)", "origin = s32[] parameter(1)");
+    let donating =
+        |text: &str| text.replace("HloModule m", "HloModule m, input_output_alias={ {}: (0, {}, may-alias) }");
+    assert!(graph(&uncounted).contains("loop-by-rows("));
+    assert!(graph(&donating(&counted)).contains("loop-by-rows("));
+    assert!(!graph(&donating(&uncounted)).contains("loop-by-rows("));
+}
+
+#[test]
+fn a_few_updates_of_one_column_do_not_copy_the_others() {
+    let step = "origin = s32[] constant(0)
+        column = f32[64,1] slice(x), slice={[0:64], [0:1]}
+        square = multiply(column, column)
+        y = dynamic-update-slice(x, square, origin, origin)";
+    for (trips, is_by_rows) in [(12, false), (100, true)] {
+        assert_eq!(graph(&in_sequence("f32[64,16]", step, trips, 1)).contains("loop-by-rows("), is_by_rows);
+    }
+}
+
+#[test]
+fn loops_that_would_be_slower_stay_as_written() {
+    let bytes = in_sequence("u8[4096]", "square = multiply(x, x)\n y = add(square, x)", 100, 1);
+    let columns = "a = tanh(x)\n b = tanh(a)\n c = tanh(b)\n y = reverse(c), dimensions={1}";
+    let formulas = in_sequence("f32[256,16]", columns, 100, 1);
+    for text in [bytes, formulas] {
+        assert!(!graph(&text).contains("loop-by-rows("), "{text}");
+    }
+}
+
+#[test]
+fn a_program_has_a_budget_for_its_loops_by_rows() {
+    let squares = String::from_iter((1..=250).map(|n| format!("p{n} = multiply(p{0}, p{0})\n", n - 1)));
+    let step = format!("p0 = copy(x)\n {squares} y = copy(p250)");
+    let graph = graph(&in_sequence("f32[256]", &step, 100, 20));
+    assert!(graph.contains("loop-by-rows(") && graph.contains("= loop("));
 }
 
 #[test]

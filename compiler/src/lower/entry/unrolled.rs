@@ -4,7 +4,7 @@ use super::StepLowering;
 use crate::elements::arithmetic::value_type;
 use crate::elements::{Buffer, all_places};
 use crate::fusion::Step;
-use crate::graph::{Combiner, NodeId, Op, REGISTER_ELEMENTS};
+use crate::graph::{Combiner, MIN_SPLIT_SUM, NodeId, Op, REGISTER_ELEMENTS};
 use crate::loops::{Callee, Index, Lanes, Type};
 use crate::lower::reduce::{Sweep, reduce};
 use crate::lower::scatter;
@@ -20,8 +20,7 @@ pub(super) const STAGING_BYTES: usize = 2 * STAGED_ARRAY_BYTES;
 /// From this many elements on, one call to a wide routine beats a call for each.
 const MIN_STAGED_ELEMENTS: usize = 3;
 
-/// A single sum of this many terms is worth a vector of partial sums.
-const MIN_SPLIT_SUM: usize = 8;
+/// The partial sums of a single sum that is split.
 const SUM_ACCUMULATORS: usize = 4;
 
 impl StepLowering<'_> {

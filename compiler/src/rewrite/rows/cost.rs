@@ -1,5 +1,6 @@
 //! Decides whether a loop gains by running by rows, and how many rows a group has.
 
+use super::loops::TracedLoop;
 use crate::elements::arithmetic::value_type;
 use crate::graph::{Column, Elementwise, Node, NodeId, Op, RowStatement, precision};
 use crate::loops::{Machine, Type};
@@ -24,6 +25,18 @@ const MIN_SPILLED_CHAIN: usize = 8;
 const USUAL_CODE: usize = 1 << 14;
 const MAX_CODE: usize = 1 << 16;
 
+/// The same for all loops of a program together.
+pub(super) const MAX_PROGRAM_CODE: usize = 2 * MAX_CODE;
+
+/// Each column has its own copy of a formula, where the loop as written has one for a whole array. With more copies than
+/// this, compiling takes many times as long, and the code outgrows the processor's cache of decoded instructions.
+const MAX_FORMULAS: usize = 32;
+
+/// With only this many vector registers, formulas spill, and the runtime's routines are faster. That outweighs the passes
+/// over memory in a body that has more than a few formulas and little else.
+const FEW_REGISTERS: usize = 16;
+const MAX_SPILLING_FORMULAS: usize = 8;
+
 /// The latency of a division or a square root, counted in additions.
 const DIVISION_LATENCY: usize = 4;
 
@@ -44,6 +57,28 @@ const MIN_PARALLEL_WORK: usize = 200_000;
 /// The iterations that are assumed of a loop that is not counted.
 const USUAL_TRIPS: usize = 16;
 
+/// Whether the loop changes enough of its state. By rows, all of that is copied, however few iterations there are. As
+/// written, it is updated in place. `is_repeated` says that another loop holds this one, and would multiply the loss.
+pub(super) fn repays_copy(
+    builder: &GraphBuilder,
+    traced: &TracedLoop,
+    trips: Option<usize>,
+    is_repeated: bool,
+) -> bool {
+    if traced.may_be_skipped && is_repeated {
+        return false;
+    }
+    let (mut kept_bytes, mut changed_bytes) = (0, 0);
+    for carry in traced.carries.iter().filter(|carry| !carry.is_uniform) {
+        let bytes = if traced.may_keep(carry) { &mut kept_bytes } else { &mut changed_bytes };
+        *bytes += builder[carry.current].element.size();
+    }
+    let stacked = traced.stacks.iter().flat_map(|stack| &stack.values);
+    changed_bytes += stacked.map(|&value| builder[value].element.size()).sum::<usize>();
+    let trips = trips.unwrap_or(if is_repeated { 1 } else { USUAL_TRIPS });
+    kept_bytes <= changed_bytes.saturating_mul(trips)
+}
+
 /// What one iteration takes, with one of each loop within it.
 pub(super) struct Cost {
     machine: Machine,
@@ -53,6 +88,9 @@ pub(super) struct Cost {
     uniform_operations: usize,
     /// The mathematical functions that are called for each row.
     calls: usize,
+    /// Those that are computed inline for each row, and their share of `operations`.
+    formulas: usize,
+    formula_operations: usize,
     /// The bytes of a row that each iteration reads or writes in another slice of an array.
     stream_bytes: usize,
     longest_chain: usize,
@@ -92,10 +130,12 @@ impl Cost {
             operations: 0,
             uniform_operations: 0,
             calls: 0,
+            formulas: 0,
+            formula_operations: 0,
             stream_bytes: 0,
             longest_chain: 0,
             state_bytes: 0,
-            widest_bytes: Type::I32.bytes(),
+            widest_bytes: 1,
         };
         cost.add(builder, body, &mut SecondaryMap::new());
         cost
@@ -148,6 +188,10 @@ impl Cost {
             Op::Math(function, _)
                 if has_formulas && let Some(recipe) = Recipe::of(function, precision(builder[id].element)) =>
             {
+                if operands.differs_by_row {
+                    self.formulas += 1;
+                    self.formula_operations += recipe.operations();
+                }
                 (recipe.operations(), recipe.operations() / 2)
             }
             Op::Math(..) => {
@@ -183,18 +227,42 @@ impl Cost {
         let repeats_little = self.uniform_operations <= vector_work.max(LOOP_OPERATIONS) || rows < 2 * lanes;
         let hides_jumps = self.stream_bytes * rows <= NEAR_BYTES
             || self.stream_bytes * OPERATIONS_FOR_STREAMED_BYTE <= self.operations;
-        (calls_are_few && repeats_little && hides_jumps && lanes * self.operations <= MAX_CODE).then_some(lanes)
+        // Narrow lanes may fill too few registers to hide their latency, which the loop as written never waits for.
+        let hides_latency = self.wanted_lanes().min(rows) <= self.max_lanes();
+        let is_faster = calls_are_few && repeats_little && hides_jumps && hides_latency;
+        (is_faster && self.formulas_are_few() && self.code_size(lanes) <= MAX_CODE).then_some(lanes)
     }
 
-    fn best_lanes(&self) -> usize {
+    pub fn code_size(&self, lanes: usize) -> usize {
+        lanes * self.operations
+    }
+
+    fn formulas_are_few(&self) -> bool {
+        let is_mostly_formulas = 2 * self.formula_operations > self.operations;
+        let spills = is_mostly_formulas && self.machine.vector_registers() <= FEW_REGISTERS;
+        self.formulas <= if spills { MAX_SPILLING_FORMULAS } else { MAX_FORMULAS }
+    }
+
+    /// Each lane costs compile time, however narrow it is.
+    fn max_lanes(&self) -> usize {
+        MAX_REGISTERS * self.machine.lanes_in(1, Type::I32)
+    }
+
+    /// The lanes that keep the processor busy.
+    fn wanted_lanes(&self) -> usize {
         let operations = self.operations.max(1);
-        let register_bytes = self.machine.register_bytes;
         let registers = match self.stream_bytes {
             0 => (OPERATIONS_IN_FLIGHT * self.longest_chain).div_ceil(operations).clamp(1, MAX_REGISTERS),
             // Each jump should be followed by several cache lines.
             _ => MAX_REGISTERS,
         };
-        let wanted = registers.next_power_of_two() * register_bytes / self.widest_bytes;
+        registers.next_power_of_two() * self.machine.register_bytes / self.widest_bytes
+    }
+
+    fn best_lanes(&self) -> usize {
+        let operations = self.operations.max(1);
+        let register_bytes = self.machine.register_bytes;
+        let wanted = self.wanted_lanes().min(self.max_lanes());
 
         let one_register = self.machine.lanes_in(1, Type::I32);
         let affordable = (USUAL_CODE / operations).max(2 * one_register).min(MAX_CODE / operations);

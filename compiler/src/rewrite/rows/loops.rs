@@ -23,6 +23,22 @@ pub(super) struct TracedLoop {
     pub inner: Vec<TracedLoop>,
     pub stacks: Vec<TracedStack>,
     pub repeat: Vec<NodeId>,
+    /// Whether it may turn out at run time, without a look at the rows, that there is no iteration.
+    pub may_be_skipped: bool,
+}
+
+impl TracedLoop {
+    /// Whether an iteration may leave the carry as it is, at no cost to the loop as written.
+    pub fn may_keep(&self, carry: &RowCarry) -> bool {
+        let mut value = carry.next;
+        for inner in self.inner.iter().rev() {
+            let passed = inner.carries.iter().find(|passed| passed.last == value);
+            if let Some(passed) = passed.filter(|passed| inner.may_be_skipped || inner.may_keep(passed)) {
+                value = passed.initial;
+            }
+        }
+        value == carry.current
+    }
 }
 
 /// The scalars that each iteration writes to an old output, at an index along its first axis.
@@ -65,10 +81,13 @@ impl Scalars<'_> {
         let stacks =
             stacks.into_iter().map(|(output, stack)| self.trace_stack(output, stack)).collect::<Option<_>>()?;
 
-        let mut traced = TracedLoop { carries, enter: Vec::new(), inner, stacks, repeat: Vec::new() };
+        let mut traced =
+            TracedLoop { carries, enter: Vec::new(), inner, stacks, repeat: Vec::new(), may_be_skipped: false };
         let is_read = Vec::from_iter(state.iter().map(|&(_, output, _)| !old.uses(output).is_empty()));
         let initially_active = self.trace_repeat(&mut traced, region.results[region.carries.len()], &is_read)?;
         traced.enter = self.trace_enter(inputs[inputs.len() - 1], initially_active)?;
+        let always_holds = |&term: &NodeId| self.builder.nodes().uniform_bits(term) == Some(1);
+        traced.may_be_skipped = initially_active.is_none() && !traced.enter.iter().all(always_holds);
         Some(traced)
     }
 

@@ -45,6 +45,8 @@ pub(super) struct Plan {
     /// The old outputs that something reads.
     outputs: Vec<NodeId>,
     is_parallel: bool,
+    /// Lanes times operations.
+    code_size: usize,
 }
 
 /// The plans for the outermost loops that gain by one. `builder` makes an empty builder for a function of an old loop.
@@ -60,6 +62,7 @@ pub(super) fn plans(
     let spared = spared_regions(old, blocks);
     let mut plans = FxHashMap::default();
     let mut replaced = EntitySet::<RegionId>::new();
+    let mut code_budget = cost::MAX_PROGRAM_CODE;
     // A head comes after all that it holds.
     for &(head, node) in heads.iter().rev() {
         if let Op::Loop(body) = node.op
@@ -68,7 +71,12 @@ pub(super) fn plans(
             && !old.graph.has_effects(head)
         {
             let attempt = |row_dims| plan(Scalars::new(old, &nested, body, row_dims, builder(head)), head);
-            plans.extend(guesses(old, body).into_iter().find_map(attempt).map(|plan| (head, plan)));
+            if let Some(plan) = guesses(old, body).into_iter().find_map(attempt)
+                && plan.code_size <= code_budget
+            {
+                code_budget -= plan.code_size;
+                plans.insert(head, plan);
+            }
         }
         if replaced.contains(node.region) || plans.contains_key(&head) {
             replaced.extend(node.op.regions().iter().copied());
@@ -103,19 +111,36 @@ fn guesses(old: &Source<'_>, body: RegionId) -> Vec<Dims> {
     large.min_by_key(|node| node.count()).map_or_else(Vec::new, |node| columns::row_guesses(&node.dims))
 }
 
+/// Whether some loop holds the region. A module that updates its arguments in place is the body of its caller's loop.
+fn is_repeated(old: &Source<'_>, mut region: RegionId) -> bool {
+    while region != RegionId::ENTRY {
+        let owner = &old[old.owner(region)];
+        if matches!(owner.op, Op::Loop(_)) {
+            return true;
+        }
+        region = owner.region;
+    }
+    !old.graph.aliased_results.is_empty()
+}
+
 fn plan(mut scalars: Scalars<'_>, head: NodeId) -> Option<Plan> {
     let old = scalars.old;
     let traced = scalars.trace_loop(head)?;
+    let trips = old.trips(scalars.body);
+    if !cost::repays_copy(&scalars.builder, &traced, trips, is_repeated(old, old[head].region)) {
+        return None;
+    }
     let outputs = Vec::from_iter(old.nodes().results(head).filter(|&output| !old.uses(output).is_empty()));
     let (body, inputs) = schedule::statements(&scalars, &traced, &outputs);
 
     let rows = scalars.row_dims.iter().product();
     let cost = cost::Cost::of(&scalars.builder, &body);
     let lanes = cost.lanes(rows)?;
-    let is_parallel = cost.is_parallel(rows, old.trips(scalars.body));
+    let is_parallel = cost.is_parallel(rows, trips);
+    let code_size = cost.code_size(lanes);
     let nodes = scalars.builder.finish(Vec::new()).nodes;
     let function = Arc::new(RowFunction { rows, lanes, nodes, body });
-    Some(Plan { function, row_dims: scalars.row_dims, inputs, outputs, is_parallel })
+    Some(Plan { function, row_dims: scalars.row_dims, inputs, outputs, is_parallel, code_size })
 }
 
 impl Rewriter<'_> {

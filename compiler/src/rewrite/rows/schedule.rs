@@ -41,18 +41,23 @@ struct Scheduler<'a> {
     scalars: &'a Scalars<'a>,
     outputs: &'a [NodeId],
     inputs: IndexSet<Input, FxBuildHasher>,
+    /// The nodes that are in scope for the next statement.
     defined: EntitySet<NodeId>,
 }
 
 impl Scheduler<'_> {
     fn repeat(&mut self, traced: &TracedLoop, statements: &mut Vec<RowStatement>) {
-        let TracedLoop { carries, enter, inner, stacks, repeat } = traced;
+        let TracedLoop { carries, enter, inner, stacks, repeat, .. } = traced;
         self.define(carries.iter().map(|carry| carry.initial).chain(enter.iter().copied()), statements);
-        self.defined.extend(carries.iter().flat_map(|carry| [carry.current, carry.last]));
+        let outside = self.defined.clone();
+        self.defined.extend(carries.iter().map(|carry| carry.current));
         let mut body = Vec::new();
         inner.iter().for_each(|inner| self.repeat(inner, &mut body));
         stacks.iter().for_each(|stack| self.stack(stack, &mut body));
         self.define(carries.iter().map(|carry| carry.next).chain(repeat.iter().copied()), &mut body);
+        // The body may never run, so whoever needs one of its values later defines that again.
+        self.defined = outside;
+        self.defined.extend(carries.iter().map(|carry| carry.last));
         let repeated = RowLoop { carries: carries.clone(), enter: enter.clone(), body, repeat: repeat.clone() };
         statements.push(RowStatement::Loop(repeated));
     }

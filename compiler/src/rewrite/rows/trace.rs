@@ -2,11 +2,10 @@
 
 use super::columns::{self, Overlap};
 use crate::elements::movement::{operand_window_axes, window_sizes};
-use crate::graph::{AxisStep, Combiner, Node, NodeId, Nodes, Op, OverlayAxis, REGISTER_ELEMENTS, View, element_bits};
+use crate::graph::{
+    AxisStep, Combiner, MIN_SPLIT_SUM, Node, NodeId, Nodes, Op, OverlayAxis, REGISTER_ELEMENTS, View, element_bits,
+};
 use hlojit_ir::op::{BinaryOp, IndexingAxes};
-
-/// Kernels add fewer floats than this in their order. Longer sums have several accumulators, and so other bits.
-const MIN_REORDERED_LENGTH: usize = 8;
 
 /// A column of an old node.
 pub(super) type Part = (NodeId, View);
@@ -135,7 +134,7 @@ fn reduced(nodes: &Nodes, head: &Node, column: &View, rows: &[usize]) -> Option<
     let line = &nodes[arrays[0]].dims[head.dims.len()..];
     let length: usize = line.iter().product();
     let is_exact = !head.element.is_float() || matches!(rule, Rule::Fold(BinaryOp::Minimum | BinaryOp::Maximum));
-    if length > REGISTER_ELEMENTS || length >= MIN_REORDERED_LENGTH && !is_exact {
+    if length > REGISTER_ELEMENTS || length >= MIN_SPLIT_SUM && !is_exact {
         return None;
     }
     let mut operands = vec![(initial, columns::uniform(&[], rows))];
