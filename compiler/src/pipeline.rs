@@ -34,6 +34,8 @@ use std::sync::Arc;
 /// Leaves a quarter of the stack of the runtime's threads to its routines and to callbacks.
 const MAX_STACK_BYTES: usize = hlojit_runtime::STACK_BYTES / 4 * 3;
 
+const FEW_STEPS: usize = 12;
+
 /// The forms that a program took, each with the name of a file for it.
 pub(crate) type Listings = Vec<(String, String)>;
 
@@ -193,7 +195,7 @@ fn generate(
     let work_area = WorkArea::new(graph, schedule, memory, &tilings, routines, settings.threads);
     let lower_steps = |outlined| lower_entry(graph, schedule, memory, &callees, &work_area, outlined, options);
 
-    // The entry function is usually the largest, so it is started first.
+    // Unless it is small, the entry function is usually the largest, and is started first.
     let mut jobs = vec![Job::Entry];
     jobs.extend(
         schedule
@@ -204,7 +206,13 @@ fn generate(
     );
     jobs.extend(callbacks.iter().map(Job::Callback));
     jobs.extend(schedule.outlined.iter().map(Job::Outlined));
-    let threads = settings.threads * settings.replicas * settings.partitions;
+    // A thread takes longer to start than an entry function of a few calls does to compile.
+    let is_entry_small = schedule.steps.values().map(Vec::len).sum::<usize>() <= FEW_STEPS && inlined.is_empty();
+    let large_jobs = jobs.iter().filter(|job| !matches!(job, Job::Unused)).count() - usize::from(is_entry_small);
+    let threads = large_jobs.min(settings.threads * settings.replicas * settings.partitions);
+    if is_entry_small {
+        jobs.rotate_left(1);
+    }
     let mut functions = parallel::map(jobs.len(), threads, |number, workspace: &mut Workspace| {
         let (function, role, effort) = match jobs[number] {
             Job::Entry => (lower_steps(None), Role::Entry, Effort::High),
@@ -219,7 +227,9 @@ fn generate(
         let request = Request { machine, capabilities, role, effort, wants_listings: settings.wants_listings };
         compile_function(function, request, backend, workspace)
     });
-    functions.rotate_left(1);
+    if !is_entry_small {
+        functions.rotate_left(1);
+    }
     Ok((functions.into_iter().collect::<Result<_, _>>()?, work_area.end))
 }
 

@@ -27,5 +27,5 @@ pub use signature::{Parameter, Signature};
 
 /// Parses HLO text and compiles it: [`Module::parse`] followed by [`Module::compile`].
 pub fn compile(text: &str, options: &Options) -> Result<Executable, Error> {
-    Module::parse(text)?.compile(options)
+    crate::codegen::preparing(|| Module::parse(text)?.compile(options))
 }

@@ -48,10 +48,11 @@ impl Module {
 
     /// Compiles the module to native code for this machine.
     pub fn compile(&self, options: &Options) -> Result<Executable, Error> {
-        enter(|| match &options.devices {
+        let build = || match &options.devices {
             Some(devices) => build::placed(self, &self.placed(devices, options)?, options),
             None => build::replicated(self, options),
-        })
+        };
+        enter(|| crate::codegen::preparing(build))
     }
 
     /// Chooses a device for each instruction of the entry computation, as compiling with these options does. Without

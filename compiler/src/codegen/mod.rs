@@ -16,6 +16,7 @@ use crate::vector::{Capabilities, Function};
 use cranelift::Cranelift;
 use cranelift_module::{ModuleError, ModuleReloc};
 use hlojit_runtime::Target;
+use std::sync::atomic::{AtomicBool, Ordering};
 
 /// Above this many instructions, the time of the backtracking register allocator grows faster than the function.
 const MAX_BACKTRACKING_INSTRUCTIONS: usize = 30_000;
@@ -85,6 +86,21 @@ pub(crate) struct MachineCode {
 pub(crate) struct Workspace {
     cranelift: Option<cranelift::Workspace>,
     allocator: regalloc2::Ctx,
+}
+
+/// Does some work that leads up to generating code. The first time in a process, another thread meanwhile prepares the
+/// back end, which takes as long as all the rest of compiling a small program.
+pub(crate) fn preparing<T>(work: impl FnOnce() -> T) -> T {
+    static HAS_STARTED: AtomicBool = AtomicBool::new(false);
+    if !cfg!(target_arch = "x86_64") || HAS_STARTED.swap(true, Ordering::Relaxed) {
+        return work();
+    }
+    // The thread ends with this call, so that the caller cannot fork while it runs.
+    std::thread::scope(|scope| {
+        // If the system refuses it, the back end prepares itself.
+        _ = std::thread::Builder::new().spawn_scoped(scope, x86::prepare);
+        work()
+    })
 }
 
 /// The code generators for one target.

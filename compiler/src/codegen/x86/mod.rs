@@ -14,6 +14,11 @@ mod select;
 use super::{CodegenError, MachineCode, Request};
 use crate::vector::Function;
 
+/// Has the encoder build its tables, which it otherwise does on first use.
+pub(super) fn prepare() {
+    drop(iced_x86::Encoder::new(64));
+}
+
 pub(super) fn compile(
     function: &Function,
     request: Request,
