@@ -27,6 +27,11 @@ pub(crate) enum Buffer {
         table: Value,
         slot: usize,
     },
+    /// The same for an argument that nothing writes.
+    Fixed {
+        table: Value,
+        slot: usize,
+    },
     At(Address),
     /// Only the current tile, which starts with element `first`, lies at the address.
     Tile {
@@ -133,7 +138,7 @@ impl<'a> Elements<'a> {
         }
         let place = match buffer {
             Buffer::Tile { first, .. } => self.code.indices.combine(0, [(place, 1), (first, -1)]),
-            Buffer::Listed { .. } | Buffer::At(_) => place,
+            Buffer::Listed { .. } | Buffer::Fixed { .. } | Buffer::At(_) => place,
         };
         let base = self.base(buffer);
         self.code.element_address(base, place, cell(node.element))
@@ -141,7 +146,8 @@ impl<'a> Elements<'a> {
 
     pub fn base(&mut self, buffer: Buffer) -> Address {
         match buffer {
-            Buffer::Listed { table, slot } => self.code.load_pointer(table, slot),
+            Buffer::Listed { table, slot } => self.code.load_pointer(table, slot, false),
+            Buffer::Fixed { table, slot } => self.code.load_pointer(table, slot, true),
             Buffer::At(address) | Buffer::Tile { address, .. } => address,
         }
     }
@@ -153,7 +159,7 @@ impl<'a> Elements<'a> {
 
     pub fn load(&mut self, buffer: Buffer, node: &Node, place: Index) -> Value {
         let address = self.address(buffer, node, place);
-        let stored = self.code.load(address, cell(node.element));
+        let stored = self.code.load_from(address, cell(node.element), matches!(buffer, Buffer::Fixed { .. }));
         arithmetic::after_load(&mut self.code.values, node.element, stored)
     }
 

@@ -70,8 +70,8 @@ impl Legalizer<'_> {
         self.all(registers)
     }
 
+    /// Fills and closes the block that has just been opened.
     fn block(&mut self, parameters: &[Register], body: &[Instruction]) -> (Registers, Vec<Instruction>) {
-        self.code.open_block();
         let parameters = self.define(parameters);
         body.iter().for_each(|instruction| self.instruction(instruction));
         (parameters, self.code.close_block())
@@ -88,6 +88,7 @@ impl Legalizer<'_> {
                 return self.store(Access { pointer: self.one(access.pointer), ..access }, self.one(value));
             }
             Instruction::Loop(repeated) => {
+                self.code.open_block();
                 let (current, body) = self.block(&repeated.current, &repeated.body);
                 Instruction::Loop(Box::new(Loop {
                     enter: repeated.enter.map(|enter| self.one(enter)),
@@ -100,7 +101,10 @@ impl Legalizer<'_> {
                 }))
             }
             Instruction::Switch { selector, arms, results } => {
-                let arm = |arm: &Arm| Arm { body: self.block(&[], &arm.body).1, results: self.all(&arm.results) };
+                let arm = |arm: &Arm| {
+                    self.code.open_arm();
+                    Arm { body: self.block(&[], &arm.body).1, results: self.all(&arm.results) }
+                };
                 let arms = arms.iter().map(arm).collect();
                 Instruction::Switch { selector: self.one(*selector), arms, results: self.define(results) }
             }

@@ -13,7 +13,7 @@ pub(crate) struct Builder {
     block: Vec<Statement>,
     enclosing: Vec<Vec<Statement>>,
     constants: Vec<Arc<Array>>,
-    epoch: u32,
+    fences: u32,
 }
 
 /// A loop whose body is being built.
@@ -25,7 +25,7 @@ pub(crate) struct OpenLoop {
 impl Builder {
     pub fn new(machine: Machine) -> Self {
         let (indices, parameters, block, enclosing, constants) = Default::default();
-        Self { values: Values::new(machine), indices, parameters, block, enclosing, constants, epoch: 0 }
+        Self { values: Values::new(machine), indices, parameters, block, enclosing, constants, fences: 0 }
     }
 
     pub fn finish(mut self) -> Function {
@@ -48,7 +48,7 @@ impl Builder {
 
     /// Makes later loads see every earlier store.
     pub fn fence(&mut self) {
-        self.epoch += 1;
+        self.fences += 1;
         if !matches!(self.block.last(), Some(Statement::Fence)) {
             self.push(Statement::Fence);
         }
@@ -96,13 +96,19 @@ impl Builder {
     }
 
     pub fn load(&mut self, address: Address, cell: Cell) -> Value {
-        self.values.intern(Expr::Load { address, cell, epoch: self.epoch }, cell.value_type())
+        self.load_from(address, cell, false)
+    }
+
+    /// `is_fixed` says that nothing ever writes there.
+    pub fn load_from(&mut self, address: Address, cell: Cell, is_fixed: bool) -> Value {
+        let epoch = Epoch { fences: self.fences, is_fixed };
+        self.values.intern(Expr::Load { address, cell, epoch }, cell.value_type())
     }
 
     /// Reads entry `slot` of a table of pointers.
-    pub fn load_pointer(&mut self, table: Value, slot: usize) -> Address {
+    pub fn load_pointer(&mut self, table: Value, slot: usize, is_fixed: bool) -> Address {
         let entry = Address { pointer: table, displacement: (slot * size_of::<usize>()) as i64 };
-        Address { pointer: self.load(entry, Cell::Whole(Type::I64)), displacement: 0 }
+        Address { pointer: self.load_from(entry, Cell::Whole(Type::I64), is_fixed), displacement: 0 }
     }
 
     /// Halves that were just shifted down or extended are stored from where they were.

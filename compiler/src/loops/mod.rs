@@ -17,7 +17,7 @@ pub(crate) use builder::Builder;
 pub(crate) use index::{Atom, Coordinates, Index, Indices, gcd};
 pub(crate) use machine::{Machine, NARROW_REGISTER_BYTES};
 pub(crate) use primitive::{Cell, Primitive, Signedness, Type};
-pub(crate) use value::{Address, Expr, Value, Values, Var};
+pub(crate) use value::{Address, Epoch, Expr, Value, Values, Var};
 
 use cranelift_entity::entity_impl;
 use hlojit_ir::Array;

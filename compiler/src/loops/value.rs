@@ -35,6 +35,14 @@ impl Address {
     }
 }
 
+/// The state of memory that a load sees. It is never shared with one that saw another.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub(crate) struct Epoch {
+    pub fences: u32,
+    /// Whether nothing ever writes this part of memory, so that the load may leave a loop.
+    pub is_fixed: bool,
+}
+
 /// Up to three values.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(crate) struct Operands {
@@ -62,11 +70,10 @@ pub(crate) enum Expr {
     /// The bits of a constant, zero-extended.
     Constant(u64),
     Lane(Var, u32),
-    /// `epoch` counts fences, so that a load is never shared with one that saw older memory.
     Load {
         address: Address,
         cell: Cell,
-        epoch: u32,
+        epoch: Epoch,
     },
     Apply(Primitive, Operands),
     KernelAddress(KernelId),

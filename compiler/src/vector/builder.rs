@@ -1,7 +1,8 @@
 //! Builds a function instruction by instruction.
 //!
-//! An op goes to the outermost block in which its operands exist, but not above the last fence. That is all the
-//! loop-invariant code motion there is.
+//! An op goes to the outermost block in which its operands exist, but not above the last fence. Only loads of memory
+//! that never changes, and the ops that arrange lanes, pass fences to leave a loop. That is all the loop-invariant code
+//! motion there is.
 
 use super::{Definition, Function, Instruction, Op, Register, RegisterType, Registers};
 use crate::loops::{Primitive, Signedness, Type};
@@ -9,6 +10,10 @@ use cranelift_entity::PrimaryMap;
 use hlojit_ir::op::Direction;
 use rustc_hash::FxHashMap;
 use smallvec::smallvec;
+
+/// The ops of a function that may pass fences. Each is alive through a whole loop, and the time to allocate registers
+/// grows faster than their number.
+const MAX_HOISTED: usize = 400;
 
 #[derive(Clone, Copy, PartialEq, Eq)]
 struct BlockId {
@@ -20,6 +25,8 @@ struct BlockId {
 struct OpenBlock {
     id: BlockId,
     fence_depth: u32,
+    /// That of the innermost arm of a switch, whose work stays in it.
+    arm_depth: u32,
     body: Vec<Instruction>,
 }
 
@@ -30,6 +37,8 @@ pub(crate) struct Builder {
     blocks_opened: u32,
     /// Forgotten at each fence: computing one again is cheaper than keeping it alive.
     shared: FxHashMap<(Op, RegisterType), Register>,
+    hoisted: FxHashMap<(Op, RegisterType), Register>,
+    hoisted_count: usize,
 }
 
 impl Builder {
@@ -37,9 +46,16 @@ impl Builder {
         Self {
             registers: PrimaryMap::with_capacity(registers),
             homes: PrimaryMap::with_capacity(registers),
-            blocks: vec![OpenBlock { id: BlockId { depth: 0, serial: 0 }, fence_depth: 0, body: Vec::new() }],
+            blocks: vec![OpenBlock {
+                id: BlockId { depth: 0, serial: 0 },
+                fence_depth: 0,
+                arm_depth: 0,
+                body: Vec::new(),
+            }],
             blocks_opened: 0,
             shared: FxHashMap::default(),
+            hoisted: FxHashMap::default(),
+            hoisted_count: 0,
         }
     }
 
@@ -81,12 +97,23 @@ impl Builder {
     pub fn open_block(&mut self) {
         self.blocks_opened += 1;
         let id = BlockId { depth: self.blocks.len() as u32, serial: self.blocks_opened };
-        let fence_depth = self.innermost().fence_depth;
-        self.blocks.push(OpenBlock { id, fence_depth, body: Vec::new() });
+        let OpenBlock { fence_depth, arm_depth, .. } = *self.innermost();
+        self.blocks.push(OpenBlock { id, fence_depth, arm_depth, body: Vec::new() });
+    }
+
+    pub fn open_arm(&mut self) {
+        self.open_block();
+        let arm = self.innermost();
+        arm.arm_depth = arm.id.depth;
+        arm.fence_depth = arm.id.depth;
     }
 
     pub fn close_block(&mut self) -> Vec<Instruction> {
-        self.blocks.pop().expect("a block is open").body
+        let block = self.blocks.pop().expect("a block is open");
+        if self.blocks.len() == 1 {
+            self.hoisted.clear();
+        }
+        block.body
     }
 
     /// A register of the innermost block, for a parameter or an instruction to set.
@@ -97,8 +124,43 @@ impl Builder {
     }
 
     pub fn compute(&mut self, op: Op, ty: RegisterType) -> Register {
+        match op {
+            Op::Shuffle(..) | Op::Splat(_) | Op::First(_) | Op::Insert(..) | Op::Reinterpret(_) => self.hoist(op, ty),
+            _ => self.compute_after_fence(op, ty),
+        }
+    }
+
+    /// Computes an op that sees no change to memory, before the loops that do not change its operands.
+    pub fn hoist(&mut self, op: Op, ty: RegisterType) -> Register {
+        let OpenBlock { fence_depth, arm_depth, .. } = *self.innermost();
+        let depth = self.depth_of(&op, arm_depth);
+        if depth >= fence_depth {
+            return self.place(op, ty, depth);
+        }
+        let key = (op, ty);
+        if let Some(&known) = self.hoisted.get(&key).filter(|&&known| self.is_usable(known)) {
+            return known;
+        }
+        if self.hoisted_count == MAX_HOISTED {
+            return self.compute_after_fence(key.0, ty);
+        }
+        self.hoisted_count += 1;
+        let register = self.place(key.0.clone(), ty, depth);
+        self.hoisted.insert(key, register);
+        register
+    }
+
+    fn compute_after_fence(&mut self, op: Op, ty: RegisterType) -> Register {
         let fence_depth = self.innermost().fence_depth;
-        let depth = op.operands().iter().map(|&operand| self.homes[operand].depth).fold(fence_depth, u32::max);
+        let depth = self.depth_of(&op, fence_depth);
+        self.place(op, ty, depth)
+    }
+
+    fn depth_of(&self, op: &Op, least: u32) -> u32 {
+        op.operands().iter().map(|&operand| self.homes[operand].depth).fold(least, u32::max)
+    }
+
+    fn place(&mut self, op: Op, ty: RegisterType, depth: u32) -> Register {
         let block = &mut self.blocks[depth as usize];
         self.homes.push(block.id);
         let register = self.registers.push(Definition { op, ty });

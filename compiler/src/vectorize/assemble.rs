@@ -21,7 +21,11 @@ impl Vectorizer<'_> {
         let op = match (self.values.expr(value), self.slot_of(value)) {
             (Expr::Constant(bits), _) => return self.code.constant(ty, bits),
             (Expr::KernelAddress(kernel), _) => return self.code.compute(Op::KernelAddress(kernel), ty),
-            (Expr::Load { address, cell, .. }, _) => Op::Load(self.access(address, cell, 1)),
+            (Expr::Load { address, cell, .. }, _) => {
+                let register = self.load_run(value, address, cell, 1, ty);
+                self.hold(&[value], register);
+                return register;
+            }
             (_, Some(slot)) => Op::Extract(slot.register, slot.lane),
             // A base plus a constant is left for its user to compute, as a scalar or as part of a ramp.
             (Expr::Apply(primitive, _), None) => {
@@ -93,8 +97,9 @@ impl Vectorizer<'_> {
         if lanes.len() <= from.lanes() || from.bytes() < ty.bytes() {
             return None;
         }
-        let source = |part| self.held_first(part).filter(|&register| self.code.ty(register) == from);
-        let sources = lanes.chunks(from.lanes()).map(source).collect::<Option<_>>()?;
+        let source = |part| self.held_first(part).filter(|&held| self.code.ty(held).lane_bytes() == from.lane_bytes());
+        let sources: Registers = lanes.chunks(from.lanes()).map(source).collect::<Option<_>>()?;
+        let sources = sources.into_iter().map(|source| self.code.reinterpret(source, from)).collect();
         Some(self.code.compute(Op::Narrow(sources), ty))
     }
 

@@ -19,9 +19,20 @@ impl Vectorizer<'_> {
         Access { pointer: self.scalar(first.pointer), offset: first.displacement, cell, count }
     }
 
-    pub(super) fn load_run(&mut self, first: Address, cell: Cell, count: usize, ty: RegisterType) -> Register {
-        let access = self.access(first, cell, count);
-        self.code.compute(Op::Load(access), ty)
+    /// `model` is the load of one of the lanes.
+    pub(super) fn load_run(
+        &mut self,
+        model: Value,
+        first: Address,
+        cell: Cell,
+        count: usize,
+        ty: RegisterType,
+    ) -> Register {
+        let load = Op::Load(self.access(first, cell, count));
+        match self.values.expr(model) {
+            Expr::Load { epoch, .. } if epoch.is_fixed => self.code.hoist(load, ty),
+            _ => self.code.compute(load, ty),
+        }
     }
 
     /// A few loads and shuffles, if the lanes are loads that lie close together. Only memory between the lanes is read
@@ -38,13 +49,13 @@ impl Vectorizer<'_> {
             return None;
         }
         if places.iter().copied().eq(0..lanes.len()) {
-            return Some(self.load_run(first, cell, count, ty));
+            return Some(self.load_run(lanes[0], first, cell, count, ty));
         }
         let starts = covering_runs(&places, count, span);
         if starts.len() > max_shuffled_registers(lanes.len()) {
             return None;
         }
-        let load = |&start: &usize| self.load_run(first.plus(start * cell.size()), cell, count, run_type);
+        let load = |&start: &usize| self.load_run(lanes[0], first.plus(start * cell.size()), cell, count, run_type);
         let runs: SmallVec<[Register; 4]> = starts.iter().map(load).collect();
         let slot = |&place: &usize| {
             let run = starts.partition_point(|start| start + count <= place);
@@ -90,7 +101,7 @@ impl Vectorizer<'_> {
                 continue;
             }
             let loaded_cell = if cell == Cell::HighHalf { Cell::Whole(Type::I16) } else { cell };
-            let source = self.load_run(first, loaded_cell, pair.len(), halves);
+            let source = self.load_run(pair[0], first, loaded_cell, pair.len(), halves);
             for start in [0, ty.lanes()] {
                 let register = match cell {
                     Cell::Byte(signedness) => {

@@ -99,7 +99,7 @@ impl Vectorizer<'_> {
     }
 
     fn arm(&mut self, arm: &loops::Arm) -> Arm {
-        self.code.open_block();
+        self.code.open_arm();
         self.code.fence();
         self.statements(&arm.body);
         let results = self.passed(&arm.results);

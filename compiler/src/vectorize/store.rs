@@ -36,7 +36,7 @@ impl Vectorizer<'_> {
         let byte = Cell::Whole(Type::I8);
         let copy = |start: usize| {
             let count = (total - start).min(ty.lanes());
-            let register = self.load_run(source.plus(start), byte, count, ty.holding(count));
+            let register = self.load_run(lanes[0], source.plus(start), byte, count, ty.holding(count));
             Write { first: addresses[0].plus(start), cell: byte, count, register }
         };
         Some((0..total).step_by(ty.lanes()).map(copy).collect())

@@ -1,6 +1,6 @@
 //! Describes a function and the processor's registers to `regalloc2`.
 
-use super::code::{Action, Function, GENERAL, MASK, Operand, VECTOR};
+use super::code::{Action, Function, GENERAL, MASK, Memory, Operand, VECTOR};
 use regalloc2::{
     Algorithm, Block, Ctx, Inst, InstRange, MachineEnv, Output, PReg, PRegSet, RegAllocError, RegClass,
     RegallocOptions, VReg,
@@ -19,6 +19,9 @@ pub(super) const ARGUMENTS: [PReg; 6] = [general(7), general(6), RDX, general(1)
 
 /// `rbx` and `r12` to `r15`. `rbp` holds the frame.
 pub(super) const CALLEE_SAVED: [PReg; 5] = [general(3), general(12), general(13), general(14), general(15)];
+
+/// QEMU 7 takes a gather's indices for zeros if they are in register 4, so they always get another.
+const GATHER_INDICES: PReg = PReg::new(15, VECTOR);
 
 /// The allocator counts the stack in these.
 pub(super) const SLOT_BYTES: usize = 8;
@@ -99,6 +102,9 @@ fn describe(operand: Operand, position: usize, described: &mut Vec<regalloc2::Op
     use regalloc2::Operand as Constraint;
     match operand {
         Operand::ReadFixed(id, register) => described.push(Constraint::reg_fixed_use(id, register)),
+        Operand::Memory(Memory { base: Some(base), index: Some((indices, _)), .. }) if indices.id.class() == VECTOR => {
+            described.extend([Constraint::reg_use(base), Constraint::reg_fixed_use(indices.id, GATHER_INDICES)]);
+        }
         Operand::ReadAnywhere(reg) => described.push(Constraint::any_use(reg.id)),
         _ => described.extend(operand.read().map(Constraint::reg_use)),
     }

@@ -136,6 +136,9 @@ impl StepLowering<'_> {
 
     fn buffer(&mut self, storage: StorageId) -> Buffer {
         match self.memory.place(storage) {
+            Place::Argument(slot) if !self.graph.aliased_results.contains_key(&slot) => {
+                Buffer::Fixed { table: self.buffers, slot }
+            }
             Place::Argument(slot) => Buffer::Listed { table: self.buffers, slot },
             Place::Result(number) => Buffer::Listed { table: self.buffers, slot: self.graph.argument_count + number },
             Place::Constant(array) => Buffer::At(self.elements.code.constant_address(&array)),

@@ -108,14 +108,17 @@ impl Selector<'_> {
         self.values[original].is_some() && !self.is_local(original)
     }
 
+    fn source_or_spill(&mut self, register: Register, bytes: usize) -> Operand {
+        match self.source(register, bytes) {
+            Operand::Read(reg) if self.is_invariant(register) => Operand::ReadAnywhere(reg),
+            source => source,
+        }
+    }
+
     pub(super) fn binary(&mut self, opcode: Opcode, operands: [Register; 2], commutes: bool) -> Reg {
         let [a, b] = if commutes { self.memory_last(operands) } else { operands };
         let bytes = self.ty(a).bytes();
-        let last = match self.source(b, bytes) {
-            Operand::Read(reg) if self.is_invariant(b) => Operand::ReadAnywhere(reg),
-            source => source,
-        };
-        let operands = [self.read(a), last];
+        let operands = [self.read(a), self.source_or_spill(b, bytes)];
         self.vector(opcode, bytes, &operands)
     }
 
@@ -132,7 +135,7 @@ impl Selector<'_> {
             ([FMADD231SS, FMADD231SD, FMADD231PS, FMADD231PD], [addend, a, b])
         };
         let replaced = self.register(replaced);
-        let others = [self.read(second), self.source(last, bytes)];
+        let others = [self.read(second), self.source_or_spill(last, bytes)];
         self.code.update(self.encoding(for_floats(opcodes, ty), bytes), replaced, &others)
     }
 
