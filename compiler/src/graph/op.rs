@@ -53,6 +53,8 @@ pub(crate) enum Op {
     Library(Library),
     /// A `u32` that the runtime knows about the device.
     DeviceId(Symbol),
+    /// A large array that holds anything, for a loop that writes all of it and reads none.
+    Unwritten,
     /// Inputs: the initial state, then whether to run the first iteration.
     Loop(RegionId),
     /// The input is the number of the region to run, as `pred` or `s32`; any other number means the last.
@@ -62,7 +64,10 @@ pub(crate) enum Op {
 impl Op {
     pub fn is_head(&self) -> bool {
         use Op::*;
-        matches!(self, Scatter { .. } | Reduce(_) | Scan { .. } | Library(_) | DeviceId(_) | Loop(_) | Branch(_))
+        matches!(
+            self,
+            Scatter { .. } | Reduce(_) | Scan { .. } | Library(_) | DeviceId(_) | Unwritten | Loop(_) | Branch(_)
+        )
     }
 
     /// Whether it is a loop or a branch in any form, and so may never end.

@@ -41,6 +41,7 @@ impl Op {
             Self::Scan { .. } => "scan",
             Self::Library(call) => call.name,
             Self::DeviceId(_) => "device-id",
+            Self::Unwritten => "unwritten",
             Self::Loop(_) => "loop",
             Self::Branch(_) => "branch",
         }

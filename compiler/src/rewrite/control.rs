@@ -9,7 +9,12 @@ impl Rewriter<'_> {
     pub(super) fn repeat(&mut self, head: NodeId, body: RegionId) {
         let (old, outputs) = (self.old, self.old.live_outputs(head));
         let (inputs, region) = (&old[head].inputs, &old.graph.regions[body]);
-        let initial: Vec<_> = outputs.iter().map(|&(number, _)| self.copy_of(inputs[number])).collect();
+        let initial_value =
+            |&(number, output): &(usize, NodeId)| match self.overwritten.contains(region.carries[number]) {
+                true => self.builder.unwritten(old[output].element, &old[output].dims),
+                false => self.copy_of(inputs[number]),
+            };
+        let initial: Vec<_> = outputs.iter().map(initial_value).collect();
         let old_carries: Vec<_> = outputs.iter().map(|&(number, _)| region.carries[number]).collect();
         let carries = self.sparse.open_loop(&mut self.builder, &initial, &old_carries);
         old_carries.iter().zip(&carries).for_each(|(&id, &copy)| self.define(id, copy));

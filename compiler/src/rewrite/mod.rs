@@ -10,6 +10,7 @@
 //! | `parts` | Computing all of an array of which only a few windows are read |
 //! | `sinking` | Work that only one arm of a branch, or only the last iteration of a loop, needs |
 //! | `concatenation` | Copying the same parts again and again while an array grows |
+//! | `stacks` | Filling an array that a loop then writes whole |
 //! | `rows` | A pass over memory in each iteration of a loop whose rows do not depend on each other |
 
 mod concatenation;
@@ -19,6 +20,7 @@ mod rows;
 mod sinking;
 mod source;
 mod sparse;
+mod stacks;
 mod window;
 
 use crate::graph::{Graph, Inputs, NodeId, Op, RegionId};
@@ -39,7 +41,9 @@ pub(crate) fn rewrite(graph: Graph, passes: Passes, target: Target) -> Graph {
     let function_builder = |head| GraphBuilder::new(passes, target, graph.origins[head]);
     let by_rows =
         if passes.has(Pass::Rows) { rows::plans(&old, &blocks, function_builder) } else { FxHashMap::default() };
-    let applies = partial.is_some() || sparse.is_some() || blocks.sinks_work() || !by_rows.is_empty();
+    let overwritten = if passes.has(Pass::Parts) { stacks::large_carries(&old) } else { EntitySet::new() };
+    let applies =
+        !overwritten.is_empty() || partial.is_some() || sparse.is_some() || blocks.sinks_work() || !by_rows.is_empty();
     if !applies && !concatenation::has_nested(&old) {
         return graph;
     }
@@ -50,6 +54,7 @@ pub(crate) fn rewrite(graph: Graph, passes: Passes, target: Target) -> Graph {
         blocks: &blocks,
         by_rows: &by_rows,
         partial: partial.unwrap_or_default(),
+        overwritten,
         parts: parts::Memo::default(),
         sparse: sparse.unwrap_or_default(),
         builder: GraphBuilder::new(passes, target, origin),
@@ -68,6 +73,8 @@ struct Rewriter<'a> {
     by_rows: &'a FxHashMap<NodeId, rows::Plan>,
     /// The old nodes of which only parts are computed.
     partial: EntitySet<NodeId>,
+    /// The old carries whose initial values do not matter.
+    overwritten: EntitySet<NodeId>,
     parts: parts::Memo,
     sparse: Sparse,
     builder: GraphBuilder,

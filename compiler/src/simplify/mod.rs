@@ -184,6 +184,10 @@ impl GraphBuilder {
         self.add_head(Op::DeviceId(symbol), &[], &[(ElementType::U32, Dims::new())])[0]
     }
 
+    pub fn unwritten(&mut self, element: ElementType, dims: &[usize]) -> NodeId {
+        self.add_head(Op::Unwritten, &[], &[(element, Dims::from_slice(dims))])[0]
+    }
+
     /// The bits of the constant that fills the array, if it may be folded.
     fn known_bits(&self, id: NodeId) -> Option<u64> {
         self.nodes().uniform_bits(id).filter(|_| self.passes.has(Pass::Folding))
@@ -214,7 +218,7 @@ impl GraphBuilder {
         if has_effects {
             self.open.iter().for_each(|&region| self.graph.regions[region].has_effects = true);
         }
-        let stays = has_effects || op.is_control_flow();
+        let stays = has_effects || op.is_control_flow() || op == Op::Unwritten;
         let region = if stays { self.current_region() } else { self.outermost_region(inputs) };
         let (element, dims) = outputs.first().cloned().unwrap_or((ElementType::Pred, Dims::new()));
         let node = Node { op, inputs: Inputs::from_slice(inputs), element, dims, region };

@@ -46,7 +46,8 @@ fn disabling_a_pass_changes_the_program_but_not_its_results() {
     let (folder, expected) = (tempfile::tempdir().unwrap(), with_debug("").run());
     let mut plans = Vec::new();
     let mut settings = format!("dump={}", folder.path().display());
-    for (number, pass) in ["grouping", "unrolling", "hoisting", "fusion", "in-place", "folding"].into_iter().enumerate()
+    for (number, pass) in
+        ["grouping", "unrolling", "rows", "hoisting", "fusion", "in-place", "folding"].into_iter().enumerate()
     {
         settings += &format!(",disable={pass}");
         with_debug(&settings).assert_results(&expected);

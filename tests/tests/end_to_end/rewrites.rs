@@ -367,3 +367,30 @@ fn repeated_and_outside_rows_of_a_patch_meet_as_in_the_whole_array() {
                  other = f32[6,400] parameter(2)\n y = add(x, patch)\n z = add(other, moved)\n both = tuple(y, z)";
     Test::new(module(&combiner("add", "f32"), entry)).values(Values::Moderate).assert_matches_interpreter();
 }
+
+#[test]
+fn an_array_that_a_loop_writes_whole_is_not_filled_first() {
+    let is_filled = |rows: u64, place: &str, slice: &str| {
+        let step = format!(
+            "last = s32[] constant({})
+             back = subtract(last, i)
+             fresh = f32[1,8] reshape(values)
+             earlier = f32[1,8] dynamic-slice(x, back, origin), dynamic_slice_sizes={{1,8}}
+             mixed = add(fresh, earlier)
+             next = dynamic-update-slice(x, {slice}, {place}, origin)",
+            rows - 1
+        );
+        let entry =
+            format!("origin = s32[] constant(0)\n start = LARGE parameter(0)\n {}", run("step", "start", "end"));
+        let text = module(&steps("step", &step), &entry)
+            .replace(&format!("constant({TRIPS})"), "constant(100)")
+            .replace("LARGE", &format!("f32[{rows},8]"));
+        Test::new(&text).options(|options| options.debug("disable=rows")).assert_matches_interpreter();
+        let folder = tempfile::tempdir().unwrap();
+        hlojit::compile(&text, &hlojit::Options::new().debug(format!("dump={},disable=rows", folder.path().display())))
+            .unwrap();
+        !std::fs::read_to_string(folder.path().join("0/graph.txt")).unwrap().contains("unwritten")
+    };
+    assert!(!is_filled(100, "i", "fresh") && !is_filled(100, "back", "fresh"));
+    assert!(is_filled(101, "i", "fresh") && is_filled(100, "one", "fresh") && is_filled(100, "i", "mixed"));
+}

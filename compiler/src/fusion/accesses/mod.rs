@@ -272,7 +272,7 @@ impl Finder<'_> {
         outputs.iter().for_each(|&output| self.record_reads(output));
         let work = super::stages::domain(nodes, id).0.iter().product::<usize>();
         let is_inline = match node.op {
-            Op::Library(_) | Op::DeviceId(_) | Op::Loop(_) | Op::Branch(_) => true,
+            Op::Library(_) | Op::DeviceId(_) | Op::Unwritten | Op::Loop(_) | Op::Branch(_) => true,
             Op::Scatter { .. } | Op::Scan { .. } => false,
             Op::Reduce(_) => node.fits_registers() && work <= MAX_UNROLLED_REDUCTION,
             _ => work <= REGISTER_ELEMENTS,
@@ -286,7 +286,7 @@ impl Finder<'_> {
         });
         match &node.op {
             Op::Library(_) => node.inputs.iter().for_each(|&input| self.read_whole(stage, input, true)),
-            Op::DeviceId(_) => {}
+            Op::DeviceId(_) | Op::Unwritten => {}
             Op::Loop(_) | Op::Branch(_) => self.follow_control(stage, id, node),
             Op::Scatter { .. } => self.follow_update(stage, id, node.inputs.len() / 2),
             Op::DynamicUpdate if !node.fits_registers() => self.follow_update(stage, id, 1),

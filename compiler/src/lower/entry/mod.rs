@@ -124,6 +124,7 @@ impl StepLowering<'_> {
             }
             (Action::Kernel { kernel, arguments }, _) => self.call_kernel(*kernel, arguments),
             (Action::Inline, Op::Library(call)) => self.call_library(step, call),
+            (Action::Inline, Op::Unwritten) => {}
             (Action::Inline, Op::Loop(body)) => self.repeat(step.root, *body),
             (Action::Inline, Op::Branch(arms)) => self.branch(step.root, arms),
             (Action::Inline, _) => self.unroll(step),

@@ -12,9 +12,9 @@
 use super::any::{any_operand, conjuncts};
 use super::columns;
 use super::scalars::Scalars;
-use super::stacks::Stack;
 use super::trace::Part;
 use crate::graph::{Elementwise, NodeId, Op, RowCarry};
+use crate::rewrite::stacks::Stack;
 
 /// A loop on scalars, in which all else is still to be put in order.
 pub(super) struct TracedLoop {

@@ -19,7 +19,6 @@ mod cost;
 mod loops;
 mod scalars;
 mod schedule;
-mod stacks;
 mod trace;
 
 use super::sinking::{Block, Blocks};
@@ -106,7 +105,7 @@ fn spared_regions(old: &Source<'_>, blocks: &Blocks) -> EntitySet<RegionId> {
 /// The sizes that the axes of the rows might have, from the smallest large array of the state.
 fn guesses(old: &Source<'_>, body: RegionId) -> Vec<Dims> {
     let state = old.live_outputs(old.owner(body)).into_iter();
-    let carried = state.filter(|&(number, _)| stacks::Stack::of(old, body, number).is_none());
+    let carried = state.filter(|&(number, _)| super::stacks::Stack::of(old, body, number).is_none());
     let large = carried.map(|(_, output)| &old[output]).filter(|node| !node.fits_registers());
     large.min_by_key(|node| node.count()).map_or_else(Vec::new, |node| columns::row_guesses(&node.dims))
 }

@@ -1,12 +1,26 @@
 //! Finds the arrays in which a `scan` stacks a result of each iteration.
 
+use super::source::{Source, Use};
 use crate::graph::{Elementwise, NodeId, Op, RegionId};
-use crate::rewrite::Source;
-use crate::rewrite::source::Use;
+use cranelift_entity::EntitySet;
 use hlojit_ir::op::BinaryOp;
 
 /// JAX counts down as `length - i - 1`.
 const MAX_INDEX_DEPTH: usize = 3;
+
+/// Filling less costs less than rewriting the graph.
+const MIN_UNFILLED_BYTES: usize = 1 << 10;
+
+/// The carries that are stacks, and too large to fill for nothing.
+pub(super) fn large_carries(old: &Source<'_>) -> EntitySet<NodeId> {
+    let mut carries = EntitySet::new();
+    for (id, node) in old.live_nodes().filter(|(_, node)| node.bytes() >= MIN_UNFILLED_BYTES) {
+        if matches!(node.op, Op::Carry(number) if Stack::of(old, node.region, number).is_some()) {
+            carries.insert(id);
+        }
+    }
+    carries
+}
 
 /// A carry that the loop never reads, and of which it writes each slice along the first axis once.
 #[derive(Clone, Copy)]
