@@ -62,7 +62,7 @@ pub use matmul::{BatchAxis, Matmul, MatmulShape};
 pub use routine::{Routine, Tables};
 pub use row_groups::RowGroups;
 pub use site::Site;
-pub use sort::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};
+pub use sort::{KeyWidth, Rows, SortByComparator, SortByKeys, SortByWord, TopK};
 pub use sparse::{SparseElement, SparseProduct};
 pub use symbols::Symbol;
 pub use sync::{STACK_BYTES, available_threads, lock};

@@ -6,7 +6,7 @@ use super::sort_keys::key_terms;
 use crate::graph::{Callback, LibraryCall, NodeId, ScalarFunction, working_type};
 use hlojit_ir::op::{BinaryOp, Direction, IndexingAxes, UnaryOp};
 use hlojit_ir::{Dims, ElementKind, ElementType};
-use hlojit_runtime::{KeyWidth, Rows, SortByComparator, SortByKeys, TopK};
+use hlojit_runtime::{KeyWidth, Rows, SortByComparator, SortByKeys, SortByWord, TopK};
 use std::sync::Arc;
 
 /// Selection beats sorting only if it keeps at most one in this many elements of a row.
@@ -113,7 +113,11 @@ impl GraphBuilder {
             }
             words.push(self.convert(key, ElementType::U32));
         }
-        let call = LibraryCall::new("sort", SortByKeys(self.rows(keys[0])));
+        let rows = self.rows(keys[0]);
+        let call = match SortByWord::new(rows).filter(|_| words.len() == 1) {
+            Some(routine) => LibraryCall { works_in_place: true, ..LibraryCall::new("sort", routine) },
+            None => LibraryCall::new("sort", SortByKeys(rows)),
+        };
         self.library(call.into(), &words, &[(ElementType::U32, self.dims(keys[0]))])[0]
     }
 

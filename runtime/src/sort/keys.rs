@@ -5,7 +5,7 @@ use smallvec::SmallVec;
 
 use super::entry::{Entry, KeyAndPosition};
 use super::radix::{self, DIGITS, Table};
-use super::{LONG_ROW, Rows, TASK_ELEMENTS, run_tasks};
+use super::{Rows, run_tasks};
 use crate::shared::Shared;
 use crate::{Call, Failure, Routine, Workers};
 
@@ -45,14 +45,8 @@ impl SortByKeys {
     /// The most words in a key, which bounds the depth of recursion.
     pub const MAX_WORDS: usize = 128;
 
-    /// The number of tasks that partition a row, which is 0 for a short one.
-    fn parts(&self, threads: usize) -> usize {
-        let length = self.0.length();
-        if self.0.are_shared(threads) { threads.min(length / TASK_ELEMENTS) } else { usize::from(length >= LONG_ROW) }
-    }
-
     fn row_bytes(&self, threads: usize) -> usize {
-        self.parts(threads) * size_of::<Table>() + 2 * self.0.length() * size_of::<Entry>()
+        self.0.parts(threads) * size_of::<Table>() + 2 * self.0.length() * size_of::<Entry>()
     }
 }
 
@@ -64,7 +58,7 @@ impl Routine for SortByKeys {
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
         let (output, arrays) = Shared::each(call.buffers).split_last().expect("a sort has an output");
         let (rows, length, workers) = (self.0, self.0.length(), call.device.workers());
-        let (parts, row_bytes) = (self.parts(workers.count()), self.row_bytes(workers.count()));
+        let (parts, row_bytes) = (rows.parts(workers.count()), self.row_bytes(workers.count()));
         // SAFETY: The caller gives arrays with these rows, of which only the last is written, and the scratch memory.
         let (arrays, output, scratch): (SmallVec<[&[u32]; USUAL_WORDS]>, _, _) = unsafe {
             (
@@ -137,7 +131,7 @@ fn sort_entries(keys: Keys<'_>, entries: &mut [Entry], spare: &mut [Entry]) {
     }
 }
 
-fn write_positions(entries: &[Entry], positions: &mut [u32]) {
+pub(super) fn write_positions(entries: &[Entry], positions: &mut [u32]) {
     positions.iter_mut().zip(entries).for_each(|(position, entry)| *position = entry.position());
 }
 

@@ -9,10 +9,12 @@ mod radix;
 #[cfg(test)]
 mod tests;
 mod top_k;
+mod word;
 
 pub use comparator::SortByComparator;
 pub use keys::SortByKeys;
 pub use top_k::{KeyWidth, TopK};
+pub use word::SortByWord;
 
 use std::ops::Range;
 
@@ -51,6 +53,12 @@ impl Rows {
     /// Whether workers do better to share each row than to take a row each.
     fn are_shared(self, threads: usize) -> bool {
         self.count < threads && self.length() >= LONG_ROW
+    }
+
+    /// The number of tasks that partition a row, which is 0 for a short one.
+    fn parts(self, threads: usize) -> usize {
+        let length = self.length();
+        if self.are_shared(threads) { threads.min(length / TASK_ELEMENTS) } else { usize::from(length >= LONG_ROW) }
     }
 
     fn tasks(self, threads: usize) -> usize {

@@ -12,25 +12,30 @@ use crate::shared::Shared;
 use crate::workers::share;
 
 /// Three passes cover a word, with a table that fits the first-level cache.
-const DIGIT_BITS: u32 = 11;
+pub(super) const DIGIT_BITS: u32 = 11;
 pub(super) const DIGITS: usize = 1 << DIGIT_BITS;
 /// With fewer entries for each pass, a comparison sort costs less than the tables.
-const MIN_ENTRIES_PER_PASS: usize = 400;
+pub(super) const MIN_ENTRIES_PER_PASS: usize = 400;
 
 /// For each digit, the number of entries that have it, and later the place of the next one.
 pub(super) type Table = [u32; DIGITS];
 
-fn digit(word: u32, shift: u32) -> usize {
+pub(super) fn digit(word: u32, shift: u32) -> usize {
     (word >> shift) as usize % DIGITS
 }
 
 /// The number of low bits above which all the words agree.
 pub(super) fn varying_bits(words: impl Iterator<Item = u32>) -> u32 {
-    let (in_any, in_all) = words.fold((0, u32::MAX), |(in_any, in_all), word| (in_any | word, in_all & word));
+    let [in_any, in_all] = common_bits(words);
     u32::BITS - (in_any & !in_all).leading_zeros()
 }
 
-fn counts_to_places(tables: &mut [Table]) {
+/// The bits that are set in any of the words, and in all. The two vary in the same bits as the words do.
+fn common_bits(words: impl Iterator<Item = u32>) -> [u32; 2] {
+    words.fold([0, u32::MAX], |[in_any, in_all], word| [in_any | word, in_all & word])
+}
+
+pub(super) fn counts_to_places(tables: &mut [Table]) {
     let mut next = 0;
     for digit in 0..DIGITS {
         tables.iter_mut().for_each(|table| next += std::mem::replace(&mut table[digit], next));
@@ -77,12 +82,14 @@ pub(super) fn partition<'a>(
     tables: &'a mut [Table],
 ) -> impl Fn(usize) -> Range<usize> + Sync + use<'a> {
     assert_eq!(words.len(), entries.len());
-    let (parts, shift) = (tables.len(), varying_bits(words.iter().copied()).saturating_sub(DIGIT_BITS));
+    let parts = tables.len();
     let for_each_table = |tables: &mut [Table], body: &(dyn Fn(&mut Table, Range<usize>) + Sync)| {
         for_each_part(workers, parts, tables, 1, |numbers, tables| {
             numbers.zip(tables).for_each(|(part, table)| body(table, share(words.len(), parts, part)));
         });
     };
+    for_each_table(tables, &|table, range| table[..2].copy_from_slice(&common_bits(words[range].iter().copied())));
+    let shift = varying_bits(tables.iter().flat_map(|table| [table[0], table[1]])).saturating_sub(DIGIT_BITS);
     for_each_table(tables, &|counts, range| {
         counts.fill(0);
         words[range].iter().for_each(|&word| counts[digit(word, shift)] += 1);

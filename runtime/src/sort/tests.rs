@@ -50,6 +50,18 @@ fn keys_sort_stably_on_any_number_of_workers() {
     }
 }
 
+#[test]
+fn long_rows_sort_stably_by_one_word_with_any_number_of_digits() {
+    let rows = Rows { count: 2, length: 33_001 };
+    for mask in [0, 0x8000_0003, 0xC01F_FFFF, 0xC010_0801, 0x003F_FFFF, u32::MAX] {
+        let words = random_words(rows, 4, mask);
+        let order = expected(rows, rows.length(), |at| words[at]);
+        for threads in [1, 3] {
+            assert!(run(&SortByWord::new(rows).unwrap(), &[&words], words.len(), threads, None) == order, "{mask:x}");
+        }
+    }
+}
+
 unsafe extern "C" fn ascending(buffers: *const *mut u8, answer: *mut u8, a: usize, b: usize) {
     // SAFETY: The first buffer holds words, and the sort passes offsets within it.
     unsafe {
