@@ -17,6 +17,8 @@ pub(crate) struct Settings {
     pub threads: usize,
     pub passes: Passes,
     pub profiling: bool,
+    /// Whether a profiled device runs the tasks of all its threads itself.
+    pub simulates_threads: bool,
     pub wants_listings: bool,
     /// For the arenas of the local devices, the results of all, and the routines' tables.
     pub memory_limit: Option<usize>,

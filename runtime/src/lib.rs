@@ -67,6 +67,6 @@ pub use sparse::{SparseElement, SparseProduct};
 pub use symbols::Symbol;
 pub use sync::{STACK_BYTES, available_threads, lock};
 pub use target::{Caches, Extensions, InstructionSet, Target};
-pub use timeline::Timeline;
+pub use timeline::{StepTotal, Timeline};
 pub use wide::Extreme;
 pub use workers::Workers;

@@ -97,6 +97,9 @@ pub struct ProfileArgs {
     /// Also write a Chrome trace, with a track for each device
     #[arg(long, value_name = "FILE")]
     pub trace: Option<PathBuf>,
+    /// Estimate the speed-up on this many cores for each device
+    #[arg(long, value_name = "N", default_value = "16")]
+    pub cores: NonZeroUsize,
 }
 
 /// What to run, on which arguments and devices.

@@ -188,6 +188,7 @@ fn profile_lists_steps_and_writes_a_track_for_each_device() {
     let folder = Folder::with_module("x = f32[100] parameter(0)\ncurve = exponential(x)");
     let table = folder.hlojit("profile m.hlo --random-inputs --replicas 2 --trace trace.json").succeeds().stdout;
     assert!(table.contains("100.0%") && table.contains("curve:2"), "{table}");
+    assert!(table.ends_with("must do 100.0% of the work; 16 cores would be at most 1.0x as fast as one\n"), "{table}");
     let trace = String::from_utf8(folder.read("trace.json")).unwrap();
     assert!(trace.contains(r#""name":"device 1""#) && trace.matches(r#""ph":"X""#).count() == 2, "{trace}");
 }

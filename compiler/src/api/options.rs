@@ -35,6 +35,7 @@ pub struct Options {
     constant_folding: bool,
     debug: String,
     profiling: bool,
+    simulated_cores: Option<usize>,
     memory_limit: Option<usize>,
     pub(super) custom_calls: BTreeMap<String, CustomCall>,
 }
@@ -52,6 +53,7 @@ impl Options {
             constant_folding: true,
             debug: String::new(),
             profiling: false,
+            simulated_cores: None,
             memory_limit: None,
             custom_calls: BTreeMap::new(),
         }
@@ -130,6 +132,14 @@ impl Options {
         Self { profiling: enabled, ..self }
     }
 
+    /// Makes the profile an estimate for a machine with this many cores for each device, whatever this one has.
+    ///
+    /// It turns [`Options::profiling`] on and overrides [`Options::threads`]. The work is cut for that many threads, but
+    /// each device runs and times all its tasks itself. See [`Profile::estimated_speedup`](super::Profile::estimated_speedup).
+    pub fn simulated_cores(self, count: usize) -> Self {
+        Self { simulated_cores: Some(count), ..self }
+    }
+
     /// Sets aids for debugging the compiler, separated by commas: `disable=PASS` turns an optimisation off,
     /// `isa=baseline`, `isa=avx2` or `isa=avx512` caps the instruction set, and `dump=FOLDER` writes every form of the
     /// program there. Compiling fails if a setting is unknown.
@@ -169,7 +179,7 @@ impl Options {
         debugging: &Debugging,
     ) -> Result<Settings, Error> {
         let target = debugging.cap.map_or(Target::host(), |cap| Target::host().capped(cap));
-        let threads = match self.threads {
+        let threads = match self.simulated_cores.or(self.threads) {
             Some(0) => return Err(Error::new(Cause::NoThreads)),
             Some(cap) => cap.min(MAX_THREADS),
             None => (target.cores / local_devices).max(1),
@@ -180,7 +190,8 @@ impl Options {
             local_devices,
             threads,
             passes: debugging.passes,
-            profiling: self.profiling,
+            profiling: self.profiling || self.simulated_cores.is_some(),
+            simulates_threads: self.simulated_cores.is_some(),
             wants_listings: debugging.dump_folder.is_some(),
             memory_limit: self.memory_limit,
             custom_calls: self.custom_calls.clone(),

@@ -28,6 +28,13 @@ pub struct ProfileStep {
     pub calls: u64,
     /// How long it took.
     pub time: Duration,
+    /// The part of that time in which it had only one task, and so work for one thread.
+    pub serial_time: Duration,
+    /// The tasks that its longest parallel part offered to the threads, or 1. Most offer at most 8 for each thread.
+    pub tasks: usize,
+    /// How long it would take on the cores of [`Options::simulated_cores`](super::Options::simulated_cores). Without
+    /// that option, it is `time`.
+    pub estimated_time: Duration,
     /// The bytes of the arrays or slices that it reads and writes, other than those that it updates in place.
     pub bytes: u64,
     /// Its floating-point operations. Of the runtime's routines, only dots and convolutions count.
@@ -49,17 +56,47 @@ pub struct ProfileSpan {
 }
 
 impl Profile {
+    /// The share of the time, from 0 to 1, in which only one thread had work.
+    pub fn serial_share(&self) -> f64 {
+        self.seconds(|step| step.serial_time) / self.seconds(|step| step.time)
+    }
+
+    /// How many times as fast as one core the [simulated ones](super::Options::simulated_cores) would be, or else 1.
+    ///
+    /// It counts serial work, uneven tasks and waking the threads. It takes each task to run as fast as it did alone, so
+    /// a program that is bound by memory gains less.
+    pub fn estimated_speedup(&self) -> f64 {
+        self.seconds(|step| step.time) / self.seconds(|step| step.estimated_time)
+    }
+
+    /// The sum over all steps. It is never zero, so that a run of no steps has ratios of 1.
+    fn seconds(&self, time: impl Fn(&ProfileStep) -> Duration) -> f64 {
+        self.steps.iter().map(time).sum::<Duration>().as_secs_f64().max(f64::MIN_POSITIVE)
+    }
+
     /// Adds the steps of one program. Each timeline comes with a device that ran it.
     pub(super) fn add(&mut self, sections: &[Section], timelines: &[(usize, Timeline)]) {
         let first = self.steps.len();
         let step = |(number, section): (usize, &Section)| {
-            let totals = timelines.iter().map(|(_, timeline)| timeline.totals[number]);
-            let (calls, time) = totals.fold((0, Duration::ZERO), |sum, total| (sum.0 + total.0, sum.1 + total.1));
+            let totals = || timelines.iter().map(|(_, timeline)| timeline.totals[number]);
+            let calls: u64 = totals().map(|total| total.calls).sum();
+            let serial_time = totals().map(|total| total.time.saturating_sub(total.split_time)).sum();
             let instructions =
                 section.instructions.iter().map(|(line, name)| (name.to_string(), *line as usize)).collect();
             let [bytes, flops] = [section.bytes, section.flops].map(|each| calls.saturating_mul(each as u64));
             let sources = section.sources.iter().cloned().collect();
-            ProfileStep { name: section.name.into(), instructions, sources, calls, time, bytes, flops }
+            ProfileStep {
+                name: section.name.into(),
+                instructions,
+                sources,
+                calls,
+                time: totals().map(|total| total.time).sum(),
+                serial_time,
+                tasks: totals().map(|total| total.longest_split).fold((Duration::ZERO, 1), Ord::max).1,
+                estimated_time: serial_time + totals().map(|total| total.simulated_split_time).sum(),
+                bytes,
+                flops,
+            }
         };
         let spans = timelines.iter().flat_map(|(device, timeline)| {
             timeline.spans.iter().map(|&(step, start, time)| ProfileSpan {

@@ -22,6 +22,7 @@ fn forms() -> (Graph, Schedule, MemoryPlan) {
         threads: 1,
         passes: Passes::default(),
         profiling: false,
+        simulates_threads: false,
         wants_listings: false,
         memory_limit: None,
         custom_calls: BTreeMap::new(),

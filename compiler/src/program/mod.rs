@@ -33,6 +33,8 @@ pub(crate) struct Program {
     pub in_place_arguments: BTreeSet<usize>,
     /// What the code times, if it was compiled to.
     pub sections: Option<Vec<Section>>,
+    /// Whether a timed run takes every task on the device's own thread.
+    pub simulates_threads: bool,
     /// The code holds their addresses.
     pub _routines: Routines,
     /// And those of these arrays.

@@ -14,6 +14,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind, resume_unwind};
 use hlojit_float_mode::with_callers;
 
 use crate::sync::{AtomicBool, AtomicUsize, Mutex, Ordering, Padded, Patience, available_threads, lock};
+use crate::timeline;
 use pool::{Job, Loan, MAX_HELPERS, Pool};
 
 /// How finely to cut even work: enough for a fast worker to relieve a slow one, and few enough to make claims free.
@@ -77,6 +78,17 @@ impl Workers {
         if workers <= 1 || self.busy.swap(true, Ordering::Acquire) {
             return (0..tasks).for_each(|task| body(task, 0));
         }
+        let outcome = catch_unwind(AssertUnwindSafe(|| {
+            timeline::split(tasks, workers, body, || self.share_among(workers, tasks, body));
+        }));
+        self.busy.store(false, Ordering::Release);
+        if let Err(payload) = outcome {
+            resume_unwind(payload);
+        }
+    }
+
+    /// [`Self::for_each`], for the caller that holds `busy`.
+    fn share_among(&self, workers: usize, tasks: usize, body: &(dyn Fn(usize, usize) + Sync)) {
         let queues = Queues::filled(&self.queues[..workers], tasks);
         let panic = Mutex::new(None);
         let guarded = |work: &mut dyn FnMut()| {
@@ -94,7 +106,6 @@ impl Workers {
                 });
             });
         });
-        self.busy.store(false, Ordering::Release);
         if let Some(payload) = lock(&panic).take() {
             resume_unwind(payload);
         }

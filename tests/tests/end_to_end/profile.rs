@@ -50,3 +50,25 @@ fn a_profile_gives_the_source_lines_of_both_forms_of_metadata() {
     assert_eq!(step.name, "exp");
     assert_eq!(step.sources, [r#"a "b".py:77"#, "model.py:12"]);
 }
+
+#[test]
+fn simulated_cores_show_which_steps_threads_can_share() {
+    let text = "x = f32[262144] parameter(0)\n y = negate(x)\n few = f32[100] slice(y), slice={[0:100]}
+        z = abs(few)\n both = tuple(y, z)";
+    let profile = |options: Options| {
+        let executable = hlojit::compile(text, &options).unwrap();
+        let x = Array::from_slice(&[262_144], &vec![1_f32; 262_144]).unwrap();
+        assert!(executable.run(&[x.view()]).unwrap()[0].as_slice::<f32>().unwrap().iter().all(|&y| y == -1.0));
+        executable.last_profile().unwrap()
+    };
+    let simulated = profile(Options::new().threads(1).simulated_cores(16));
+    let [large, small] = &simulated.steps[..] else { panic!("{simulated:?}") };
+    assert_eq!((large.tasks, small.tasks), (32, 1));
+    assert!(large.serial_time < large.time && large.estimated_time < large.time, "{large:?}");
+    assert_eq!((small.serial_time, small.estimated_time), (small.time, small.time));
+    assert!(simulated.serial_share() < 1.0 && simulated.estimated_speedup() > 1.0);
+
+    let on_two = profile(Options::new().threads(2).profiling(true));
+    assert_eq!((on_two.steps[0].tasks, on_two.estimated_speedup()), (16, 1.0));
+    assert_eq!(profile(Options::new().threads(1).profiling(true)).serial_share(), 1.0);
+}

@@ -230,7 +230,7 @@ impl Executable {
                 _ => device.with_host(&mut Session::new(program, shared, options.seed, device), call),
             };
             let (Some(sections), Some(origin)) = (&program.sections, origin) else { return run() };
-            let (status, timeline) = Timeline::record(sections.len(), origin, run);
+            let (status, timeline) = Timeline::record(sections.len(), origin, program.simulates_threads, run);
             lock(&timelines).push((device.rank(), timeline));
             status
         };
