@@ -173,26 +173,42 @@ pub(crate) fn window_element(
     windows: &[usize],
     at: &[Index],
 ) -> (Coordinates, Value) {
+    let sizes = window_sizes(axes, dims.len(), windows);
+    window_element_by(reader, nodes, axes, indices, dims.len(), at, |code, start, axis| {
+        clamped(code, start, nodes[indices].element, dims[axis] - sizes[axis])
+    })
+}
+
+/// The same for an operand of this rank, where `place` turns the start along an axis into an index, and tests it.
+pub(crate) fn window_element_by(
+    reader: &mut impl Reader,
+    nodes: &Nodes,
+    axes: &IndexingAxes,
+    indices: NodeId,
+    rank: usize,
+    at: &[Index],
+    place: impl Fn(&mut Builder, Value, usize) -> (Index, Value),
+) -> (Coordinates, Value) {
     let batch = (0..at.len()).filter(|axis| !axes.window_axes.contains(axis));
     let mut index_at: Coordinates = batch.map(|axis| at[axis]).collect();
     let has_vector_axis = axes.index_vector_axis < nodes[indices].dims.len();
     if has_vector_axis {
         index_at.insert(axes.index_vector_axis, Index::ZERO);
     }
-    let mut inner = Coordinates::from_elem(Index::ZERO, dims.len());
-    operand_window_axes(axes, dims.len()).zip(&axes.window_axes).for_each(|(axis, &source)| inner[axis] = at[source]);
+    let mut inner = Coordinates::from_elem(Index::ZERO, rank);
+    operand_window_axes(axes, rank).zip(&axes.window_axes).for_each(|(axis, &source)| inner[axis] = at[source]);
     axes.operand_batch_axes
         .iter()
         .zip(&axes.index_batch_axes)
         .for_each(|(&axis, &source)| inner[axis] = index_at[source]);
-    let (sizes, mut fits) = (window_sizes(axes, dims.len(), windows), reader.code().values.boolean(true));
+    let mut fits = reader.code().values.boolean(true);
     for (component, &axis) in axes.indexed_axes.iter().enumerate() {
         if has_vector_axis {
             index_at[axes.index_vector_axis] = Index::constant(component as i64);
         }
         let start = reader.read(indices, &index_at);
         let code = reader.code();
-        let (start, is_inside) = clamped(code, start, nodes[indices].element, dims[axis] - sizes[axis]);
+        let (start, is_inside) = place(code, start, axis);
         inner[axis] = code.indices.combine(0, [(inner[axis], 1), (start, 1)]);
         fits = code.values.binary(Primitive::And, fits, is_inside);
     }

@@ -2,7 +2,7 @@
 //! same large array, if both can go row by row with rows that stay in cache.
 
 use super::stages::{StageId, Stages, domain};
-use crate::graph::{Graph, NodeId, Op};
+use crate::graph::{Graph, NodeId, Op, ScatterOrder};
 use crate::loops::gcd;
 use rustc_hash::FxHashMap;
 
@@ -21,12 +21,18 @@ const MIN_SHARED_BYTES: usize = 1 << 18;
 /// How many of the following steps are searched for one that reads the same array. It keeps grouping linear.
 const SIBLING_WINDOW: usize = 8;
 
+/// No more threads than a scatter has blocks share the stages that join it. So for each block they may take about as
+/// long as the scatter itself, which is this many nodes on vectors, constants included, for each of its elements.
+const OPERATIONS_PER_UPDATE: usize = 64;
+
 pub(super) struct Group {
     pub members: Vec<StageId>,
     /// Each array that passes between members divides into this many rows.
     pub rows: usize,
     /// The largest domain of a member; none if no stage may join.
     work: Option<usize>,
+    /// If the last member is a scatter, the operations that earlier ones may still add.
+    spare_operations: Option<usize>,
 }
 
 /// Groups are numbered from the last to the first until the end.
@@ -40,14 +46,28 @@ pub(super) fn into_groups(graph: &Graph, stages: &Stages, order: &[StageId], may
         let stage = &stages[id];
         let (dims, kept) = domain(nodes, stages[id].root);
         let is_free = may_join && !stage.is_inline && stage.updates.is_empty();
-        let rows = if let Op::Scatter { .. } = nodes[stage.root].op { 1 } else { dims[..kept].iter().product() };
-        let own = Group { members: vec![id], rows, work: is_free.then(|| dims.iter().product()) };
+        let elements: usize = dims.iter().product();
+        let scatter = ScatterOrder::of(nodes, stage.root);
+        let own = Group {
+            members: vec![id],
+            rows: scatter.map_or_else(|| dims[..kept].iter().product(), |order| order.rows),
+            work: (is_free || may_join && scatter.is_some()).then_some(elements),
+            spare_operations: scatter.map(|order| elements.saturating_mul(order.blocks * OPERATIONS_PER_UPDATE)),
+        };
+        let operations = elements.saturating_mul(stage.fused_nodes + 1);
 
         let consumer = stage.outputs.iter().filter_map(|output| first_reader.get(output).copied()).max();
         let updater = stage.reads.iter().filter_map(|read| first_updater.get(&read.node).copied()).max();
         let reads_of =
             |group: &Group| group.members.iter().flat_map(|&member| &stages[member].reads).collect::<Vec<_>>();
         let as_producer = |number: usize| {
+            // What a scatter updates must be whole before its first tile.
+            let mut updates = stages[groups[number].members[0]].updates.iter();
+            if updates.any(|update| stage.outputs.contains(&update.input))
+                || groups[number].spare_operations.is_some_and(|spare| spare < operations)
+            {
+                return None;
+            }
             let reads = reads_of(&groups[number]).into_iter().filter(|read| stage.outputs.contains(&read.node));
             Some((number, groups[number].rows_with(&own, reads.fold(0, |rows, read| gcd(rows, read.rows)))?))
         };
@@ -65,14 +85,16 @@ pub(super) fn into_groups(graph: &Graph, stages: &Stages, order: &[StageId], may
             let with_consumer = consumer
                 .filter(|&number| Some(number) > updater && groups[number].work.is_some())
                 .and_then(as_producer);
-            with_consumer
-                .or_else(|| (later..groups.len()).filter(|&number| groups[number].work.is_some()).find_map(as_sibling))
+            let takes_siblings =
+                |&number: &usize| groups[number].work.is_some() && groups[number].spare_operations.is_none();
+            with_consumer.or_else(|| (later..groups.len()).filter(takes_siblings).find_map(as_sibling))
         });
 
         let number = match joined.flatten() {
             Some((number, rows)) => {
                 let group = &mut groups[number];
                 (group.rows, group.work) = (rows, group.work.max(own.work));
+                group.spare_operations = group.spare_operations.map(|spare| spare - operations);
                 group.members.push(id);
                 number
             }

@@ -32,6 +32,8 @@ pub(super) struct Stage {
     pub outputs: SmallVec<[NodeId; 2]>,
     /// Whether the entry function holds it, and not a kernel.
     pub is_inline: bool,
+    /// How many nodes have fused into it.
+    pub fused_nodes: usize,
     pub reads: SmallVec<[Read; 2]>,
     pub updates: SmallVec<[Reuse; 1]>,
 }

@@ -8,6 +8,7 @@ mod op;
 mod patterns;
 mod print;
 mod rows;
+mod scatter;
 mod verify;
 mod view;
 
@@ -17,6 +18,7 @@ pub(crate) use op::{
 };
 pub(crate) use print::joined;
 pub(crate) use rows::{Column, RowCarry, RowFunction, RowLoop, RowStatement, Shift};
+pub(crate) use scatter::{INTERLEAVED_STREAMS, MIN_REORDERED_WINDOWS, ScatterOrder, stream_length};
 pub(crate) use view::{AxisStep, View};
 
 use cranelift_entity::{EntityRef, PrimaryMap, entity_impl};

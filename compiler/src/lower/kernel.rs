@@ -6,7 +6,7 @@ use super::prefetch::{self, Request};
 use super::reduce::{Sweep, reduce, scan};
 use super::scatter;
 use super::tiling::{Segment, Tiling};
-use super::walk::{Axis, State};
+use super::walk::{State, axes_of_tile};
 use super::wide;
 use crate::elements::{Buffer, Elements};
 use crate::fusion::{Destination, Kernel, KernelStage};
@@ -77,13 +77,18 @@ pub(super) struct Lowering<'a> {
 }
 
 impl Lowering<'_> {
-    /// Computes the tiles from the first number up to the second.
-    pub fn tiles(&self, code: &mut Builder, [begin, end]: [Value; 2], options: LoweringOptions) {
+    /// Computes the tiles of the tasks from the first number up to the second.
+    pub fn tiles(&self, code: &mut Builder, tasks: [Value; 2], options: LoweringOptions) {
         let elements = &mut Elements::new(&self.kernel.nodes, code, options.folds_constants);
         elements.buffers = self.kernel.parameters().map(|(id, slot)| (id, (self.arguments)(slot))).collect();
         if self.tiling.tiles == 1 {
             self.tile(elements, Index::ZERO, self.kernel.rows);
         } else {
+            let per_task = (self.tiling.tiles / self.tiling.tasks) as i64;
+            let [begin, end] = tasks.map(|task| match per_task {
+                1 => task,
+                _ => elements.code.values.binary_with(Primitive::Multiply, task, per_task),
+            });
             for_each_step(elements, begin, end, 1, |elements, tile| self.any_tile(elements, tile));
         }
     }
@@ -189,7 +194,7 @@ fn lower_stage(
         Op::Math(function, Evaluation::Routine) => {
             return wide::math(elements, stage.root, *function, stored[0], first, count);
         }
-        Op::Scatter { axes, combiner } => return scatter::scatter(elements, stage.root, axes, combiner, &stored),
+        Op::Scatter { .. } => return scatter::scatter(elements, stage.root, &stored, first, count),
         _ => {}
     }
     let axes = axes_of_tile(elements, &nest.axes, first, count);
@@ -229,24 +234,4 @@ fn lower_stage(
         }
         state
     });
-}
-
-/// The inner axes that the tile covers whole, inside one axis for the rest.
-fn axes_of_tile(elements: &mut Elements<'_>, axes: &[Axis], first: Index, count: usize) -> Vec<Axis> {
-    let (mut covered, mut inner) = (1, axes.len());
-    while let Some(larger) = inner.checked_sub(1).map(|axis| covered * axes[axis].extent)
-        && count.is_multiple_of(larger)
-        && elements.code.indices.is_multiple_of(first, larger)
-    {
-        (covered, inner) = (larger, inner - 1);
-    }
-    let mut partial = Axis::whole(count / covered);
-    if let Some(axis) = axes[..inner].last().filter(|axis| !axis.cuts.is_empty()) {
-        let indices = &mut elements.code.indices;
-        let step = indices.divide(first, covered as i64);
-        if let Some(start) = indices.divide_with_remainder(step, axis.extent as i64).1.as_constant() {
-            partial.cuts = axis.cuts_within(start as usize, partial.extent);
-        }
-    }
-    (count > covered).then_some(partial).into_iter().chain(axes[inner..].iter().cloned()).collect()
 }

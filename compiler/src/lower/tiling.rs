@@ -5,7 +5,7 @@
 
 use super::nest::Nest;
 use crate::fusion::{Destination, Kernel};
-use crate::graph::{Evaluation, NodeId, Op};
+use crate::graph::{Evaluation, NodeId, Op, ScatterOrder};
 use crate::loops::{Machine, gcd};
 use crate::memory::Allocator;
 use rustc_hash::FxHashMap;
@@ -34,7 +34,9 @@ pub(crate) struct Tiling {
     pub(super) segments: Vec<Segment>,
     /// Where each tile-local array lies in a worker's scratch memory.
     pub(super) offsets: FxHashMap<NodeId, usize>,
-    pub tiles: usize,
+    pub(super) tiles: usize,
+    /// The equal runs of tiles that do not depend on each other. Only a scatter has fewer than it has tiles.
+    pub tasks: usize,
     pub scratch_bytes: usize,
     pub is_parallel: bool,
     /// About how many operations the kernel takes, counted by element.
@@ -56,15 +58,30 @@ impl Tiling {
         let least = nests.iter().zip(&widths).map(|(nest, &width)| nest.least_tile.div_ceil(width)).max().unwrap_or(1);
         let wanted = ((if is_pipelined { PIPELINED_TILE } else { PLAIN_TILE }) / row).max(least);
 
-        let (band, segments) = if 2 * wanted >= kernel.rows || !is_pipelined && !is_parallel {
-            (kernel.rows, vec![Segment { first_row: 0, rows_per_tile: kernel.rows, tiles: 1 }])
+        // One thread takes all the tiles of a scatter's block, in order. No tile may then reach into another block.
+        let scatter = ScatterOrder::of(&kernel.nodes, kernel.stages[nests.len() - 1].root);
+        let long_blocks = scatter.map(|order| gcd(order.blocks, kernel.rows)).filter(|&blocks| blocks < kernel.rows);
+        let rows = kernel.rows / long_blocks.unwrap_or(1);
+        let (band, segments) = if 2 * wanted >= rows || !is_pipelined && (!is_parallel || long_blocks.is_some()) {
+            (rows, vec![Segment { first_row: 0, rows_per_tile: rows, tiles: 1 }])
         } else {
-            cut_into_tiles(&nests, &widths, kernel.rows, wanted)
+            cut_into_tiles(&nests, &widths, rows, wanted)
         };
         let tiles = kernel.rows / band * segments.iter().map(|segment| segment.tiles).sum::<usize>();
         let most_rows = segments.iter().map(|segment| segment.rows_per_tile).max().unwrap_or(1);
         let (offsets, scratch_bytes) = lay_out_scratch(kernel, most_rows);
-        Self { nests, band, segments, offsets, tiles, scratch_bytes, work, is_parallel: is_parallel && tiles > 1 }
+        let tasks = long_blocks.unwrap_or(tiles);
+        Self {
+            nests,
+            band,
+            segments,
+            offsets,
+            tiles,
+            tasks,
+            scratch_bytes,
+            work,
+            is_parallel: is_parallel && tasks > 1,
+        }
     }
 }
 
@@ -96,7 +113,7 @@ fn cut_into_tiles(nests: &[Nest], widths: &[usize], rows: usize, wanted: usize) 
             *step
         }
     });
-    let unit = whole.fold(1, lcm);
+    let unit = gcd(whole.fold(1, lcm), rows);
     let band = spans.iter().map(|axis| axis.1).filter(|span| *span > unit && span.is_multiple_of(unit)).fold(rows, gcd);
     let mut cuts: Vec<_> = spans.iter().filter(|axis| axis.1 == band).flat_map(|axis| &axis.2).copied().collect();
     cuts.retain(|cut| cut.is_multiple_of(unit));

@@ -130,3 +130,23 @@ impl Walk {
         last
     }
 }
+
+/// The inner axes that the tile covers whole, inside one axis for the rest.
+pub(super) fn axes_of_tile(elements: &mut Elements<'_>, axes: &[Axis], first: Index, count: usize) -> Vec<Axis> {
+    let (mut covered, mut inner) = (1, axes.len());
+    while let Some(larger) = inner.checked_sub(1).map(|axis| covered * axes[axis].extent)
+        && count.is_multiple_of(larger)
+        && elements.code.indices.is_multiple_of(first, larger)
+    {
+        (covered, inner) = (larger, inner - 1);
+    }
+    let mut partial = Axis::whole(count / covered);
+    if let Some(axis) = axes[..inner].last().filter(|axis| !axis.cuts.is_empty()) {
+        let indices = &mut elements.code.indices;
+        let step = indices.divide(first, covered as i64);
+        if let Some(start) = indices.divide_with_remainder(step, axis.extent as i64).1.as_constant() {
+            partial.cuts = axis.cuts_within(start as usize, partial.extent);
+        }
+    }
+    (count > covered).then_some(partial).into_iter().chain(axes[inner..].iter().cloned()).collect()
+}

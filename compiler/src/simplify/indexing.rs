@@ -98,6 +98,11 @@ impl GraphBuilder {
         {
             return results;
         }
+        if let [operand] = *operands
+            && let Some(result) = self.scatter_into_private_tables(operand, indices, updates[0], axes, &combiner)
+        {
+            return vec![result];
+        }
         let types: Vec<_> = operands.iter().map(|&operand| self.output_type(operand)).collect();
         let op = Op::Scatter { axes: Box::new(axes.clone()), combiner };
         self.add_head(op, &[operands, &[indices], updates].concat(), &types)

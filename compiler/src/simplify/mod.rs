@@ -17,9 +17,11 @@ mod indexing;
 mod movement;
 mod one_hot;
 mod pairs;
+mod private_tables;
 mod ragged_dot;
 mod random_bits;
 mod reduce;
+mod running_totals;
 mod scaled_dot;
 mod search;
 mod sort;
@@ -221,7 +223,10 @@ impl GraphBuilder {
         let stays = has_effects || op.is_control_flow() || op == Op::Unwritten;
         let region = if stays { self.current_region() } else { self.outermost_region(inputs) };
         let (element, dims) = outputs.first().cloned().unwrap_or((ElementType::Pred, Dims::new()));
-        let node = Node { op, inputs: Inputs::from_slice(inputs), element, dims, region };
+        let mut node = Node { op, inputs: Inputs::from_slice(inputs), element, dims, region };
+        if let Op::Scatter { .. } = node.op {
+            node.inputs[0] = self.unhoisted_tables(inputs[0], region);
+        }
         let first_new = self.nodes().len();
         let head = if stays { self.push(node) } else { self.share(node) };
         if self.nodes().len() > first_new {

@@ -122,10 +122,7 @@ impl GraphBuilder {
         for (number, &axis) in axes.iter().enumerate() {
             let initial = if number + 1 == axes.len() { initial } else { identity };
             x = if let Some(is_backwards) = runs_backwards(&window[axis], self[x].dims[axis]) {
-                // A running sum cannot be blocked, so it keeps its accuracy by a wider total.
-                let total = if op == BinaryOp::Add && working.is_float() { ElementType::F64 } else { working };
-                let [x, initial] = [x, initial].map(|value| self.convert(value, total));
-                self.scan(&[x], &[initial], axis, is_backwards, Combiner::Simple(op), &[working])[0]
+                self.running_totals(x, initial, axis, is_backwards, op)
             } else {
                 let single: Vec<_> =
                     (0..window.len()).map(|other| if other == axis { window[axis] } else { POINT }).collect();
@@ -142,7 +139,7 @@ impl GraphBuilder {
     }
 
     /// Running totals along an axis, converted to the given types.
-    fn scan(
+    pub(super) fn scan(
         &mut self,
         operands: &[NodeId],
         initial: &[NodeId],

@@ -28,6 +28,7 @@ mod promises;
 mod reductions;
 mod rewrites;
 mod rows;
+mod scatter;
 mod shard_map;
 mod snapshots;
 mod sort;

@@ -1,5 +1,7 @@
 //! `reduce-window` and `select-and-scatter`.
 
+use crate::support::{combiner, module};
+use hlojit::Array;
 use hlojit_test::{Test, Tolerance, assert_matches_interpreter, literal};
 
 fn reduce_window(element: &str, step: &str, dims: &str, window: &str) -> String {
@@ -92,4 +94,31 @@ fn a_window_that_is_nearly_all_padding_takes_no_time() {
     let text = reduce_window("s32", "ROOT c = add(a, b)", "4", "size=100000000001 pad=100000000000_0");
     let arguments = [literal("s32[4] {3, 1, 5, 2}"), literal("s32[] 0")];
     Test::new(text).arguments(arguments).assert_results(&[literal("s32[4] {3, 4, 9, 11}")]);
+}
+
+#[test]
+fn a_long_running_total_is_cut_into_blocks() {
+    const LENGTH: usize = 33_000;
+    let terms = Vec::from_iter((0..2 * LENGTH).map(|place| (place * 7919 % 13) as f32 - 5.0));
+    let (sum, greatest): (fn(f32, f32) -> f32, _) = (|a, b| a + b, f32::max);
+    for (op, step, is_backwards) in [("add", sum, false), ("add", sum, true), ("maximum", greatest, false)] {
+        let edges = if is_backwards { [0, LENGTH - 1] } else { [LENGTH - 1, 0] };
+        let text = module(
+            &combiner(op, "f32"),
+            &format!(
+                "x = f32[{LENGTH},2] parameter(0)\n start = f32[] constant(3)
+                 y = reduce-window(x, start), window={{size={LENGTH}x1 pad={}_{}x0_0}}, to_apply={op}",
+                edges[0], edges[1]
+            ),
+        );
+        let (mut expected, mut totals) = (terms.clone(), [3.0; 2]);
+        for row in (0..LENGTH).map(|row| if is_backwards { LENGTH - 1 - row } else { row }) {
+            for (column, total) in totals.iter_mut().enumerate() {
+                *total = step(*total, terms[2 * row + column]);
+                expected[2 * row + column] = *total;
+            }
+        }
+        let [terms, expected] = [&terms, &expected].map(|numbers| Array::from_slice(&[LENGTH, 2], numbers).unwrap());
+        Test::new(text).arguments([terms]).assert_results(&[expected]);
+    }
 }

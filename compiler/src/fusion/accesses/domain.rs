@@ -5,6 +5,7 @@ use crate::elements::movement::{Reader, rearrange};
 use crate::fusion::stages::{Read, StageId, domain};
 use crate::graph::{Node, NodeId, Op};
 use crate::loops::{Builder, Coordinates, Index, Machine, Type, Value};
+use hlojit_ir::op::IndexingAxes;
 use hlojit_runtime::Target;
 use rustc_hash::FxHashMap;
 
@@ -39,9 +40,15 @@ impl Domains {
         dims.iter().enumerate().map(axis).collect()
     }
 
-    /// Coordinates about which nothing is known.
-    pub fn anywhere(&mut self, dims: &[usize]) -> Coordinates {
-        dims.iter().map(|&extent| self.code.indices.variable(self.code.values.opaque(Type::I64), extent)).collect()
+    /// The coordinates in a scatter's indices, which have these sizes, of any component for the update at `at`.
+    pub fn of_starts(&mut self, axes: &IndexingAxes, dims: &[usize], at: &[Index]) -> Coordinates {
+        let outer = (0..at.len()).filter(|axis| !axes.window_axes.contains(axis));
+        let mut coordinates: Coordinates = outer.map(|axis| at[axis]).collect();
+        if let Some(&components) = dims.get(axes.index_vector_axis) {
+            let component = self.code.indices.variable(self.code.values.opaque(Type::I64), components);
+            coordinates.insert(axes.index_vector_axis, component);
+        }
+        coordinates
     }
 
     /// Whether no more movement should be added to these coordinates.

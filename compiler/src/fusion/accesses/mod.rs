@@ -281,6 +281,7 @@ impl Finder<'_> {
             root: id,
             outputs,
             is_inline,
+            fused_nodes: 0,
             reads: SmallVec::new(),
             updates: SmallVec::new(),
         });
@@ -333,15 +334,15 @@ impl Finder<'_> {
         let targets_read = node.inputs[..targets].iter().map(|&target| nodes.backing(target)).collect::<Vec<_>>();
         let own = self.own_access(stage);
         for (position, &input) in node.inputs.iter().enumerate().skip(targets) {
-            // A scatter takes one window at a time on one thread, so what it reads is better computed beforehand.
+            // A scatter takes one window at a time, so what it reads is better computed by vectors in an earlier stage.
             let is_scalar_work =
                 matches!(&node.op, Op::Scatter { axes, .. } if position == targets || axes.window_axes.is_empty());
             if is_scalar_work && !self.costs[input].is_repeatable() || self.may_read(input, &targets_read) {
                 self.required.insert(nodes.backing(input));
             }
-            let is_indices = position == targets && node.op != Op::DynamicUpdate;
-            let at = match &nodes[input].dims {
-                dims if dims.is_empty() || is_indices => self.domains.anywhere(dims),
+            let at = match (&node.op, &nodes[input].dims) {
+                (_, dims) if dims.is_empty() => Coordinates::new(),
+                (Op::Scatter { axes, .. }, dims) if position == targets => self.domains.of_starts(axes, dims, &own.at),
                 _ => own.at.clone(),
             };
             self.accesses[input].push(Access { at, evaluations: nodes[input].count(), ..own });
@@ -393,6 +394,7 @@ impl Finder<'_> {
             stage.outputs.iter().for_each(|&output| self.stages.producers[output] = Some(id));
             self.nodes[stage.root].op.regions().iter().for_each(|&region| owners[region] = Some(id));
         }
+        self.stages.list.iter_mut().for_each(|(id, stage)| stage.fused_nodes = self.sizes[id].nodes);
         // A loop or branch reads the outer arrays that its steps update. The steps do not, or none could work in place.
         for stage in self.stages.list.values() {
             let region = self.nodes[stage.root].region;

@@ -33,14 +33,14 @@ impl StepLowering<'_> {
         let addresses: Vec<_> = arguments.iter().map(|&argument| self.address_of(argument)).collect();
         let [table, scratch] = self.pass(&addresses);
         let (tiling, code) = (&self.callees.tilings[kernel], &mut *self.elements.code);
-        let [zero, tiles, stride] = [0, tiling.tiles, tiling.scratch_bytes].map(|number| code.values.word(number));
+        let [zero, tasks, stride] = [0, tiling.tasks, tiling.scratch_bytes].map(|number| code.values.word(number));
         if tiling.is_parallel && self.callees.threads > 1 {
             let function = code.values.intern(Expr::KernelAddress(kernel), Type::I64);
-            let arguments = vec![self.device, function, table, scratch, stride, tiles];
+            let arguments = vec![self.device, function, table, scratch, stride, tasks];
             let status = code.call_for_result(Callee::Runtime(Symbol::RunParallel), arguments, Type::I32);
             code.push(Statement::FailIf(status));
         } else {
-            code.call(Callee::Kernel(kernel), vec![table, scratch, zero, tiles]);
+            code.call(Callee::Kernel(kernel), vec![table, scratch, zero, tasks]);
         }
     }
 
@@ -54,8 +54,8 @@ impl StepLowering<'_> {
             arguments: &|slot| buffers[slot],
             scratch: self.in_arena(self.work_area.scratch),
         };
-        let all_tiles = [0, tiling.tiles].map(|number| self.elements.code.values.word(number));
-        lowering.tiles(self.elements.code, all_tiles, self.options);
+        let all_tasks = [0, tiling.tasks].map(|number| self.elements.code.values.word(number));
+        lowering.tiles(self.elements.code, all_tasks, self.options);
     }
 
     pub(super) fn call_outlined(&mut self, function: KernelId) {
