@@ -16,6 +16,12 @@ const PIPELINED_TILE: usize = 256;
 /// The elements of a tile of a kernel with one stage.
 const PLAIN_TILE: usize = 8192;
 
+/// Costly elements get smaller tiles, so that many cores can share a kernel evenly. A tile keeps enough elements for
+/// several bodies of its loop, and enough work for several times the cost of handing it to a thread.
+const WANTED_TILES: usize = 64;
+const SMALLEST_TILE: usize = 512;
+const MIN_TILE_WORK: usize = 2 * MIN_PARALLEL_WORK;
+
 /// The operations, counted by element, from which a kernel is worth sharing among threads.
 const MIN_PARALLEL_WORK: usize = 200_000;
 
@@ -56,7 +62,9 @@ impl Tiling {
         let is_pipelined =
             nests.len() > 1 || matches!(kernel.nodes[kernel.stages[0].root].op, Op::Math(_, Evaluation::Routine));
         let least = nests.iter().zip(&widths).map(|(nest, &width)| nest.least_tile.div_ceil(width)).max().unwrap_or(1);
-        let wanted = ((if is_pipelined { PIPELINED_TILE } else { PLAIN_TILE }) / row).max(least);
+        let shareable = (kernel.rows / (work / MIN_TILE_WORK).clamp(1, WANTED_TILES)).saturating_mul(row);
+        let elements = if is_pipelined { PIPELINED_TILE } else { shareable.clamp(SMALLEST_TILE, PLAIN_TILE) };
+        let wanted = (elements / row).max(least);
 
         // One thread takes all the tiles of a scatter's block, in order. No tile may then reach into another block.
         let scatter = ScatterOrder::of(&kernel.nodes, kernel.stages[nests.len() - 1].root);
@@ -135,7 +143,7 @@ fn cut_into_tiles(nests: &[Nest], widths: &[usize], rows: usize, wanted: usize) 
         let units = (end - first_row) / unit;
         let size = tile_size(units, (wanted / unit).max(1));
         segments.push(Segment { first_row, rows_per_tile: size * unit, tiles: units / size });
-        if units % size > 0 {
+        if !units.is_multiple_of(size) {
             let rows_per_tile = units % size * unit;
             segments.push(Segment { first_row: end - rows_per_tile, rows_per_tile, tiles: 1 });
         }

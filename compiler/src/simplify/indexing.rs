@@ -99,7 +99,9 @@ impl GraphBuilder {
             return results;
         }
         if let [operand] = *operands
-            && let Some(result) = self.scatter_into_private_tables(operand, indices, updates[0], axes, &combiner)
+            && let Some(result) = self
+                .scatter_into_private_tables(operand, indices, updates[0], axes, &combiner)
+                .or_else(|| self.scatter_by_columns(operand, indices, updates[0], axes, &combiner))
         {
             return vec![result];
         }

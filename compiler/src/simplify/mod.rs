@@ -6,6 +6,7 @@
 
 mod batch_norm;
 mod bits;
+mod column_blocks;
 mod control;
 mod convolution;
 mod distributions;

@@ -91,6 +91,8 @@ impl GraphBuilder {
         let window: usize = axes.window_axes.iter().map(|&axis| updates.dims[axis]).product();
         let windows = updates.count() / window;
         let repaid = updates.count() / window.min(WINDOW_SAVING) / operand.count();
+        // Two tables gain the most for their cost. More must be cheaper, since few cores gain nothing by them.
+        let repaid = repaid.min(2).max(repaid / 2);
         let limits = [repaid, length, windows / MIN_BLOCK_WINDOWS, MAX_TABLE_BYTES / operand.bytes()];
         let most = limits.into_iter().fold(MAX_TABLES, usize::min);
         if most < 2 {

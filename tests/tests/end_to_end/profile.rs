@@ -72,3 +72,12 @@ fn simulated_cores_show_which_steps_threads_can_share() {
     assert_eq!((on_two.steps[0].tasks, on_two.estimated_speedup()), (16, 1.0));
     assert_eq!(profile(Options::new().threads(1).profiling(true)).serial_share(), 1.0);
 }
+
+#[test]
+fn few_costly_elements_still_make_many_tasks() {
+    let step = |number: usize| format!("x{} = multiply(x{number}, x0)\n", number + 1);
+    let text = format!("x0 = f32[16384] parameter(0)\n{}", String::from_iter((0..190).map(step)));
+    let executable = hlojit::compile(&text, &Options::new().simulated_cores(16)).unwrap();
+    executable.run(&[Array::zeros(executable.signature().parameters()[0].shape()).view()]).unwrap();
+    assert!(executable.last_profile().unwrap().steps[0].tasks >= 7);
+}

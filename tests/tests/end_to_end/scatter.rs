@@ -66,6 +66,14 @@ fn threads_share_the_batch_of_a_scatter() {
 }
 
 #[test]
+fn threads_share_the_columns_of_long_rows() {
+    let entry = "x = s32[3,128] parameter(0)\n i = s32[2048] parameter(1)\n updates = s32[2048,128] parameter(2)
+        y = scatter(x, i, updates), update_window_dims={1}, inserted_window_dims={0}, scatter_dims_to_operand_dims={0},
+            index_vector_dim=1, to_apply=replace";
+    assert_eq!(checked_tasks(REPLACE, entry), 2);
+}
+
+#[test]
 fn updates_that_read_the_operand_see_it_unchanged() {
     let entry = format!(
         "a = s32[3000] parameter(0)\n i = s32[3000] parameter(1)\n x = add(a, i)\n updates = multiply(x, a)

@@ -1,0 +1,69 @@
+//! Lets threads share a scatter of whole rows, by cutting every row into the same blocks of columns.
+//!
+//! The blocks become a batch axis. Each element still gets its updates in their order, so any combiner will do.
+
+use super::GraphBuilder;
+use crate::graph::{NodeId, ScalarFunction};
+use hlojit_ir::Dims;
+use hlojit_ir::op::IndexingAxes;
+use std::sync::Arc;
+
+/// Fewer elements are updated before another thread would have made a difference.
+const MIN_ELEMENTS: usize = 1 << 18;
+
+/// Processors fetch cache lines in pairs, so threads should not write within the same pair.
+const BLOCK_UNIT_BYTES: usize = 128;
+
+/// Shorter pieces of rows use memory so much less well that only a second thread repays it.
+const LONG_BLOCK_BYTES: usize = 512;
+
+/// Each block reads all the indices again.
+const MAX_BLOCKS: usize = 16;
+
+impl GraphBuilder {
+    pub(super) fn scatter_by_columns(
+        &mut self,
+        operand: NodeId,
+        indices: NodeId,
+        updates: NodeId,
+        axes: &IndexingAxes,
+        combiner: &Arc<ScalarFunction>,
+    ) -> Option<NodeId> {
+        let (dims, update_dims) = (self.dims(operand), self.dims(updates));
+        let (last, last_of_updates) = (dims.len().checked_sub(1)?, update_dims.len().checked_sub(1)?);
+        let columns = dims[last];
+        let has_whole_rows = axes.window_axes.last() == Some(&last_of_updates)
+            && update_dims[last_of_updates] == columns
+            && !axes.collapsed_axes.contains(&last)
+            && !axes.indexed_axes.contains(&last)
+            && axes.operand_batch_axes.is_empty();
+        // A scatter that leaves most of its operand alone keeps the form that `rewrite` knows.
+        let is_large = self[updates].count() >= MIN_ELEMENTS.max(self[operand].count() / 4);
+        if !has_whole_rows || !is_large {
+            return None;
+        }
+        let row_bytes = columns * self[operand].element.size();
+        let most = (row_bytes / LONG_BLOCK_BYTES).clamp(2, MAX_BLOCKS);
+        let is_even_cut =
+            |blocks: &usize| blocks.is_multiple_of(2) && row_bytes.is_multiple_of(blocks * BLOCK_UNIT_BYTES);
+        let blocks = (2..=most).rfind(is_even_cut).filter(|_| row_bytes >= LONG_BLOCK_BYTES)?;
+
+        let cut = [blocks, columns / blocks];
+        let operand = self.reshape(operand, &[&dims[..last], &cut].concat());
+        let updates = self.reshape(updates, &[&update_dims[..last_of_updates], &cut].concat());
+        let blocks_first = [last_of_updates].into_iter().chain(0..last_of_updates).chain([last_of_updates + 1]);
+        let updates = self.transpose(updates, &Dims::from_iter(blocks_first));
+        let index_dims = self.dims(indices);
+        let indices =
+            self.broadcast(indices, &Dims::from_iter(1..=index_dims.len()), &[&[blocks], &index_dims[..]].concat());
+        let axes = IndexingAxes {
+            window_axes: axes.window_axes.iter().map(|axis| axis + 1).collect(),
+            operand_batch_axes: Dims::from_slice(&[last]),
+            index_batch_axes: Dims::from_slice(&[0]),
+            index_vector_axis: axes.index_vector_axis + 1,
+            ..axes.clone()
+        };
+        let result = self.scatter(&[operand], indices, &[updates], &axes, combiner.clone())[0];
+        Some(self.reshape(result, &dims))
+    }
+}
