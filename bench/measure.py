@@ -64,6 +64,9 @@ class Runner:
     def bench(self, runs: int) -> dict[str, Any]:
         return json.loads(self._call("bench", "--runs", str(runs), "--json"))
 
+    def profile(self, cores: int) -> str:
+        return self._call("profile", "--cores", str(cores)).decode()
+
     def _call(self, verb: str, *flags: str) -> bytes:
         command = [self.binary, verb, *self.flags, *flags]
         return subprocess.run(command, check=True, capture_output=True, timeout=300, env=self.environment).stdout
