@@ -2,8 +2,10 @@
 //!
 //! `segments` cuts each spatial axis where the taps that meet the input change, which removes padding and holes.
 //! What remains are `subproducts`, each a product of matrices whose rows and terms are loop nests (`nest`), and `tiles`
-//! computes those. The gradients are the same product with other strides.
+//! computes those. The gradients are the same product with other strides. `long_windows` takes the convolutions whose
+//! borders would be too many segments.
 
+mod long_windows;
 mod nest;
 mod plan;
 mod segments;
@@ -20,6 +22,7 @@ use crate::simd::with_vector;
 use crate::target::Target;
 use crate::workers::share;
 use crate::{Call, Failure, Routine};
+use long_windows::Blocks;
 use plan::{Plan, Planner, Tuning};
 use subproducts::{Arrays, Job, Worker};
 use tiles::ROW_UNIT;
@@ -47,6 +50,11 @@ impl Convolution {
 
     fn with(shape: ConvolutionShape, target: Target, tuning: Tuning) -> Self {
         Self { plan: with_vector(target, shape.precision, Planner { shape, tuning }) }
+    }
+
+    /// Whether [`LaneAxis::Places`] fills its vectors at the borders too, for a last spatial axis like this.
+    pub fn vectorises_borders(taps: usize, kernel_dilation: usize, output_size: usize) -> bool {
+        long_windows::is_long(taps, kernel_dilation, output_size)
     }
 
     /// The number of partial results.
@@ -103,6 +111,17 @@ impl Routine for Convolution {
 
     unsafe fn run(&self, call: Call<'_>) -> Result<(), Failure> {
         let (buffers, scratch) = (Shared::each(call.buffers), Shared::new(call.scratch));
+        if let Some((count, kernel)) = self.plan.long_windows {
+            // Blocks near a border have fewer taps, so it takes more tasks to even out the threads.
+            let wanted = 4 * TASKS_PER_THREAD * call.device.workers().count();
+            let tasks = (self.plan.cycles / self.plan.tuning.task_cycles).clamp(1, wanted.min(count));
+            call.device.for_each_until_stopped(tasks, |task, _| {
+                let blocks = Blocks { shape: &raw const self.plan.shape, numbers: share(count, tasks, task) };
+                // SAFETY: the caller guarantees the buffers, and no other task has these blocks.
+                unsafe { kernel(&blocks, buffers[0].at(0), buffers[1].at(0), buffers[2].at(0)) };
+            });
+            return Ok(());
+        }
         let (parts, pieces) = self.cuts(call.device.workers().count());
         call.device.for_each_until_stopped(parts * pieces, |task, worker| {
             let arrays = Arrays { input: buffers[0].at(0), kernel: buffers[1].at(0), output: buffers[2].at(0) };

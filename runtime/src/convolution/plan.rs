@@ -8,11 +8,12 @@
 //! - Whether to pack follows the same two. Packing joins runs of terms, which moves the ends of the passes over them.
 //! - With the lanes along the features, each lane has a partial sum.
 
+use super::long_windows::{self, Blocks};
 use super::segments::{Segment, segments};
 use super::shape::{ConvolutionShape, LaneAxis, SharedAxis, Strides};
 use super::tiles::{ROW_UNIT, Tiles};
 use crate::matmul::Packer;
-use crate::simd::{CACHE_LINE, MAX_LANES, Vector, WithVector};
+use crate::simd::{CACHE_LINE, CompiledKernel, MAX_LANES, Vector, WithVector};
 use crate::target::Caches;
 use crate::thresholds::{MAX_CHAIN, TASK_CYCLES};
 
@@ -55,6 +56,8 @@ const SINGLE: SharedAxis = SharedAxis { size: 1, strides: Strides { input: 0, ke
 pub(super) struct Plan {
     /// With strides in bytes, and the kernel as the tiles read it.
     pub shape: ConvolutionShape,
+    /// The number of blocks and their kernel, if those take the place of segments and tiles.
+    pub long_windows: Option<(usize, CompiledKernel<Blocks>)>,
     /// For each spatial axis.
     pub segments: Vec<Vec<Segment>>,
     /// Innermost first.
@@ -104,7 +107,10 @@ impl WithVector for Planner {
             [input, kernel, output].into_iter().for_each(|stride| *stride *= element_bytes);
         }
 
-        let mut segments: Vec<_> = shape.spatial.iter().map(segments).collect();
+        let long_windows =
+            long_windows::count::<V>(&shape).map(|count| (count, V::enter::<Blocks> as CompiledKernel<Blocks>));
+        let cut = |axis| if long_windows.is_some() { Vec::new() } else { segments(axis) };
+        let mut segments: Vec<_> = shape.spatial.iter().map(cut).collect();
         let (panels, columns) = match shape.lanes {
             LaneAxis::Filters => ([in_tiles(shape.filters, tiles.width), shape.groups], shape.filters.size),
             LaneAxis::Groups => ([in_tiles(shape.groups, tiles.width), shape.filters], shape.groups.size),
@@ -127,7 +133,7 @@ impl WithVector for Planner {
             .min(features * taps / least_terms)
             .min(cycles / tuning.task_cycles)
             .min(features);
-        let slices = 1 << slices.clamp(1, MAX_SLICES).ilog2();
+        let slices = if long_windows.is_some() { 1 } else { 1 << slices.clamp(1, MAX_SLICES).ilog2() };
 
         let pitch = columns.min(tiles.width).next_multiple_of(V::LANES);
         let feature_bytes = taps * pitch * element_bytes;
@@ -148,6 +154,7 @@ impl WithVector for Planner {
         let output_bytes = outputs * element_bytes;
         Plan {
             shape,
+            long_windows,
             segments,
             row_order,
             term_order,

@@ -68,6 +68,10 @@ fn random_shape(rng: &mut Rng) -> (ConvolutionShape, [usize; 3]) {
         LaneAxis::Places => {
             let last = &mut spatial[rank - 1];
             *last = SpatialAxis { stride: 1, input_dilation: 1, input_size: wide + 2, output_size: wide, ..*last };
+            if wide >= 32 && rng.bool() {
+                *last = SpatialAxis { taps: rng.usize(20..24), kernel_dilation: 1, padding: rng.i64(-2..30), ..*last };
+                (batch.size, features.size) = (1, features.size.min(2));
+            }
             [Some(rank + 2), None, Some(rank + 2)]
         }
     };
@@ -157,7 +161,7 @@ fn a_short_sum_within_one_lane_has_the_same_bits_at_every_width() {
     let device = Device::standalone(1);
     for _ in 0..100 {
         let (shape, [input, kernel, outputs]) = random_shape(&mut rng);
-        if shape.lanes == LaneAxis::Features {
+        if shape.lanes == LaneAxis::Features || shape.spatial.last().is_some_and(|axis| axis.taps >= 20) {
             continue;
         }
         let operands = [input, kernel].map(|length| (0..length).map(|_| rng.f32() - 0.5).collect());

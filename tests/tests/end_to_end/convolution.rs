@@ -3,7 +3,7 @@
 use crate::support::one_op;
 use fastrand::Rng;
 use hlojit::{ArrayShape, ElementType};
-use hlojit_test::{Test, Values, literal};
+use hlojit_test::{GuardPage, Test, Values, literal};
 
 fn module(input: &str, kernel: &str, output: &str, attributes: &str) -> Test {
     Test::new(one_op(output, "convolution", &[input, kernel], &format!(", {attributes}"))).values(Values::SmallIntegers)
@@ -132,5 +132,29 @@ fn padding_and_holes_add_nothing_even_times_infinity() {
     let input = Values::SmallIntegers.array(&ArrayShape::new(ElementType::F32, &[1, 200, 1]), 0);
     module("f32[1,200,1]", "f32[2,1,2]", "f32[1,400,2]", attributes)
         .arguments([input, literal("f32[2,1,2] {{{inf, 1}}, {{3, -inf}}}")])
+        .assert_matches_interpreter();
+}
+
+#[test]
+fn long_windows_run_over_both_borders() {
+    for (element, length, taps, [low, high]) in
+        [("f32", 40, 300, [299, 20]), ("f64", 200, 70, [35, 34]), ("f32", 330, 100, [-3, 0]), ("f32", 5, 20, [170, 30])]
+    {
+        let [input, kernel, output] =
+            [length, taps, length + low + high - taps + 1].map(|size| format!("{element}[1,1,{size}]"));
+        let attributes =
+            format!("window={{size={taps} pad={low}_{high} rhs_reversal={}}}, dim_labels=bf0_oi0->bf0", low & 1);
+        for guard in [GuardPage::Before, GuardPage::After] {
+            module(&input, &kernel, &output, &attributes).guard_page(guard).assert_matches_interpreter();
+        }
+    }
+}
+
+#[test]
+fn the_border_of_a_long_window_adds_nothing_even_times_infinity() {
+    let input = Values::SmallIntegers.array(&ArrayShape::new(ElementType::F32, &[1, 50, 1]), 0);
+    let kernel = literal(&format!("f32[24,1,1] {{ {{{{inf}}}}{} }}", ", {{2}}".repeat(23)));
+    module("f32[1,50,1]", "f32[24,1,1]", "f32[1,73,1]", "window={size=24 pad=23_23}, dim_labels=b0f_0io->b0f")
+        .arguments([input, kernel])
         .assert_matches_interpreter();
 }

@@ -121,8 +121,11 @@ impl GraphBuilder {
         if !self[input].element.is_float() || multiplications <= MAX_INLINE_MULTIPLICATIONS {
             return None;
         }
-        // Only windows that lie wholly within the input have the same taps as their neighbours.
         let places = window.last().filter(|axis| axis.stride == 1 && axis.base_dilation == 1).map_or(0, |axis| {
+            if Convolution::vectorises_borders(axis.size, axis.window_dilation, dims[rank]) {
+                return dims[rank];
+            }
+            // Only windows that lie wholly within the input have the same taps as their neighbours.
             self[input].dims[rank].saturating_sub((axis.size - 1) * axis.window_dilation).min(dims[rank])
         });
         // A vector of filters shares each load of the input. The other kinds do not, and may need a transposition.
