@@ -17,6 +17,7 @@ impl Routines {
         let plan_routine = |call: &Library| -> Option<Box<dyn Routine>> {
             Some(match &call.operation {
                 Operation::Matmul(shape) => Box::new(Matmul::new(shape.clone(), target)),
+                Operation::NarrowMatmul(shape, types) => Box::new(Matmul::narrow(shape.clone(), *types, target)),
                 Operation::Convolution(shape) => Box::new(Convolution::new(shape.clone(), target)),
                 Operation::Fft(shape) => Box::new(Fft::new(shape, target)),
                 &Operation::Host { port } => Box::new(HostStep { port, scratch_bytes: port_scratch(port) }),

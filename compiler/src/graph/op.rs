@@ -3,7 +3,7 @@
 use super::{NodeId, Nodes, RegionId, RowFunction, View};
 use hlojit_ir::Array;
 use hlojit_ir::op::{BinaryOp, Comparison, IndexingAxes, UnaryOp};
-use hlojit_runtime::{ConvolutionShape, FftShape, MatmulShape, Routine, Symbol, math};
+use hlojit_runtime::{ConvolutionShape, FftShape, MatmulShape, NarrowTypes, Routine, Symbol, math};
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
@@ -154,6 +154,8 @@ pub(crate) enum Callback {
 /// What a call to the runtime computes. `routines` plans how, once fusion has run.
 pub(crate) enum Operation {
     Matmul(MatmulShape),
+    /// A product that converts its operands as it reads them.
+    NarrowMatmul(MatmulShape, NarrowTypes),
     Convolution(ConvolutionShape),
     Fft(FftShape),
     /// A request to the port of this number.

@@ -78,7 +78,8 @@ impl Display for Node {
 
 fn write_structure(f: &mut Formatter<'_>, call: &LibraryCall) -> fmt::Result {
     match &call.operation {
-        Operation::Matmul(MatmulShape { batch, m, n, k, lhs_strides, rhs_strides, .. }) => {
+        Operation::Matmul(shape) | Operation::NarrowMatmul(shape, _) => {
+            let MatmulShape { batch, m, n, k, lhs_strides, rhs_strides, .. } = shape;
             batch.iter().try_for_each(|axis| write!(f, " batch={}", axis.size))?;
             write!(f, " m={m} n={n} k={k} strides={lhs_strides:?},{rhs_strides:?}")?;
         }

@@ -1,11 +1,12 @@
 //! Dots: a call to the runtime's matrix product, with views folded into its strides, or else a reduction.
 
 use super::GraphBuilder;
+use super::narrow_operands::{magnitude_bits, storage};
 use super::reduce::MIN_REPETITIONS;
 use crate::graph::{AxisStep, Combiner, LibraryCall, NodeId, Operation, View, precision, working_type};
 use hlojit_ir::op::{BinaryOp, DotAxes};
-use hlojit_ir::{Dims, ElementKind, ElementType};
-use hlojit_runtime::{BatchAxis, MatmulShape};
+use hlojit_ir::{Dims, ElementType};
+use hlojit_runtime::{BatchAxis, MatmulShape, NarrowTypes};
 
 /// Up to this many multiplications per product, generated code beats a call.
 const MAX_INLINE_MULTIPLICATIONS: usize = 64;
@@ -16,8 +17,11 @@ const MAX_INLINE_SIDE: usize = 3;
 /// An operand is worth converting to floats if each element takes part in this many products.
 const MIN_REUSE_OF_CONVERTED: usize = 4;
 
-/// The element type, the sizes, and both operands' offsets and strides.
-pub(super) type MatmulKey = (ElementType, Dims, [(usize, Dims); 2]);
+/// Fewer lines would not fill the widest vector.
+const MIN_TRANSPOSED_LINES: usize = 16;
+
+/// The type of the sums, the sizes, and both operands' types, offsets and strides.
+pub(super) type MatmulKey = (ElementType, Dims, [(ElementType, usize, Dims); 2]);
 
 /// An operand in memory, with a stride for each batch axis, for its rows and for its columns.
 struct Matrices {
@@ -42,7 +46,7 @@ pub(super) fn product_type(
     if reuse < MIN_REUSE_OF_CONVERTED || !types.iter().all(|ty| ty.is_integer()) {
         return element;
     }
-    let magnitudes = operands.map(|ty| ty.bits() - u32::from(ty.kind() == ElementKind::Signed));
+    let magnitudes = operands.map(magnitude_bits);
     match magnitudes[0] + magnitudes[1] + depth.next_power_of_two().ilog2() {
         ..=f32::MANTISSA_DIGITS => ElementType::F32,
         bits if bits <= f64::MANTISSA_DIGITS => ElementType::F64,
@@ -58,7 +62,10 @@ impl GraphBuilder {
         let depth = axes.lhs_contracting.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
         let batch = axes.lhs_batch.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
         let reuse = self[lhs].count().min(self[rhs].count()) / (batch * depth).max(1);
-        let working = product_type([self[lhs].element, self[rhs].element], element, depth, reuse);
+        let (lhs, rhs, working) = match self.small_integers([lhs, rhs], element, depth) {
+            Some([lhs, rhs]) if reuse >= MIN_REUSE_OF_CONVERTED => (lhs, rhs, ElementType::S32),
+            _ => (lhs, rhs, product_type([self[lhs].element, self[rhs].element], element, depth, reuse)),
+        };
         let [lhs, rhs] = [lhs, rhs].map(|operand| self.convert(operand, working));
         let product = self.look_up_rows(lhs, rhs, axes, |builder| builder.multiply(lhs, rhs, axes));
         self.convert_product(product, element)
@@ -84,9 +91,18 @@ impl GraphBuilder {
         let [m, n, k] = [&outer[batch_rank..], columns, depth].map(|sizes| sizes.iter().product::<usize>());
         let is_large = m.saturating_mul(n).saturating_mul(k) > MAX_INLINE_MULTIPLICATIONS && k > 1 && m * n > 1;
         let is_thin = k <= MAX_INLINE_SIDE && m.min(n) <= MAX_INLINE_SIDE;
-        if self[lhs].element.is_float() && is_large && !is_thin && !dims.contains(&0) {
-            let operands = [(lhs, m), (rhs, n)].map(|(operand, rows)| self.matrices(operand, batch_rank, rows, k));
-            self.matmul(operands, &[&outer[..batch_rank], &[m, n, k]].concat(), &dims)
+        let is_worth_a_call = is_large && !is_thin && !dims.contains(&0);
+        if is_worth_a_call && let Some(stored) = self.stored_operands([lhs, rhs], [m, n, k]) {
+            let mut operands = [(stored[0], m), (stored[1], n)].map(|(x, rows)| self.matrices(x, batch_rank, rows, k));
+            // The lines of this operand go along the lanes: with one column, the runtime swaps the two.
+            let (side, lines) = if n == 1 { (0, m) } else { (1, n) };
+            let runs_in_loop = self.outermost_region(&stored) == self.current_region();
+            if batch_rank == 0 && runs_in_loop && self.is_worth_transposing_once(&operands[side], lines, k) {
+                let matrix = self.reshape(stored[side], &[lines, k]);
+                let base = self.transpose(matrix, &[1, 0]);
+                operands[side] = Matrices { base, offset: 0, strides: Dims::from_slice(&[1, lines]) };
+            }
+            self.matmul(operands, self[lhs].element, &[&outer[..batch_rank], &[m, n, k]].concat(), &dims)
         } else {
             let all = [&dims, depth].concat();
             let depth_axes: Dims = (dims.len()..all.len()).collect();
@@ -95,6 +111,15 @@ impl GraphBuilder {
             let lhs = self.broadcast(lhs, &lhs_axes, &all);
             let rhs = self.broadcast(rhs, &rhs_axes, &all);
             self.sum_of_products(lhs, rhs, &depth_axes)
+        }
+    }
+
+    /// The arrays that the runtime should read for operands of a working type, if it has kernels for them.
+    fn stored_operands(&mut self, [lhs, rhs]: [NodeId; 2], [m, n, k]: [usize; 3]) -> Option<[NodeId; 2]> {
+        match self[lhs].element {
+            sums if sums.is_float() => Some([self.stored_floats(lhs, m, n), self.stored_floats(rhs, n, m)]),
+            sums @ ElementType::S32 if m.min(n) >= MIN_REUSE_OF_CONVERTED => self.small_integers([lhs, rhs], sums, k),
+            _ => None,
         }
     }
 
@@ -152,25 +177,46 @@ impl GraphBuilder {
         Matrices { base: operand, offset: 0, strides }
     }
 
+    /// Whether a loop should read a transposed copy of a matrix that it does not change, so that the lines are adjacent.
+    /// The runtime would otherwise transpose it in each iteration, or add up the lanes of every sum.
+    fn is_worth_transposing_once(&self, matrix: &Matrices, lines: usize, depth: usize) -> bool {
+        let is_cached = lines * depth * self[matrix.base].element.size() <= self.target.caches.l2_bytes / 2;
+        let is_hoisted = self.outermost_region(&[matrix.base]) != self.current_region();
+        is_hoisted && matrix.strides[0] > 1 && lines >= MIN_TRANSPOSED_LINES && is_cached
+    }
+
     /// `sizes` holds the batch sizes and then m, n and k.
-    fn matmul(&mut self, operands: [Matrices; 2], sizes: &[usize], dims: &[usize]) -> NodeId {
-        let (bases, element) = (operands.each_ref().map(|operand| operand.base), self[operands[0].base].element);
-        let key = (element, sizes.into(), operands.map(|operand| (operand.offset, operand.strides)));
-        let call = self.matmuls.entry(key).or_insert_with_key(|(_, _, [(lhs_offset, lhs), (rhs_offset, rhs)])| {
-            let (batch, &[m, n, k]) = sizes.split_last_chunk().expect("m, n and k are there");
-            let batch_axis = |(i, &size)| BatchAxis { size, lhs_stride: lhs[i], rhs_stride: rhs[i] };
-            let shape = MatmulShape {
-                precision: precision(element),
-                batch: batch.iter().enumerate().map(batch_axis).collect(),
-                m,
-                n,
-                k,
-                lhs_strides: [lhs[batch.len()], lhs[batch.len() + 1]],
-                rhs_strides: [rhs[batch.len() + 1], rhs[batch.len()]],
-            };
-            let input_offsets = vec![lhs_offset * element.size(), rhs_offset * element.size()];
-            LibraryCall { input_offsets, ..LibraryCall::of("matmul", Operation::Matmul(shape)) }.into()
-        });
+    fn matmul(&mut self, operands: [Matrices; 2], element: ElementType, sizes: &[usize], dims: &[usize]) -> NodeId {
+        let bases = operands.each_ref().map(|operand| operand.base);
+        let types = bases.map(|base| self[base].element);
+        let key = (
+            element,
+            sizes.into(),
+            operands.map(|operand| (self[operand.base].element, operand.offset, operand.strides)),
+        );
+        let call =
+            self.matmuls.entry(key).or_insert_with_key(|(_, _, [(_, lhs_offset, lhs), (_, rhs_offset, rhs)])| {
+                let (batch, &[m, n, k]) = sizes.split_last_chunk().expect("m, n and k are there");
+                let batch_axis = |(i, &size)| BatchAxis { size, lhs_stride: lhs[i], rhs_stride: rhs[i] };
+                let shape = MatmulShape {
+                    precision: precision(element),
+                    batch: batch.iter().enumerate().map(batch_axis).collect(),
+                    m,
+                    n,
+                    k,
+                    lhs_strides: [lhs[batch.len()], lhs[batch.len() + 1]],
+                    rhs_strides: [rhs[batch.len() + 1], rhs[batch.len()]],
+                };
+                let input_offsets = vec![lhs_offset * types[0].size(), rhs_offset * types[1].size()];
+                let operation = match types.map(storage) {
+                    [Some(lhs), Some(rhs)] if types != [element; 2] => Operation::NarrowMatmul(
+                        shape,
+                        NarrowTypes { operands: [lhs, rhs], has_integer_sums: element.is_integer() },
+                    ),
+                    _ => Operation::Matmul(shape),
+                };
+                LibraryCall { input_offsets, ..LibraryCall::of("matmul", operation) }.into()
+            });
         let call = call.clone();
         // A flat output lets dots that differ only in the split of their axes share one node.
         let flat = self.library(call, &bases, &[(element, Dims::from_slice(&[dims.iter().product()]))])[0];

@@ -16,6 +16,7 @@ mod fma;
 mod function;
 mod indexing;
 mod movement;
+mod narrow_operands;
 mod one_hot;
 mod pairs;
 mod private_tables;

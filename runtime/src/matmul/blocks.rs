@@ -6,6 +6,7 @@
 use std::ops::Range;
 
 use super::grid::{Grid, Sweep};
+use super::narrow::keeps_sums_normal;
 use super::operand::Panels;
 use super::plan::Plan;
 use crate::simd::CACHE_LINE;
@@ -40,7 +41,7 @@ impl Block {
         let grid = Grid {
             rows,
             columns,
-            depth,
+            depth: depth.div_ceil(plan.rhs.steps_per_word()),
             lhs: lhs.layout,
             rhs: rhs.layout,
             out_stride: kernel_out_stride(plan),
@@ -52,7 +53,8 @@ impl Block {
     /// The whole product, if it is a single block.
     pub(super) fn whole(plan: &Plan) -> Option<Self> {
         let size = [plan.rows, plan.columns, plan.depth];
-        (largest_block(plan) == size && !plan.is_staged()).then(|| Self::new(plan, size, false))
+        let is_one_sweep = !plan.is_staged() && plan.exact_tiles.is_none();
+        (largest_block(plan) == size && is_one_sweep).then(|| Self::new(plan, size, false))
     }
 
     /// # Safety
@@ -127,13 +129,19 @@ unsafe fn multiply_columns(plan: &Plan, matrices: Matrices, part: &Part, scratch
         let accumulate = depth.start > part.depth.start;
         let mut packed_rhs = None;
         for rows in chunks(&part.rows, block_rows) {
-            let block = Block::new(plan, [rows.len(), part.columns.len(), depth.len()], accumulate);
+            let size = [rows.len(), part.columns.len(), depth.len()];
+            let mut block = Block::new(plan, size, accumulate);
             // SAFETY: the block lies in the product, and is no larger than the one that sized `scratch`.
             unsafe {
                 let rhs = matrices.rhs.add(plan.rhs.offset(part.columns.start, depth.start));
                 let rhs = *packed_rhs.get_or_insert_with(|| block.rhs.prepare(rhs, scratch));
                 let lhs = matrices.lhs.add(plan.lhs.offset(rows.start, depth.start));
                 let lhs = block.lhs.prepare(lhs, scratch.wrapping_add(block.rhs.scratch_bytes()));
+                if let Some(tiles) = plan.exact_tiles
+                    && !keeps_sums_normal([lhs.add(block.lhs.scratch_bytes()), rhs.add(block.rhs.scratch_bytes())])
+                {
+                    block = Block::new(&Plan { tiles, ..*plan }, size, accumulate);
+                }
                 block.sweep.run(lhs, rhs, matrices.out.add(rows.start * kernel_out_stride(plan)));
             }
         }

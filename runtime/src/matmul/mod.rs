@@ -2,11 +2,12 @@
 //!
 //! `plan` picks micro-kernels (`outer` or `inner`) and decides which operands to `pack`. At run time,
 //! `tasks` shares the result among the threads, `blocks` cuts each share to fit the caches, and `grid`
-//! covers each block with tiles.
+//! covers each block with tiles. `narrow` plans the same for operands of fewer than 32 bits.
 
 mod blocks;
 mod grid;
 mod inner;
+mod narrow;
 mod operand;
 mod outer;
 mod pack;
@@ -16,6 +17,7 @@ mod tasks;
 #[cfg(test)]
 mod tests;
 
+pub use narrow::{NarrowTypes, Storage};
 pub(crate) use pack::Packer;
 pub use shape::{BatchAxis, MatmulShape};
 
@@ -64,21 +66,33 @@ impl Matmul {
         Self::with(shape, target, Tuning::new(target.caches))
     }
 
+    /// Like [`Self::new`], for narrow operands. It also panics unless the target allows the types.
+    pub fn narrow(shape: MatmulShape, types: NarrowTypes, target: Target) -> Self {
+        let shape = shape.simplified();
+        let plan = narrow::plan(&shape, types, target, Tuning::new(target.caches));
+        Self::planned(&shape, plan, types.has_integer_sums, target)
+    }
+
     fn with(shape: MatmulShape, target: Target, tuning: Tuning) -> Self {
-        assert!(shape.products() > 0 && shape.m > 0 && shape.n > 0 && shape.k > 0, "empty product: {shape:?}");
         let shape = shape.simplified();
         let plan = with_vector(target, shape.precision, Planner { shape: &shape, tuning });
+        Self::planned(&shape, plan, false, target)
+    }
+
+    fn planned(shape: &MatmulShape, plan: Plan, has_integer_sums: bool, target: Target) -> Self {
         let products = shape.products();
         let in_kernel_order = |axis: &BatchAxis| {
-            let (lhs, rhs) = (axis.lhs_stride * plan.element_bytes(), axis.rhs_stride * plan.element_bytes());
-            let (lhs_stride, rhs_stride) = if plan.swapped { (rhs, lhs) } else { (lhs, rhs) };
+            let (lhs, rhs) =
+                if plan.swapped { (axis.rhs_stride, axis.lhs_stride) } else { (axis.lhs_stride, axis.rhs_stride) };
+            let (lhs_stride, rhs_stride) = (lhs * plan.lhs.element_bytes, rhs * plan.rhs.element_bytes);
             BatchAxis { size: axis.size, lhs_stride, rhs_stride }
         };
-        let slices = tasks::depth_slices(&plan, products);
+        // Slices are added up as floats.
+        let slices = if has_integer_sums { 1 } else { tasks::depth_slices(&plan, products) };
         let sum_of_slices = (slices > 1).then(|| {
             let n = products * shape.m * shape.n;
             let (lhs_strides, rhs_strides) = ([0, 0], [n, 1]);
-            let sum = MatmulShape { batch: Vec::new(), m: 1, n, k: slices, lhs_strides, rhs_strides, ..shape };
+            let sum = MatmulShape { batch: Vec::new(), m: 1, n, k: slices, lhs_strides, rhs_strides, ..*shape };
             Box::new(Self::new(sum, target))
         });
         Self {

@@ -11,6 +11,8 @@ pub(super) struct Operand {
     source: Layout,
     /// The lines of a panel.
     width: usize,
+    /// The size of an element of the source.
+    pub element_bytes: usize,
     access: Access,
 }
 
@@ -26,6 +28,10 @@ enum Access {
     Straightened {
         packer: Packer,
     },
+    /// The same, through a packer that converts.
+    ConvertedLines {
+        packer: Packer,
+    },
 }
 
 /// One block of an operand.
@@ -38,8 +44,24 @@ pub(super) struct Panels {
 impl Operand {
     /// Takes the strides in elements, from line to line and along the depth.
     pub(super) fn in_place<V: Vector>(strides: [usize; 2], width: usize) -> Self {
-        let [line, step] = strides.map(|stride| stride * size_of::<V::Element>());
-        Self { source: Layout { panel: width * line, line, step }, width, access: Access::InPlace }
+        let element_bytes = size_of::<V::Element>();
+        let [line, step] = strides.map(|stride| stride * element_bytes);
+        Self { source: Layout { panel: width * line, line, step }, width, element_bytes, access: Access::InPlace }
+    }
+
+    /// An operand that `packer` converts. Its lines are interleaved if there is a `pitch`, and else contiguous.
+    pub(super) fn converted(element_bytes: usize, width: usize, packer: Packer, pitch: Option<usize>) -> Self {
+        let Packer { line, step, .. } = packer;
+        let access = pitch.map_or(Access::ConvertedLines { packer }, |pitch| Access::Interleaved { packer, pitch });
+        Self { source: Layout { panel: width * line, line, step }, width, element_bytes, access }
+    }
+
+    /// The steps of the depth that the kernels take at once.
+    pub(super) fn steps_per_word(&self) -> usize {
+        match self.access {
+            Access::InPlace | Access::Straightened { .. } => 1,
+            Access::Interleaved { packer, .. } | Access::ConvertedLines { packer } => packer.steps_per_word,
+        }
     }
 
     /// Packs panels for the outer-product kernels, if there are `lines` in all.
@@ -66,6 +88,10 @@ impl Operand {
             Access::InPlace => Panels { layout: self.source, pack: None },
             Access::Interleaved { packer, pitch } => {
                 let pack = packer.block(lines, depth, self.width, pitch);
+                Panels { layout: pack.layout(), pack: Some(pack) }
+            }
+            Access::ConvertedLines { packer } => {
+                let pack = packer.straight_block(lines, depth, self.width);
                 Panels { layout: pack.layout(), pack: Some(pack) }
             }
             Access::Straightened { packer } => {

@@ -173,7 +173,7 @@ impl<const ROWS: usize, const VECTORS: usize, const MASKED: bool, const CHAINS: 
         mask: V::Mask,
     ) -> [Row<V, VECTORS, MASKED>; ROWS] {
         let mut chains = [[Row::zero(); ROWS]; CHAINS];
-        // SAFETY: there are `depth` steps in all, each within the two panels.
+        // SAFETY: there are `depth` steps in all, each within the two panels, and then the correction if any.
         unsafe {
             for _ in 0..depth / CHAINS {
                 for sums in &mut chains {
@@ -184,6 +184,12 @@ impl<const ROWS: usize, const VECTORS: usize, const MASKED: bool, const CHAINS: 
             let mut total = chains[0];
             for _ in 0..depth % CHAINS {
                 step(&mut total, &mut feed, mask);
+            }
+            if V::IS_CORRECTED {
+                let correction = Row::load(feed.shared(), true, mask);
+                for sums in &mut total {
+                    sums.add(&correction);
+                }
             }
             for sums in &chains[1..] {
                 for row in 0..ROWS {

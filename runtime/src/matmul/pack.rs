@@ -9,23 +9,28 @@ const STEPS_AT_ONCE: usize = 8;
 /// How to pack an operand whose strides are known.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Packer {
-    kernel: CompiledKernel<Pack>,
-    element_bytes: usize,
+    pub(super) kernel: CompiledKernel<Pack>,
+    /// The size of a word, which is an element of the copy.
+    pub(super) element_bytes: usize,
     /// The bytes of the source from one line to the next.
-    line: usize,
+    pub(super) line: usize,
     /// The bytes of the source from one element of a line to the next.
-    step: usize,
+    pub(super) step: usize,
+    /// The steps of the source in a word.
+    pub(super) steps_per_word: usize,
+    /// The words that follow each line of an interleaved panel.
+    pub(super) extra_words: usize,
 }
 
-/// A copy of one block. In each panel, the lines are adjacent.
+/// A copy of one block.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Pack {
-    source: Packer,
-    lines: usize,
-    depth: usize,
+    pub(super) source: Packer,
+    pub(super) lines: usize,
+    pub(super) depth: usize,
     /// The lines of a panel.
-    width: usize,
-    layout: Layout,
+    pub(super) width: usize,
+    pub(super) layout: Layout,
 }
 
 impl Packer {
@@ -39,7 +44,7 @@ impl Packer {
         } else {
             V::enter::<CopyElements>
         };
-        Self { kernel, element_bytes, line, step }
+        Self { kernel, element_bytes, line, step, steps_per_word: 1, extra_words: 0 }
     }
 
     /// Plans the copy of `lines` by `depth` elements into panels of `width` lines, with room for `pitch`.
@@ -48,9 +53,18 @@ impl Packer {
     /// vector, or less than one vector, so that the next step overwrites the excess.
     pub(crate) fn block(self, lines: usize, depth: usize, width: usize, pitch: usize) -> Pack {
         let step = pitch * self.element_bytes;
+        let words = depth.div_ceil(self.steps_per_word) + self.extra_words;
         // The extra line takes the last excess, and keeps the panels from sharing sets of the cache.
-        let panel = (depth * step).next_multiple_of(CACHE_LINE) + CACHE_LINE;
+        let panel = (words * step).next_multiple_of(CACHE_LINE) + CACHE_LINE;
         Pack { source: self, lines, depth, width, layout: Layout { panel, line: self.element_bytes, step } }
+    }
+
+    /// Like [`Self::block`], for a kernel that leaves each line contiguous.
+    pub(super) fn straight_block(self, lines: usize, depth: usize, width: usize) -> Pack {
+        let step = self.element_bytes;
+        // The extra cache line keeps the lines from sharing sets of the cache.
+        let line = (depth.div_ceil(self.steps_per_word) * step).next_multiple_of(CACHE_LINE) + CACHE_LINE;
+        Pack { source: self, lines, depth, width, layout: Layout { panel: width * line, line, step } }
     }
 }
 
@@ -75,19 +89,19 @@ impl Pack {
 
     /// Cuts the lines of each panel into groups of at most `size`.
     #[inline(always)]
-    fn groups(&self, size: usize) -> Groups<'_> {
+    pub(super) fn groups(&self, size: usize) -> Groups<'_> {
         Groups { pack: self, size, line: 0, within_panel: 0, panel_offset: 0 }
     }
 }
 
 /// Neighbouring lines of one panel.
-struct Group {
-    count: usize,
-    source_offset: usize,
-    packed_offset: usize,
+pub(super) struct Group {
+    pub count: usize,
+    pub source_offset: usize,
+    pub packed_offset: usize,
 }
 
-struct Groups<'a> {
+pub(super) struct Groups<'a> {
     pack: &'a Pack,
     size: usize,
     line: usize,

@@ -11,13 +11,16 @@ use crate::target::Caches;
 use crate::thresholds::{MAX_CHAIN, TASK_CYCLES};
 
 /// The most rows for which an operand is read so few times that packing it cannot pay.
-const FEW_ROWS: usize = 12;
+pub(super) const FEW_ROWS: usize = 12;
+
+/// The same for a right operand that fits the second-level cache whole, from where its copy would be read too.
+const CACHED_IN_PLACE_ROWS: usize = 128;
 
 /// The rows of the left operand that are packed at once: whole tiles, and whole cache lines.
-const PACKED_ROWS: usize = 48;
+pub(super) const PACKED_ROWS: usize = 48;
 
 /// The steps of depth that are read side by side from an operand that streams from memory in place.
-const STREAMS: usize = 16;
+pub(super) const STREAMS: usize = 16;
 
 /// The fixed cost of a product.
 const CALL_CYCLES: usize = 20;
@@ -59,6 +62,8 @@ pub(super) struct Plan {
     pub lhs: Operand,
     pub rhs: Operand,
     pub tiles: Tiles,
+    /// If `tiles` flush subnormal numbers: slower ones that keep those, and otherwise give the same bits.
+    pub exact_tiles: Option<Tiles>,
     /// The most rows, columns and depth in one sweep of the kernels. The first two are whole tiles.
     pub block: [usize; 3],
     /// A rough time for the product on one core.
@@ -134,9 +139,6 @@ impl WithVector for Planner<'_> {
             method.block[1] = method.block[1].min(whole_tiles(staged_columns, method.tiles.columns));
         }
 
-        // A core takes two multiply-adds, or about 16 bytes from its outer caches, in a cycle.
-        let arithmetic = (m * n).saturating_mul(k) / (2 * V::LANES);
-        let traffic = (m + n).saturating_mul(k).saturating_add(m * n) / (16 / element_bytes);
         Plan {
             swapped,
             rows: lhs.count,
@@ -145,11 +147,19 @@ impl WithVector for Planner<'_> {
             lhs: method.lhs,
             rhs: method.rhs,
             tiles: method.tiles,
+            exact_tiles: None,
             block: method.block,
-            cycles: arithmetic.saturating_add(traffic).saturating_add(CALL_CYCLES),
+            cycles: estimated_cycles([m, n, k], V::LANES, element_bytes),
             tuning,
         }
     }
+}
+
+pub(super) fn estimated_cycles([m, n, k]: [usize; 3], lanes: usize, element_bytes: usize) -> usize {
+    // A core takes two multiply-adds, or about 16 bytes from its outer caches, in a cycle.
+    let arithmetic = (m * n).saturating_mul(k) / (2 * lanes);
+    let traffic = (m + n).saturating_mul(k).saturating_add(m * n) / (16 / element_bytes);
+    arithmetic.saturating_add(traffic).saturating_add(CALL_CYCLES)
 }
 
 /// A result with few columns leaves lanes empty, whereas one with few rows does not.
@@ -205,12 +215,13 @@ fn outer_products<V: Vector>(lhs: Lines, rhs: Lines, depth: usize, tuning: &Tuni
         step_bytes > CACHE_LINE.max(width * element_bytes) && block_depth * step_bytes > tuning.near_bytes
     };
     let (lhs_scattered, rhs_scattered) = (is_scattered(lhs, tiles.rows), is_scattered(rhs, tiles.columns));
-    let pack_rhs = rhs.stride != 1 || (rhs_scattered && lhs.count > FEW_ROWS);
+    let is_rhs_cached = depth.saturating_mul(rhs.step * element_bytes) <= tuning.block_bytes;
+    let in_place_rows = if is_rhs_cached { CACHED_IN_PLACE_ROWS } else { FEW_ROWS };
+    let pack_rhs = rhs.stride != 1 || (rhs_scattered && lhs.count > in_place_rows);
     let pack_lhs = lhs_scattered && rhs.count > tiles.columns && lhs.count > FEW_ROWS;
 
     let mut rows = if pack_lhs { PACKED_ROWS } else { 4 * PACKED_ROWS };
     let mut columns = tuning.block_bytes / (block_depth * element_bytes);
-    let is_rhs_cached = depth.saturating_mul(rhs.step * element_bytes) <= tuning.block_bytes;
     if rhs_scattered && !pack_rhs && !is_rhs_cached && rhs.count > tiles.columns {
         // Read a few steps from end to end, which the CPU prefetches, and keep the sums in the cache.
         block_depth = block_depth.min(STREAMS);
@@ -231,11 +242,11 @@ fn outer_products<V: Vector>(lhs: Lines, rhs: Lines, depth: usize, tuning: &Tuni
 }
 
 /// Rounds down to whole tiles, but to no less than one.
-fn whole_tiles(size: usize, tile: usize) -> usize {
+pub(super) fn whole_tiles(size: usize, tile: usize) -> usize {
     (size / tile).max(1) * tile
 }
 
 /// The size that cuts `total` into the fewest nearly equal parts of about `limit`, in multiples of `unit`.
-fn even_part(total: usize, limit: usize, unit: usize) -> usize {
+pub(super) fn even_part(total: usize, limit: usize, unit: usize) -> usize {
     total.div_ceil(total.div_ceil(limit.max(1))).next_multiple_of(unit).min(total)
 }

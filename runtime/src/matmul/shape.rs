@@ -37,6 +37,7 @@ pub struct MatmulShape {
 impl MatmulShape {
     /// Merges batch axes with each other and into the matrices, where the strides allow it.
     pub(super) fn simplified(mut self) -> Self {
+        assert!(self.products() > 0 && self.m > 0 && self.n > 0 && self.k > 0, "empty product: {self:?}");
         self.batch.retain(|axis| axis.size > 1);
         self.batch.dedup_by(|inner, outer| {
             let continues =

@@ -6,7 +6,7 @@ use super::*;
 use crate::Device;
 
 /// So small that products of a few thousand terms are blocked, packed, sliced and threaded.
-const TINY: Tuning = Tuning { near_bytes: 512, block_bytes: 2048, depth: 8, task_cycles: 40 };
+pub(super) const TINY: Tuning = Tuning { near_bytes: 512, block_bytes: 2048, depth: 8, task_cycles: 40 };
 
 const GUARD: u8 = 0xa5;
 
@@ -43,11 +43,23 @@ impl Guarded {
     }
 }
 
+/// Runs `matmul` on copies of the operands. The result starts as NaN.
+pub(super) fn run_on_bytes(matmul: &Matmul, operands: &[Vec<u8>; 2], device: &Device, misalignment: usize) -> Vec<u8> {
+    let [mut lhs, mut rhs] = operands.each_ref().map(|bytes| Guarded::new(bytes, misalignment));
+    let mut out = Guarded::new(&vec![0xff; matmul.products * matmul.product_bytes], misalignment);
+    let mut scratch = Guarded::new(&vec![0xff; matmul.scratch_bytes(device.workers().count())], 0);
+    let buffers = [lhs.pointer(), rhs.pointer(), out.pointer()];
+    // SAFETY: the buffers have the sizes that the shape and the routine ask for.
+    unsafe { matmul.run(Call { device, buffers: &buffers, scratch: scratch.pointer(), callback: None }) }.unwrap();
+    scratch.into_contents();
+    out.into_contents()
+}
+
 /// A shape with operands in which every element that the strides skip is NaN.
-struct Case {
-    shape: MatmulShape,
-    lhs: Vec<f64>,
-    rhs: Vec<f64>,
+pub(super) struct Case {
+    pub shape: MatmulShape,
+    pub lhs: Vec<f64>,
+    pub rhs: Vec<f64>,
 }
 
 /// The offsets of all elements of an array with these sizes and strides, in row-major order.
@@ -66,7 +78,7 @@ fn random_operand(offsets: Vec<usize>, rng: &mut Rng) -> Vec<f64> {
 }
 
 impl Case {
-    fn new(shape: MatmulShape, rng: &mut Rng) -> Self {
+    pub(super) fn new(shape: MatmulShape, rng: &mut Rng) -> Self {
         let lhs_batch = shape.batch.iter().map(|axis| (axis.size, axis.lhs_stride));
         let rhs_batch = shape.batch.iter().map(|axis| (axis.size, axis.rhs_stride));
         let lhs = offsets(lhs_batch.chain([shape.m, shape.k].into_iter().zip(shape.lhs_strides)));
@@ -74,7 +86,7 @@ impl Case {
         Self { lhs: random_operand(lhs, rng), rhs: random_operand(rhs, rng), shape }
     }
 
-    fn naive(&self) -> Vec<f64> {
+    pub(super) fn naive(&self) -> Vec<f64> {
         let MatmulShape { batch, m, n, k, lhs_strides, rhs_strides, .. } = &self.shape;
         let lhs_batch = batch.iter().map(|axis| (axis.size, axis.lhs_stride));
         let rhs_batch = batch.iter().map(|axis| (axis.size, axis.rhs_stride));
@@ -89,21 +101,14 @@ impl Case {
     /// Runs `matmul` on buffers that start `shift` elements after a cache line.
     fn run(&self, matmul: &Matmul, device: &Device, shift: usize) -> Vec<f64> {
         let precision = self.shape.precision;
-        let buffer = |values: &[f64]| {
-            let bytes: Vec<u8> = match precision {
+        let encode = |values: &[f64]| -> Vec<u8> {
+            match precision {
                 Precision::F32 => values.iter().flat_map(|&value| (value as f32).to_ne_bytes()).collect(),
                 Precision::F64 => values.iter().flat_map(|value| value.to_ne_bytes()).collect(),
-            };
-            Guarded::new(&bytes, shift * element_bytes(precision))
+            }
         };
-        let (mut lhs, mut rhs) = (buffer(&self.lhs), buffer(&self.rhs));
-        let mut out = buffer(&vec![f64::NAN; self.shape.products() * self.shape.m * self.shape.n]);
-        let mut scratch = Guarded::new(&vec![0xff; matmul.scratch_bytes(device.workers().count())], 0);
-        let buffers = [lhs.pointer(), rhs.pointer(), out.pointer()];
-        // SAFETY: the buffers have the sizes that the shape and the routine ask for.
-        unsafe { matmul.run(Call { device, buffers: &buffers, scratch: scratch.pointer(), callback: None }) }.unwrap();
-        scratch.into_contents();
-        let bytes = out.into_contents();
+        let bytes =
+            run_on_bytes(matmul, &[encode(&self.lhs), encode(&self.rhs)], device, shift * element_bytes(precision));
         match precision {
             Precision::F32 => bytes.as_chunks().0.iter().map(|&value| f32::from_ne_bytes(value).into()).collect(),
             Precision::F64 => bytes.as_chunks().0.iter().map(|&value| f64::from_ne_bytes(value)).collect(),
@@ -140,7 +145,7 @@ fn random_strides(rows: usize, columns: usize, rng: &mut Rng) -> [usize; 2] {
     }
 }
 
-fn random_shape([m, n, k]: [usize; 3], batch_axes: usize, rng: &mut Rng) -> MatmulShape {
+pub(super) fn random_shape([m, n, k]: [usize; 3], batch_axes: usize, rng: &mut Rng) -> MatmulShape {
     let (lhs_strides, rhs_strides) = (random_strides(m, k, rng), random_strides(k, n, rng));
     // Each batch stride continues the axis inside it, so that the two merge, or broadcasts, or is unrelated.
     let mut dense = [m * lhs_strides[0], n * rhs_strides[1]];
@@ -166,7 +171,7 @@ fn check_random(count: usize, sizes: [RangeInclusive<usize>; 3], batch_axes: usi
     }
 }
 
-fn dense(m: usize, n: usize, k: usize) -> MatmulShape {
+pub(super) fn dense(m: usize, n: usize, k: usize) -> MatmulShape {
     MatmulShape { precision: Precision::F32, batch: Vec::new(), m, n, k, lhs_strides: [k, 1], rhs_strides: [n, 1] }
 }
 

@@ -5,7 +5,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Arithmetic, Condition, MathVector, Vector};
+use super::{Arithmetic, Condition, MathVector, Vector, WordOp};
 
 vector_type!(F32x8(__m256): _mm256_add_ps, _mm256_sub_ps, _mm256_mul_ps, _mm256_div_ps);
 vector_type!(F64x4(__m256d): _mm256_add_pd, _mm256_sub_pd, _mm256_mul_pd, _mm256_div_pd);
@@ -60,9 +60,23 @@ impl Arithmetic for F32x8 {
 impl Vector for F32x8 {
     type Mask = Words;
 
-    enter_with_features!("avx2,fma");
+    enter_with_features!("avx2,fma,f16c");
 
     register_methods! {
+        map_words(self, op: WordOp<Self>) -> Self = {
+            let words = transmute(self);
+            transmute(match op {
+                WordOp::ShiftLeft(count) => _mm256_sll_epi32(words, _mm_cvtsi32_si128(count as i32)),
+                WordOp::ShiftRight(count) => _mm256_srl_epi32(words, _mm_cvtsi32_si128(count as i32)),
+                WordOp::ShiftRightSigned(count) => _mm256_sra_epi32(words, _mm_cvtsi32_si128(count as i32)),
+                WordOp::Xor(other) => _mm256_xor_si256(words, transmute(other)),
+                WordOp::ToFloat => transmute(_mm256_cvtepi32_ps(words)),
+                WordOp::LeastMagnitude(least) => {
+                    let magnitudes = _mm256_and_si256(words, _mm256_set1_epi16(0x7fff));
+                    _mm256_min_epu16(transmute(least), _mm256_sub_epi16(magnitudes, _mm256_set1_epi16(1)))
+                }
+            })
+        };
         swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = if size == 1 {
             let even = _mm256_blend_ps::<0xaa>(a, _mm256_moveldup_ps(b));
             let odd = _mm256_blend_ps::<0xaa>(_mm256_movehdup_ps(a), b);
@@ -76,6 +90,11 @@ impl Vector for F32x8 {
     memory_methods! {
         load_masked(from: *const f32, mask: Words) -> Self = Self(_mm256_maskload_ps(from, mask.bits));
         store_masked(self, to: *mut f32, mask: Words) = mask.store(to, self.0);
+        load_words(from: *const u8, bytes: usize) -> Self = transmute(match bytes {
+            1 => _mm256_cvtepu8_epi32(_mm_loadu_si64(from)),
+            _ => _mm256_cvtepu16_epi32(_mm_loadu_si128(from.cast())),
+        });
+        load_f16(from: *const u16) -> Option<Self> = Some(Self(_mm256_cvtph_ps(_mm_loadu_si128(from.cast()))));
     }
 
     #[inline(always)]

@@ -5,7 +5,7 @@
 use std::arch::x86_64::*;
 use std::mem::transmute;
 
-use super::{Arithmetic, MathVector, Vector};
+use super::{Arithmetic, MathVector, Vector, WordOp};
 
 vector_type!(F32x16(__m512): _mm512_add_ps, _mm512_sub_ps, _mm512_mul_ps, _mm512_div_ps);
 vector_type!(F64x8(__m512d): _mm512_add_pd, _mm512_sub_pd, _mm512_mul_pd, _mm512_div_pd);
@@ -27,6 +27,20 @@ impl Vector for F32x16 {
     enter_with_features!("avx512f");
 
     register_methods! {
+        map_words(self, op: WordOp<Self>) -> Self = {
+            let words = transmute(self);
+            transmute(match op {
+                WordOp::ShiftLeft(count) => _mm512_sll_epi32(words, _mm_cvtsi32_si128(count as i32)),
+                WordOp::ShiftRight(count) => _mm512_srl_epi32(words, _mm_cvtsi32_si128(count as i32)),
+                WordOp::ShiftRightSigned(count) => _mm512_sra_epi32(words, _mm_cvtsi32_si128(count as i32)),
+                WordOp::Xor(other) => _mm512_xor_si512(words, transmute(other)),
+                WordOp::ToFloat => transmute(_mm512_cvtepi32_ps(words)),
+                WordOp::LeastMagnitude(least) => {
+                    let magnitudes = _mm512_and_si512(words, _mm512_set1_epi16(0x7fff));
+                    _mm512_min_epu16(transmute(least), _mm512_sub_epi16(magnitudes, _mm512_set1_epi16(1)))
+                }
+            })
+        };
         swap_blocks(Self(a): Self, Self(b): Self, size: usize) -> (Self, Self) = if size == 1 {
             (Self(_mm512_mask_moveldup_ps(a, 0xaaaa, b)), Self(_mm512_mask_movehdup_ps(b, 0x5555, a)))
         } else {
@@ -38,6 +52,11 @@ impl Vector for F32x16 {
     memory_methods! {
         load_masked(from: *const f32, mask: __mmask16) -> Self = Self(_mm512_maskz_loadu_ps(mask, from));
         store_masked(self, to: *mut f32, mask: __mmask16) = _mm512_mask_storeu_ps(to, mask, self.0);
+        load_words(from: *const u8, bytes: usize) -> Self = transmute(match bytes {
+            1 => _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())),
+            _ => _mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())),
+        });
+        load_f16(from: *const u16) -> Option<Self> = Some(Self(_mm512_cvtph_ps(_mm256_loadu_si256(from.cast()))));
     }
 
     #[inline(always)]

@@ -24,18 +24,22 @@ pub(crate) mod avx2;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod avx512;
 mod dispatch;
+#[cfg(target_arch = "x86_64")]
+pub(crate) mod dot;
 mod math_vector;
 #[cfg(target_arch = "aarch64")]
 pub(crate) mod neon;
 mod portable;
 mod scalar;
 mod shuffle;
+mod words;
 
 use std::ops::Add;
 
 pub(crate) use dispatch::{WithVector, with_vector};
 pub(crate) use math_vector::{Condition, Constants, Float, MathVector};
 pub(crate) use shuffle::{sum_each, transpose};
+pub(crate) use words::{WordOp, from_words, to_words};
 
 /// The most lanes that a vector has.
 pub(crate) const MAX_LANES: usize = 16;
@@ -65,6 +69,8 @@ pub(crate) trait Vector: Arithmetic {
     type Mask: Copy;
     /// How many vectors the CPU holds at once.
     const REGISTERS: usize = 16;
+    /// Whether a panel of the right operand of a product ends with one more step, which is added to every row of sums.
+    const IS_CORRECTED: bool = false;
 
     /// Chooses the first `count` lanes, where `count` is from 1 to `LANES`.
     fn mask(count: usize) -> Self::Mask;
@@ -86,6 +92,25 @@ pub(crate) trait Vector: Arithmetic {
     unsafe fn store(self, to: *mut Self::Element) {
         // SAFETY: as for `load`.
         unsafe { to.cast::<Self>().write_unaligned(self) }
+    }
+
+    /// Loads a number of 1 or 2 bytes into each lane of 32 bits, with zeros above it.
+    #[inline(always)]
+    unsafe fn load_words(from: *const u8, bytes: usize) -> Self {
+        // SAFETY: the caller guarantees the numbers.
+        unsafe { words::load_each(from, bytes) }
+    }
+
+    /// Works on the bits of lanes of 32 bits.
+    #[inline(always)]
+    fn map_words(self, op: WordOp<Self>) -> Self {
+        words::map_each(self, op)
+    }
+
+    /// Loads an `f16` into each lane, if one instruction does that.
+    #[inline(always)]
+    unsafe fn load_f16(_from: *const u16) -> Option<Self> {
+        None
     }
 
     /// Runs `K`, compiled for this vector's instruction set. It has the contract of [`Kernel::run`].

@@ -65,6 +65,21 @@ impl Target {
         self.instruction_set != InstructionSet::Baseline || cfg!(target_arch = "aarch64")
     }
 
+    /// Whether there are dot products of bytes on 256 bits. A cap takes them away, so that plain AVX2 can be tested.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn has_avx_vnni(self) -> bool {
+        let is_uncapped = self.instruction_set == Self::host().instruction_set;
+        is_uncapped && self.instruction_set >= InstructionSet::Avx2 && is_x86_feature_detected!("avxvnni")
+    }
+
+    /// Whether a dot product of `bf16` is faster than its two multiply-adds. Only AMD's cores start two in a cycle.
+    #[cfg(target_arch = "x86_64")]
+    pub(crate) fn has_fast_bf16(self) -> bool {
+        // A virtual machine takes microseconds to answer.
+        static IS_AMD: OnceLock<bool> = OnceLock::new();
+        self.extensions.bf16 && *IS_AMD.get_or_init(|| std::arch::x86_64::__cpuid(0).ebx.to_le_bytes() == *b"Auth")
+    }
+
     /// Whether one instruction gives the minimum or maximum of floats, with NaN propagated and -0 less than +0.
     pub fn has_float_extremes(self) -> bool {
         !cfg!(target_arch = "x86_64")

@@ -21,6 +21,7 @@ mod lanes;
 mod linalg;
 mod long_programs;
 mod movement;
+mod narrow_products;
 mod operations;
 mod placement;
 mod profile;

@@ -33,8 +33,12 @@ impl GraphBuilder {
         let outputs = self[kernel].dims[attributes.kernel.outer];
         let depth = self[kernel].count() / outputs;
         let reuse = outputs / (attributes.feature_groups * attributes.batch_groups);
-        let working = product_type([self[input].element, self[kernel].element], element, depth, reuse);
-        let [input, kernel] = [input, kernel].map(|operand| self.convert(operand, working));
+        let types = [self[input].element, self[kernel].element];
+        let has_one_tap = !has_gaps(&attributes.window) && attributes.window.iter().all(|axis| axis.size == 1);
+        let is_pointwise = has_one_tap && reuse == outputs;
+        // A dot converts its operands itself, if it has no kernels for them as they are.
+        let working = product_type(types, element, depth, reuse);
+        let [input, kernel] = [input, kernel].map(|x| if is_pointwise { x } else { self.convert(x, working) });
         let input = self.grouped_input(input, attributes);
         let kernel = self.grouped_kernel(kernel, attributes);
 
@@ -45,8 +49,8 @@ impl GraphBuilder {
         let grouped = [&ungrouped[..group], &self[kernel].dims[group..]].concat();
         let mut wanted: Dims = (0..grouped.len()).collect();
         wanted.sort_by_key(|&axis| order[axis.min(group)]);
-        let sums = if grouped[group] == 1 && !has_gaps(window) && window.iter().all(|axis| axis.size == 1) {
-            self.pointwise_convolution(input, kernel, window, wanted[..2] == [0, group])
+        let sums = if is_pointwise {
+            self.pointwise_convolution([input, kernel], element, window, wanted[..2] == [0, group])
         } else {
             let called = self.convolve_in_runtime([input, kernel], window, &grouped, &wanted);
             called.unwrap_or_else(|| self.sum_over_windows(input, kernel, window))
@@ -88,14 +92,14 @@ impl GraphBuilder {
     /// the places if `features_first`.
     fn pointwise_convolution(
         &mut self,
-        input: NodeId,
-        kernel: NodeId,
+        [input, kernel]: [NodeId; 2],
+        element: ElementType,
         window: &[WindowAxis],
         features_first: bool,
     ) -> NodeId {
         let feature = window.len() + 1;
-        let (element, kernel_dims) = self.output_type(kernel);
-        let zero = self.scalar(element, 0);
+        let kernel_dims = self.dims(kernel);
+        let zero = self.scalar(self[input].element, 0);
         let pixels = self.windows(input, zero, &[&[POINT], window, &[POINT; 2]].concat());
         let [inputs, outputs] = [kernel_dims[feature - 1], kernel_dims[feature + 1]];
         let pixels = self.reshape(pixels, &[&self[pixels].dims[..feature], &[inputs]].concat());
