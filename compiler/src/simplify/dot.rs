@@ -1,7 +1,7 @@
 //! Dots: a call to the runtime's matrix product, with views folded into its strides, or else a reduction.
 
 use super::GraphBuilder;
-use super::narrow_operands::{magnitude_bits, storage};
+use super::narrow_operands::{MIN_INTEGER_TERMS, magnitude_bits, repays_packing, storage};
 use super::reduce::MIN_REPETITIONS;
 use crate::graph::{AxisStep, Combiner, LibraryCall, NodeId, Operation, View, precision, working_type};
 use hlojit_ir::op::{BinaryOp, DotAxes};
@@ -61,10 +61,13 @@ impl GraphBuilder {
         }
         let depth = axes.lhs_contracting.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
         let batch = axes.lhs_batch.iter().map(|&axis| self[lhs].dims[axis]).product::<usize>();
-        let reuse = self[lhs].count().min(self[rhs].count()) / (batch * depth).max(1);
-        let (lhs, rhs, working) = match self.small_integers([lhs, rhs], element, depth) {
-            Some([lhs, rhs]) if reuse >= MIN_REUSE_OF_CONVERTED => (lhs, rhs, ElementType::S32),
-            _ => (lhs, rhs, product_type([self[lhs].element, self[rhs].element], element, depth, reuse)),
+        let [m, n] = [lhs, rhs].map(|operand| self[operand].count() / (batch * depth).max(1));
+        let has_integer_kernels =
+            m.min(n) >= MIN_REUSE_OF_CONVERTED && repays_packing([m, n, depth], MIN_INTEGER_TERMS);
+        let integers = has_integer_kernels.then(|| self.small_integers([lhs, rhs], element, depth)).flatten();
+        let (lhs, rhs, working) = match integers {
+            Some([lhs, rhs]) => (lhs, rhs, ElementType::S32),
+            None => (lhs, rhs, product_type([self[lhs].element, self[rhs].element], element, depth, m.min(n))),
         };
         let [lhs, rhs] = [lhs, rhs].map(|operand| self.convert(operand, working));
         let product = self.look_up_rows(lhs, rhs, axes, |builder| builder.multiply(lhs, rhs, axes));
@@ -117,7 +120,7 @@ impl GraphBuilder {
     /// The arrays that the runtime should read for operands of a working type, if it has kernels for them.
     fn stored_operands(&mut self, [lhs, rhs]: [NodeId; 2], [m, n, k]: [usize; 3]) -> Option<[NodeId; 2]> {
         match self[lhs].element {
-            sums if sums.is_float() => Some([self.stored_floats(lhs, m, n), self.stored_floats(rhs, n, m)]),
+            sums if sums.is_float() => Some([self.stored_floats(lhs, [m, n, k]), self.stored_floats(rhs, [n, m, k])]),
             sums @ ElementType::S32 if m.min(n) >= MIN_REUSE_OF_CONVERTED => self.small_integers([lhs, rhs], sums, k),
             _ => None,
         }

@@ -5,8 +5,19 @@ use crate::graph::{Elementwise, NodeId, Op};
 use hlojit_ir::{ElementKind, ElementType};
 use hlojit_runtime::{NarrowTypes, Storage};
 
-/// With fewer elements, a converted copy stays in the first-level cache, and the product may need no packing at all.
-const MIN_PACKED_ELEMENTS: usize = 1024;
+/// Shorter lines fill too little of the vectors that pack them.
+const MIN_PACKED_DEPTH: usize = 16;
+
+/// The multiplications from which one product of floats is no slower for packing both operands, as measured.
+const MIN_FLOAT_TERMS: usize = 1 << 19;
+
+/// The same for integers, whose kernels are up to four times as fast as those for floats.
+pub(super) const MIN_INTEGER_TERMS: usize = 1 << 15;
+
+/// Whether a product of these sizes has `min_terms` multiplications, in long enough sums.
+pub(super) fn repays_packing([m, n, k]: [usize; 3], min_terms: usize) -> bool {
+    k >= MIN_PACKED_DEPTH && m.saturating_mul(n).saturating_mul(k) >= min_terms
+}
 
 /// The runtime's name for the type of an operand, if it can read that.
 pub(super) fn storage(element: ElementType) -> Option<Storage> {
@@ -74,18 +85,15 @@ impl GraphBuilder {
         (element.bits() <= 32 || !may_wrap).then_some(operands)
     }
 
-    /// The form in which the runtime should read a float operand of so many lines, whose elements are used `reuse` times.
-    pub(super) fn stored_floats(&mut self, x: NodeId, lines: usize, reuse: usize) -> NodeId {
-        let (base, _) = self.as_view(x);
-        let count = self[base].count();
-        // A copy that a loop does not change is made once. That wins if it stays in the cache, and little else is done.
-        let is_cached = count * ElementType::F32.size() <= self.target.caches.l2_bytes;
-        let is_invariant = self.outermost_region(&[base]) != self.current_region();
-        let is_better_hoisted = is_invariant && is_cached && reuse <= NarrowTypes::FEW_LINES;
-        let is_small = count < MIN_PACKED_ELEMENTS || lines <= NarrowTypes::FEW_LINES;
-        if self[x].element != ElementType::F32 || is_small || is_better_hoisted {
+    /// The form in which the runtime should read a float operand. The product has `lines` of it, and `others` of the other.
+    pub(super) fn stored_floats(&mut self, x: NodeId, [lines, others, depth]: [usize; 3]) -> NodeId {
+        if self[x].element != ElementType::F32 || lines <= NarrowTypes::FEW_LINES || depth < MIN_PACKED_DEPTH {
             return x;
         }
-        self.unconverted(x).unwrap_or(x)
+        // A copy that stays in the cache is cheap: it fuses with what computes it, or leaves a loop, and is read in place.
+        let (base, _) = self.as_view(x);
+        let is_cached = self[base].count() * ElementType::F32.size() <= self.target.caches.l2_bytes;
+        let is_large = others > NarrowTypes::FEW_LINES && repays_packing([lines, others, depth], MIN_FLOAT_TERMS);
+        if is_cached && !is_large { x } else { self.unconverted(x).unwrap_or(x) }
     }
 }

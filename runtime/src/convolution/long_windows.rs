@@ -260,7 +260,7 @@ unsafe fn add_spaced_taps<V: Vector, const COUNT: usize>(
     }
 }
 
-/// Adds `COUNT` taps that are a vector apart. They share their loads, most of which straddle two cache lines.
+/// Adds `COUNT` taps that are a vector apart. The optimiser shares their loads, most of which straddle two cache lines.
 #[inline(always)]
 unsafe fn add_taps<V: Vector, const COUNT: usize>(
     sums: &mut [V; VECTORS],
@@ -274,34 +274,10 @@ unsafe fn add_taps<V: Vector, const COUNT: usize>(
         for (index, weight) in weights.iter_mut().enumerate() {
             *weight = V::splat(line.weight(first + index * V::LANES));
         }
-        // The optimiser would not unroll one loop over all the loads, and so would keep the sums in memory.
-        let mut values = [V::zero(); COUNT];
-        for (index, value) in values[1..].iter_mut().enumerate() {
-            *value = V::load(input.add(index * V::LANES));
-        }
-        add_to_pair::<V, COUNT, 0>(sums, &mut values, &weights, input);
-        add_to_pair::<V, COUNT, 2>(sums, &mut values, &weights, input);
-        add_to_pair::<V, COUNT, 4>(sums, &mut values, &weights, input);
-        add_to_pair::<V, COUNT, 6>(sums, &mut values, &weights, input);
-    }
-}
-
-/// Adds the taps to two vectors of sums, from `FIRST` on. `values` slides along the input, by a vector for each.
-#[inline(always)]
-unsafe fn add_to_pair<V: Vector, const COUNT: usize, const FIRST: usize>(
-    sums: &mut [V; VECTORS],
-    values: &mut [V; COUNT],
-    weights: &[V; COUNT],
-    input: *const V::Element,
-) {
-    for vector in FIRST..FIRST + 2 {
-        for index in 1..COUNT {
-            values[index - 1] = values[index];
-        }
-        // SAFETY: the caller guarantees what the last tap reads for these sums.
-        values[COUNT - 1] = unsafe { V::load(input.add((vector + COUNT - 1) * V::LANES)) };
-        for index in 0..COUNT {
-            sums[vector] = values[index].mul_add(weights[index], sums[vector]);
+        for (vector, sum) in sums.iter_mut().enumerate() {
+            for (index, &weight) in weights.iter().enumerate() {
+                *sum = V::load(input.add((vector + index) * V::LANES)).mul_add(weight, *sum);
+            }
         }
     }
 }

@@ -1,4 +1,4 @@
-//! Vectors of 512 bits, which need AVX-512 F and DQ.
+//! Vectors of 512 bits, which need AVX-512 F, DQ and BW.
 
 #![allow(clippy::missing_transmute_annotations, clippy::useless_transmute, reason = "one macro serves every type")]
 
@@ -24,7 +24,7 @@ impl Vector for F32x16 {
     type Mask = __mmask16;
     const REGISTERS: usize = 32;
 
-    enter_with_features!("avx512f");
+    enter_with_features!("avx512f,avx512bw");
 
     register_methods! {
         map_words(self, op: WordOp<Self>) -> Self = {
@@ -52,6 +52,7 @@ impl Vector for F32x16 {
     memory_methods! {
         load_masked(from: *const f32, mask: __mmask16) -> Self = Self(_mm512_maskz_loadu_ps(mask, from));
         store_masked(self, to: *mut f32, mask: __mmask16) = _mm512_mask_storeu_ps(to, mask, self.0);
+        load_bytes(from: *const u8, count: usize) -> Self = transmute(_mm512_maskz_loadu_epi8((1 << count) - 1, from.cast()));
         load_words(from: *const u8, bytes: usize) -> Self = transmute(match bytes {
             1 => _mm512_cvtepu8_epi32(_mm_loadu_si128(from.cast())),
             _ => _mm512_cvtepu16_epi32(_mm256_loadu_si256(from.cast())),

@@ -58,6 +58,7 @@ macro_rules! dot_vector {
             }
 
             memory_methods! {
+                load_bytes(from: *const u8, count: usize) -> Self = transmute(<$floats>::load_bytes(from, count));
                 load_words(from: *const u8, bytes: usize) -> Self = transmute(<$floats>::load_words(from, bytes));
                 load_masked(from: *const f32, mask: Self::Mask) -> Self = transmute(<$floats>::load_masked(from, mask));
                 store_masked(self, to: *mut f32, mask: Self::Mask) = <$floats>::store_masked(transmute(self), to, mask);

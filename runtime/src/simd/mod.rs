@@ -94,6 +94,15 @@ pub(crate) trait Vector: Arithmetic {
         unsafe { to.cast::<Self>().write_unaligned(self) }
     }
 
+    /// Loads fewer bytes than a vector has, and makes the others zero.
+    #[inline(always)]
+    unsafe fn load_bytes(from: *const u8, count: usize) -> Self {
+        let mut vector = Self::zero();
+        // SAFETY: the caller guarantees the bytes, which fit the vector. Any bits are valid for it.
+        unsafe { (&raw mut vector).cast::<u8>().copy_from_nonoverlapping(from, count) };
+        vector
+    }
+
     /// Loads a number of 1 or 2 bytes into each lane of 32 bits, with zeros above it.
     #[inline(always)]
     unsafe fn load_words(from: *const u8, bytes: usize) -> Self {

@@ -3,14 +3,14 @@
 use crate::support::{module, one_op, parameters};
 use hlojit_test::{GuardPage, Test, Values};
 
-/// A product of 14 by 75 and 75 by 19, in each of the four layouts.
-fn products([lhs, rhs, result]: [&str; 3]) -> impl Iterator<Item = Test> {
-    let layouts = [(1, 0), (1, 1), (0, 0), (0, 1)];
+/// A product in two layouts, which between them have each operand both ways.
+fn products([lhs, rhs, result]: [&str; 3], [m, n, k]: [usize; 3]) -> impl Iterator<Item = Test> {
+    let layouts = [(1, 0), (0, 1)];
     layouts.into_iter().map(move |(lhs_axis, rhs_axis)| {
-        let lhs = format!("{lhs}[{}]", ["75,14", "14,75"][lhs_axis]);
-        let rhs = format!("{rhs}[{}]", ["75,19", "19,75"][rhs_axis]);
+        let lhs = format!("{lhs}[{}]", [format!("{k},{m}"), format!("{m},{k}")][lhs_axis]);
+        let rhs = format!("{rhs}[{}]", [format!("{k},{n}"), format!("{n},{k}")][rhs_axis]);
         let axes = format!(", lhs_contracting_dims={{{lhs_axis}}}, rhs_contracting_dims={{{rhs_axis}}}");
-        Test::new(one_op(&format!("{result}[14,19]"), "dot", &[&lhs, &rhs], &axes)).guard_page(GuardPage::After)
+        Test::new(one_op(&format!("{result}[{m},{n}]"), "dot", &[&lhs, &rhs], &axes)).guard_page(GuardPage::After)
     })
 }
 
@@ -24,15 +24,18 @@ fn small_integers_give_exact_sums_that_wrap() {
         ["s16", "s16", "s64"],
         ["s4", "u4", "s16"],
     ];
-    types.into_iter().flat_map(products).for_each(|test| test.values(Values::Extreme).assert_matches_interpreter());
+    types
+        .into_iter()
+        .flat_map(|types| products(types, [14, 19, 131]))
+        .for_each(|test| test.values(Values::Extreme).assert_matches_interpreter());
 }
 
 #[test]
 fn narrow_floats_are_read_as_they_are() {
-    let types = [["bf16", "bf16", "f32"], ["f16", "f16", "f16"], ["f32", "bf16", "f32"]];
+    let types = [["bf16", "bf16", "f32"], ["f16", "f16", "f16"]];
     types
         .into_iter()
-        .flat_map(products)
+        .flat_map(|types| products(types, [14, 19, 1973]))
         .for_each(|test| test.values(Values::SmallIntegers).assert_matches_interpreter());
 }
 
@@ -51,10 +54,11 @@ fn converted_weights(rows: usize, [stored, between, used]: [&str; 3]) -> Test {
 
 #[test]
 fn only_exact_conversions_are_left_to_the_product() {
-    for types in [["s8", "bf16", "f32"], ["s8", "u8", "f32"], ["s8", "u16", "s16"], ["u8", "s16", "s16"]] {
-        converted_weights(1, types).assert_matches_interpreter();
+    for types in [["s8", "u8", "s32"], ["s8", "u16", "s16"], ["u8", "s16", "s16"]] {
         converted_weights(16, types).assert_matches_interpreter();
     }
+    converted_weights(171, ["s8", "bf16", "f32"]).assert_matches_interpreter();
+    converted_weights(171, ["s8", "u8", "f32"]).assert_matches_interpreter();
     converted_weights(16, ["s16", "s8", "s16"]).values(Values::Extreme).assert_matches_interpreter();
 }
 
@@ -73,7 +77,7 @@ fn weights_need_no_converted_copy() {
 
 #[test]
 fn a_loop_may_read_a_transposed_copy_of_its_weights() {
-    for (element, rows) in [("f32", 1), ("f64", 3), ("bf16", 16), ("s8", 4)] {
+    for (element, rows) in [("f32", 1), ("f64", 3), ("bf16", 16), ("s8", 21)] {
         let (x, w) = (format!("{element}[{rows},40]"), format!("{element}[40,40]"));
         let state = format!("(s32[], {x}, {w})");
         let computations = format!(

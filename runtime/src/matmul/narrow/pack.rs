@@ -111,13 +111,13 @@ unsafe fn words_of_line<V: Vector, S: Source>(from: *const u8, step: usize, step
         if step == size && steps >= whole {
             return S::along(from);
         }
-        let mut numbers = [0_u8; MAX_LANES * WORD_BYTES];
         if step == size {
-            copy_nonoverlapping(from, numbers.as_mut_ptr(), steps * size);
-        } else {
-            for index in 0..steps.min(whole) {
-                copy_nonoverlapping(from.add(index * step), numbers.as_mut_ptr().add(index * size), size);
-            }
+            let numbers = V::load_bytes(from, steps * size);
+            return S::along((&raw const numbers).cast());
+        }
+        let mut numbers = [0_u8; MAX_LANES * WORD_BYTES];
+        for index in 0..steps.min(whole) {
+            copy_nonoverlapping(from.add(index * step), numbers.as_mut_ptr().add(index * size), size);
         }
         S::along(numbers.as_ptr())
     }
@@ -195,18 +195,15 @@ impl<S: Source> InterleaveSteps<S> {
     /// Like [`Source::across`], where only `lines` and `steps` are valid.
     #[inline(always)]
     unsafe fn partial<V: Vector>(from: *const u8, step: usize, lines: usize, steps: usize) -> V {
-        let size = S::BYTES;
-        let mut numbers = [0_u8; MAX_LANES * WORD_BYTES];
-        // SAFETY: the caller guarantees the numbers. They are no larger than their fields, which fill a vector.
+        let mut numbers = [V::zero(); WORD_BYTES];
+        // SAFETY: the caller guarantees the numbers. Those of a step are no larger than a vector.
         unsafe {
-            for index in 0..steps.min(S::STEPS) {
-                copy_nonoverlapping(
-                    from.add(index * step),
-                    numbers.as_mut_ptr().add(index * V::LANES * size),
-                    lines * size,
-                );
+            for (index, numbers) in numbers[..S::STEPS].iter_mut().enumerate() {
+                if index < steps {
+                    *numbers = V::load_bytes(from.add(index * step), lines * S::BYTES);
+                }
             }
-            S::across(numbers.as_ptr(), V::LANES * size)
+            S::across(numbers.as_ptr().cast(), size_of::<V>())
         }
     }
 }
