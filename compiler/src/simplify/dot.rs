@@ -94,7 +94,8 @@ impl GraphBuilder {
         let [m, n, k] = [&outer[batch_rank..], columns, depth].map(|sizes| sizes.iter().product::<usize>());
         let is_large = m.saturating_mul(n).saturating_mul(k) > MAX_INLINE_MULTIPLICATIONS && k > 1 && m * n > 1;
         let is_thin = k <= MAX_INLINE_SIDE && m.min(n) <= MAX_INLINE_SIDE;
-        let is_worth_a_call = is_large && !is_thin && !dims.contains(&0);
+        let fuses = (m == 1 && self.is_better_fused(rhs, lhs, k)) || (n == 1 && self.is_better_fused(lhs, rhs, k));
+        let is_worth_a_call = is_large && !is_thin && !fuses && !dims.contains(&0);
         if is_worth_a_call && let Some(stored) = self.stored_operands([lhs, rhs], [m, n, k]) {
             let mut operands = [(stored[0], m), (stored[1], n)].map(|(x, rows)| self.matrices(x, batch_rank, rows, k));
             // The lines of this operand go along the lanes: with one column, the runtime swaps the two.
@@ -183,7 +184,7 @@ impl GraphBuilder {
     /// Whether a loop should read a transposed copy of a matrix that it does not change, so that the lines are adjacent.
     /// The runtime would otherwise transpose it in each iteration, or add up the lanes of every sum.
     fn is_worth_transposing_once(&self, matrix: &Matrices, lines: usize, depth: usize) -> bool {
-        let is_cached = lines * depth * self[matrix.base].element.size() <= self.target.caches.l2_bytes / 2;
+        let is_cached = lines * depth * self[matrix.base].element.size() <= self.cached_bytes() / 2;
         let is_hoisted = self.outermost_region(&[matrix.base]) != self.current_region();
         is_hoisted && matrix.strides[0] > 1 && lines >= MIN_TRANSPOSED_LINES && is_cached
     }

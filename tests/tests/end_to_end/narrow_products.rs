@@ -109,3 +109,20 @@ fn a_loop_may_read_a_transposed_copy_of_its_weights() {
         Test::new(module(&computations, &instructions)).values(Values::SmallIntegers).assert_matches_interpreter();
     }
 }
+
+#[test]
+fn a_vector_times_scaled_weights_needs_no_copy_of_them() {
+    for axis in [0, 1] {
+        let instructions = format!(
+            "{}
+            wide = f32[520,520] convert(p1)
+            scales = f32[520,520] broadcast(p2), dimensions={{1}}
+            weights = f32[520,520] multiply(wide, scales)
+            r = f32[520] dot(p0, weights), lhs_contracting_dims={{0}}, rhs_contracting_dims={{{axis}}}",
+            parameters(&["f32[520]", "s8[520,520]", "f32[520]"])
+        );
+        let test = Test::new(module("", &instructions)).options(|options| options.threads(2));
+        assert!(test.compile().unwrap().scratch_bytes() < 256 << 10);
+        test.values(Values::SmallIntegers).assert_matches_interpreter();
+    }
+}
