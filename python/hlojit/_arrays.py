@@ -68,4 +68,4 @@ def tidy(value: ArrayLike, element: str) -> AnyArray:
     if element in NARROW_BITS:
         return np.asarray(array.view(np.uint8) & np.uint8((1 << NARROW_BITS[element]) - 1))
     # NumPy calls raw bytes aligned wherever they are.
-    return array.copy() if array.dtype.kind == "V" else array
+    return array.copy() if array.dtype.kind == "V" and array.ctypes.data % array.itemsize else array

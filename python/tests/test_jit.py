@@ -6,6 +6,7 @@ import functools
 import gc
 import inspect
 import pickle
+import tracemalloc
 import weakref
 
 import jax
@@ -176,3 +177,15 @@ def test_a_refusal_names_the_operation_and_its_line(wrap):
     with pytest.raises(hlojit.ModuleError, match="nobody_has_this") as caught:
         hlojit.jit(lambda x: jnp.sin(wrap(call_unknown)(x)))(X)
     assert str(caught.value).endswith(f"/ffi_call`, at {__file__}:{call_unknown.__code__.co_firstlineno + 1}")
+
+
+@pytest.mark.parametrize("dtype", [jnp.float32, jnp.bfloat16, jnp.float8_e4m3fn])
+def test_the_arrays_of_jax_are_not_copied(dtype):
+    last, x = hlojit.jit(lambda x: x[-1]), jnp.ones(4_000_000, dtype)
+    last(x)
+    tracemalloc.start()
+    result = last(x)
+    _, peak = tracemalloc.get_traced_memory()
+    tracemalloc.stop()
+    assert peak < x.nbytes // 10
+    assert result == 1

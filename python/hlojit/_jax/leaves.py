@@ -8,7 +8,7 @@ from typing import Any, NamedTuple, TypeAlias
 import jax
 import numpy as np
 
-from hlojit._arrays import AnyArray
+from hlojit._arrays import AnyArray, is_numpy_type
 from hlojit._jax import private
 from hlojit._jax.array import Array, ArrayType
 from hlojit._jax.shardings import Location
@@ -102,6 +102,9 @@ def _read_jax_array(array: Any, aval: Any) -> Callable[[Any], object] | None:
     # JAX packs elements that are narrower than a byte.
     if aval.dtype != np.bool_ and jax.dtypes.itemsize_bits(aval.dtype) < 8:
         return _converter(aval)
+    # JAX lends `bfloat16` and its kin only to NumPy.
+    if not is_numpy_type(aval.dtype):
+        return private.numpy_value
     return None if len(array.sharding.device_set) == 1 else private.whole_reader(array.sharding)
 
 

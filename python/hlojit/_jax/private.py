@@ -105,7 +105,7 @@ ARRAY_FINGERPRINT: tuple[str, ...] = ("aval", "_committed", "_sharding")
 def whole_reader(sharding: Sharding) -> Callable[[Any], object]:
     """Gives all the bytes of an array on several devices. JAX joins its parts only once, and keeps the result."""
     if not sharding.is_fully_replicated:
-        return attrgetter("_value")
+        return numpy_value
 
     def first_replica(array: Any) -> object:
         array._check_if_deleted()
@@ -119,6 +119,9 @@ def committed_shardings(leaves: list[Any]) -> tuple[Sharding | None, ...]:
     arrays = (key_data(leaf) if isinstance(leaf, KeyArray) else leaf for leaf in leaves)
     return tuple(array._sharding if isinstance(array, jax.Array) and array._committed else None for array in arrays)
 
+
+# A view of an array's memory, if one device has all of it.
+numpy_value: Callable[[Any], Any] = attrgetter("_value")
 
 # The numbers of a typed key, and its generator.
 key_data: Callable[[Any], Any] = attrgetter("_base_array")
