@@ -1,65 +1,137 @@
 //! The Cholesky factorisation.
+//!
+//! The upper factor of a matrix is the transpose of the lower factor of its transpose. A small matrix is worked on as a
+//! lower triangle, by inner products of rows, and a large one as an upper triangle, whose rows suit a substitution.
 
-use std::ops::Range;
-
-use faer::linalg::triangular_solve::solve_lower_triangular_in_place_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Conj, MatMut, Par};
+use faer::{MatMut, MatRef};
 use num_traits::{Float, Zero};
 
-use crate::matrix::{BLOCK, store, subtract_product};
+use crate::machine::{Workers, strips};
+use crate::matrix::{BLOCK, Parts, copy, load, store};
 use crate::number::Number;
-use crate::vector::inner_product;
+use crate::product::{adjoint, plain, subtract_product};
+use crate::triangular::{Substitution, solve_in_place};
+use crate::vector::{inner_product, subtract_multiple, wide};
+
+/// The columns of a task that updates a triangle. It overwrites the whole of its block on the diagonal.
+const STRIP: usize = 2 * BLOCK;
 
 /// Returns 0, or the order of the first leading minor that is not positive definite.
-pub(crate) fn factor<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool) -> usize {
-    // The upper factor is the transpose of the lower factor of the transpose.
-    if lower {
-        a.copy_from_slice(input);
-    } else {
-        store(a, n, |i, j| input[j * n + i]);
-    }
-    let outcome = if n <= BLOCK { factor_block(a, n, 0..n) } else { factor_in_blocks(a, n) };
-    if !lower || n > BLOCK {
-        for (row, column) in (0..n).flat_map(|row| (0..row).map(move |column| (row, column))) {
-            let (below, above) = (row * n + column, column * n + row);
-            (a[below], a[above]) = if lower { (a[below], input[above]) } else { (input[below], a[below]) };
-        }
-    }
+pub(crate) fn factor<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool, workers: Workers<'_>) -> usize {
+    let outcome = if n <= BLOCK { factor_small(input, a, n, lower) } else { factor_large(input, a, n, lower, workers) };
     outcome.err().unwrap_or(0)
 }
 
-/// Factors a block on the diagonal.
-fn factor_block<T: Number>(a: &mut [T], n: usize, block: Range<usize>) -> Result<(), usize> {
-    for j in block.clone() {
+/// Replaces an element of the diagonal by `square`'s root, which it returns, or else by `square`.
+#[inline(always)]
+fn take_root<T: Number>(diagonal: &mut T, square: T::Part) -> Option<T::Part> {
+    let root = (square > Zero::zero()).then(|| Float::sqrt(square));
+    *diagonal = T::real(root.unwrap_or(square));
+    root
+}
+
+fn factor_small<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool) -> Result<(), usize> {
+    if lower {
+        a.copy_from_slice(input);
+        return factor_lower(a, n);
+    }
+    store(a, n, |i, j| input[j * n + i]);
+    let outcome = factor_lower(a, n);
+    for (row, column) in (0..n).flat_map(|row| (0..row).map(move |column| (row, column))) {
+        let (below, above) = (row * n + column, column * n + row);
+        (a[below], a[above]) = (input[below], a[below]);
+    }
+    outcome
+}
+
+fn factor_lower<T: Number>(a: &mut [T], n: usize) -> Result<(), usize> {
+    for j in 0..n {
         let (row, rest) = a[j * n..].split_at_mut(n);
-        let known = block.start..j;
-        let square = row[j].re() - inner_product(&row[known.clone()], &row[known.clone()]).re();
-        if square.is_nan() || square <= Zero::zero() {
-            row[j] = T::real(square);
-            return Err(j + 1);
-        }
-        let pivot = Float::sqrt(square);
-        row[j] = T::real(pivot);
-        for i in 0..block.end - j - 1 {
+        let square = row[j].re() - inner_product(&row[..j], &row[..j]).re();
+        let pivot = take_root(&mut row[j], square).ok_or(j + 1)?;
+        for i in 0..n - j - 1 {
             let other = &mut rest[i * n..][..=j];
-            other[j] = (other[j] - inner_product(&row[known.clone()], &other[known.clone()])).over_real(pivot);
+            other[j] = (other[j] - inner_product(&row[..j], &other[..j])).over_real(pivot);
         }
     }
     Ok(())
 }
 
-/// Overwrites part of the upper triangle too.
 #[inline(never)]
-fn factor_in_blocks<T: Number>(a: &mut [T], n: usize) -> Result<(), usize> {
-    for start in (0..n).step_by(BLOCK) {
-        let width = BLOCK.min(n - start);
-        let (_, _, known, rest) = MatMut::from_row_major_slice_mut(a, n, n).split_at_mut(start, start);
-        subtract_product(rest.subcols_mut(0, width), known.rb(), known.rb().subrows(0, width).transpose(), Conj::Yes);
-        factor_block(a, n, start..start + width)?;
-        let panel = MatMut::from_row_major_slice_mut(a, n, n).submatrix_mut(start, start, n - start, width);
-        let (diagonal, mut below) = panel.split_at_row_mut(width);
-        solve_lower_triangular_in_place_with_conj(diagonal.rb(), Conj::Yes, below.rb_mut().transpose_mut(), Par::Seq);
+fn factor_large<T: Number>(input: &[T], a: &mut [T], n: usize, lower: bool, workers: Workers<'_>) -> Result<(), usize> {
+    let mut a = MatMut::from_row_major_slice_mut(a, n, n);
+    let given = MatRef::from_row_major_slice(input, n, n);
+    if lower {
+        workers.each(strips(a.rb_mut().transpose_mut(), STRIP), |(first, band)| {
+            let (rows, count) = (n - first, band.ncols());
+            copy(band.subrows_mut(first, rows), given.submatrix(first, first, rows, count), Workers::ALONE);
+        });
+    } else {
+        load(a.rb_mut(), input, workers);
     }
-    Ok(())
+    let outcome = factor_upper(a.rb_mut(), workers);
+    finish(a, given, lower, workers);
+    outcome
+}
+
+/// Leaves the upper factor of a row-major matrix.
+fn factor_upper<T: Number>(a: MatMut<'_, T>, workers: Workers<'_>) -> Result<(), usize> {
+    let n = a.nrows();
+    if n <= BLOCK / 2 {
+        return factor_block(a);
+    }
+    let half = (n / 2).next_multiple_of(if n > STRIP { STRIP } else { BLOCK / 2 });
+    let (mut first, mut link, _, mut second) = a.split_at_mut(half, half);
+    factor_upper(first.rb_mut(), workers)?;
+    solve_in_place(adjoint(first.rb()), link.rb_mut(), Substitution { lower: true, unit_diagonal: false }, workers);
+    let link = link.rb();
+    // As bands of rows, the longest come first.
+    let bands = strips(second.rb_mut().transpose_mut(), STRIP);
+    workers.for_work(half * (n - half) * (n - half) / 2).each(bands, |(first, band)| {
+        let (columns, rows) = (band.nrows() - first, band.ncols());
+        let (left, right) = (link.subcols(first, rows), link.subcols(first, columns));
+        subtract_product(band.transpose_mut().subcols_mut(first, columns), adjoint(left), plain(right), Workers::ALONE);
+    });
+    factor_upper(second, workers).map_err(|order| half + order)
+}
+
+fn factor_block<T: Number>(a: MatMut<'_, T>) -> Result<(), usize> {
+    let n = a.nrows();
+    let mut rows = a.transpose_mut();
+    wide!({
+        for j in 0..n {
+            let row = rows.column_mut(j);
+            let square = row[j].re();
+            let pivot = take_root(&mut row[j], square).ok_or(j + 1)?;
+            row[j + 1..].iter_mut().for_each(|x| *x = x.over_real(pivot));
+            for i in j + 1..n {
+                let (other, row) = rows.two_columns(i, j);
+                subtract_multiple(&mut other[i..], row[i].conjugate(), &row[i..]);
+            }
+        }
+        Ok(())
+    })
+}
+
+/// Moves the upper factor to the triangle that is asked for, and gives the other one what the input has there.
+fn finish<T: Number>(mut a: MatMut<'_, T>, input: MatRef<'_, T>, lower: bool, workers: Workers<'_>) {
+    let n = a.nrows();
+    if n <= BLOCK / 2 {
+        for (i, j) in (0..n).flat_map(|row| (0..row).map(move |column| (row, column))) {
+            (a[(i, j)], a[(j, i)]) = if lower { (a[(j, i)], input[(j, i)]) } else { (input[(i, j)], a[(j, i)]) };
+        }
+        return;
+    }
+    let half = (n / 2).next_multiple_of(BLOCK / 2);
+    let (first, above, below, second) = a.split_at_mut(half, half);
+    let given = input.split_at(half, half);
+    if lower {
+        copy(below, above.rb().transpose(), workers);
+        copy(above, given.1, workers);
+    } else {
+        copy(below, given.2, workers);
+    }
+    finish(first, given.0, lower, workers);
+    finish(second, given.3, lower, workers);
 }

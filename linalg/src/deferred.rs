@@ -5,19 +5,32 @@
 //! `a - left rightᴴ`, where each update adds a column to `left` and `right`, and each read is corrected for them.
 
 use faer::reborrow::Reborrow;
-use faer::{Conj, MatMut};
+use faer::{MatMut, MatRef};
 
-use crate::matrix::{BLOCK, Parts, subtract_product};
+use crate::machine::{Workers, piece_length, strips, tasks_by_shape};
+use crate::matrix::{BLOCK, Parts, column};
 use crate::number::Number;
-use crate::reflector::blocks;
+use crate::product::{
+    ELEMENT_COST, add_hermitian_times, adjoint, adjoint_times, plain, repays_kernel, subtract_product, subtract_times,
+};
 use crate::scratch::{Scratch, matrix_bytes};
-use crate::vector::{inner_product, subtract_multiple, wide};
+use crate::vector::{subtract_multiple, wide};
 
 /// With no more rows or columns left than this, correcting the reads costs more than a product saves.
 const SMALL: usize = 64;
 
 /// The most updates that one step of a reduction makes.
 const UPDATES_PER_STEP: usize = 2;
+
+/// A product with a vector is cut at multiples of this, which are whole groups of a kernel's rows or columns.
+const CUT: usize = 32;
+
+/// The tasks of a large Hermitian product, each of which has a sum of its own, and the rows from which it has them.
+const HERMITIAN_TASKS: usize = 16;
+const SHARED_HERMITIAN_ROWS: usize = 768;
+
+/// An update takes the matrix out of the cache of the core that reads it next, so only a large one is shared.
+const SHARED_UPDATE_DISCOUNT: usize = 32;
 
 /// A row and a column, where a block starts.
 type Corner = [usize; 2];
@@ -27,21 +40,32 @@ pub(crate) struct Deferred<'a, T> {
     left: MatMut<'a, T>,
     right: MatMut<'a, T>,
     pending: usize,
+    /// For the tasks of a Hermitian product.
+    sums: MatMut<'a, T>,
+    workers: Workers<'a>,
 }
 
 fn capacity(rows: usize, columns: usize) -> usize {
     if rows.min(columns) <= SMALL { UPDATES_PER_STEP } else { BLOCK }
 }
 
+fn hermitian_tasks(rows: usize) -> usize {
+    if rows < SHARED_HERMITIAN_ROWS { 0 } else { HERMITIAN_TASKS }
+}
+
 pub(crate) fn scratch_bytes<T>(rows: usize, columns: usize) -> u128 {
-    matrix_bytes::<T>(rows, capacity(rows, columns)) + matrix_bytes::<T>(columns, capacity(rows, columns))
+    matrix_bytes::<T>(columns, hermitian_tasks(columns))
+        + matrix_bytes::<T>(rows, capacity(rows, columns))
+        + matrix_bytes::<T>(columns, capacity(rows, columns))
 }
 
 impl<'a, T: Number> Deferred<'a, T> {
     pub fn new(a: MatMut<'a, T>, scratch: &mut Scratch<'a>) -> Self {
         let (rows, columns) = a.shape();
         let capacity = capacity(rows, columns);
-        Self { a, left: scratch.matrix(rows, capacity), right: scratch.matrix(columns, capacity), pending: 0 }
+        let [left, right] = [rows, columns].map(|rows| scratch.matrix(rows, capacity));
+        let sums = scratch.matrix(columns, hermitian_tasks(columns));
+        Self { a, left, right, pending: 0, sums, workers: scratch.workers }
     }
 
     /// Subtracts `x yᴴ` from the block at `corner`.
@@ -58,12 +82,15 @@ impl<'a, T: Number> Deferred<'a, T> {
     pub fn column(&mut self, [row, column]: Corner) -> &mut [T] {
         let target = &mut self.a.column_mut(column)[row..];
         if self.pending > 0 {
-            wide!({
-                for p in 0..self.pending {
-                    let factor = std::mem::replace(&mut self.right[(column, p)], T::zero());
-                    subtract_multiple(target, factor.conjugate(), &self.left.column(p)[row..]);
-                }
-            });
+            let mut factors = [T::zero(); BLOCK];
+            for (p, factor) in factors[..self.pending].iter_mut().enumerate() {
+                *factor = std::mem::replace(&mut self.right[(column, p)], T::zero()).conjugate();
+            }
+            subtract_times(
+                target,
+                self.left.rb().submatrix(row, 0, target.len(), self.pending),
+                &factors[..self.pending],
+            );
         }
         target
     }
@@ -71,11 +98,10 @@ impl<'a, T: Number> Deferred<'a, T> {
     /// Brings the part of a row from `corner` on up to date, and writes its conjugate. The row is not read again.
     pub fn finish_row(&mut self, [row, column]: Corner, conjugate: &mut [T]) {
         conjugate.iter_mut().zip(column..).for_each(|(value, j)| *value = self.a[(row, j)].conjugate());
-        wide!({
-            for p in 0..self.pending {
-                subtract_multiple(conjugate, self.left[(row, p)].conjugate(), &self.right.column(p)[column..]);
-            }
-        });
+        let mut factors = [T::zero(); BLOCK];
+        let factors = &mut factors[..self.pending];
+        factors.iter_mut().enumerate().for_each(|(p, factor)| *factor = self.left[(row, p)].conjugate());
+        subtract_times(conjugate, self.right.rb().submatrix(column, 0, conjugate.len(), self.pending), factors);
         conjugate.iter().zip(column..).for_each(|(value, j)| self.a[(row, j)] = value.conjugate());
     }
 
@@ -86,58 +112,65 @@ impl<'a, T: Number> Deferred<'a, T> {
 
     /// `y = block x`, for the block at `corner`.
     pub fn times(&self, [row, column]: Corner, x: &[T], y: &mut [T]) {
-        let rows = y.len();
-        let column_at = |j: usize| &self.a.column(column + j)[row..][..rows];
-        y.fill(T::zero());
-        wide!({
-            // Four columns at a time save loads and stores of `y`.
-            let (groups, rest) = x.as_chunks::<4>();
-            for (number, x) in groups.iter().enumerate() {
-                let [a, b] = [column_at(4 * number), column_at(4 * number + 1)];
-                let [c, d] = [column_at(4 * number + 2), column_at(4 * number + 3)];
-                for i in 0..rows {
-                    y[i] += (a[i] * x[0] + b[i] * x[1]) + (c[i] * x[2] + d[i] * x[3]);
-                }
-            }
-            for (&x, j) in rest.iter().zip(4 * groups.len()..) {
-                subtract_multiple(y, -x, column_at(j));
-            }
+        let block = self.a.rb().submatrix(row, column, y.len(), x.len());
+        self.share(y, x.len(), |first, y| {
+            y.fill(T::zero());
+            subtract_times(y, block.subrows(first, y.len()), x);
+            y.iter_mut().for_each(|y| *y = T::zero() - *y);
         });
         self.correct((&self.left, row), (&self.right, column), x, y);
     }
 
     /// `y = blockᴴ x`, for the block at `corner`.
     pub fn adjoint_times(&self, [row, column]: Corner, x: &[T], y: &mut [T]) {
-        wide!({
-            for (y, j) in y.iter_mut().zip(column..) {
-                *y = inner_product(&self.a.column(j)[row..][..x.len()], x);
-            }
-        });
+        let block = self.a.rb().submatrix(row, column, x.len(), y.len());
+        self.share(y, x.len(), |first, y| adjoint_times(y, block.subcols(first, y.len()), x));
         self.correct((&self.right, column), (&self.left, row), x, y);
     }
 
+    /// Calls `body` with pieces of `y`, each of whose elements has so many `terms`, and their places.
+    fn share(&self, y: &mut [T], terms: usize, body: impl Fn(usize, &mut [T]) + Sync) {
+        // Short pieces would take other loops, so the cuts depend on the shape alone.
+        let tasks = tasks_by_shape(y.len() * terms * ELEMENT_COST);
+        if tasks == 1 {
+            return body(0, y);
+        }
+        let length = piece_length(y.len(), tasks, CUT);
+        self.workers.each(y.chunks_mut(length).enumerate(), |(number, y)| body(number * length, y));
+    }
+
     /// `y = block x`, for the Hermitian block from row and column `first` on, of which the lower triangle is read.
-    pub fn hermitian_times(&self, first: usize, x: &[T], y: &mut [T]) {
+    pub fn hermitian_times(&mut self, first: usize, x: &[T], y: &mut [T]) {
+        let n = x.len();
+        let block = self.a.rb().submatrix(first, first, n, n);
         y.fill(T::zero());
-        wide!({
-            for j in 0..x.len() {
-                let (diagonal, below) = self.a.column(first + j)[first + j..].split_at(1);
-                y[j] += x[j].times_real(diagonal[0].re()) + inner_product(below, &x[j + 1..]);
-                subtract_multiple(&mut y[j + 1..], -x[j], below);
+        let tasks = hermitian_tasks(n);
+        if tasks == 0 {
+            add_hermitian_times(y, block, x);
+        } else {
+            // The columns between two of these have equal shares of the triangle.
+            let cut = |task: usize| n - (n * n * (tasks - task) / tasks).isqrt();
+            self.workers.each(strips(self.sums.part(0..n, 0..tasks), 1), |(task, mut sum)| {
+                let (start, end) = (cut(task), cut(task + 1));
+                let sum = &mut sum.column_mut(0)[start..];
+                sum.fill(T::zero());
+                add_hermitian_times(sum, block.submatrix(start, start, n - start, end - start), &x[start..]);
+            });
+            for task in 0..tasks {
+                let sum = &self.sums.column(task)[cut(task)..n];
+                wide!({ subtract_multiple(&mut y[cut(task)..], -T::one(), sum) });
             }
-        });
+        }
         self.correct((&self.left, first), (&self.right, first), x, y);
     }
 
     /// `y -= outer innerᴴ x`, where each factor comes with its first row.
     fn correct(&self, outer: (&MatMut<'_, T>, usize), inner: (&MatMut<'_, T>, usize), x: &[T], y: &mut [T]) {
         if self.pending > 0 {
-            wide!({
-                for p in 0..self.pending {
-                    let weight = inner_product(&inner.0.column(p)[inner.1..][..x.len()], x);
-                    subtract_multiple(y, weight, &outer.0.column(p)[outer.1..]);
-                }
-            });
+            let mut weights = [T::zero(); BLOCK];
+            let weights = &mut weights[..self.pending];
+            adjoint_times(weights, inner.0.rb().submatrix(inner.1, 0, x.len(), self.pending), x);
+            subtract_times(y, outer.0.rb().submatrix(outer.1, 0, y.len(), self.pending), weights);
         }
     }
 
@@ -151,37 +184,48 @@ impl<'a, T: Number> Deferred<'a, T> {
     /// Ends a step, after which only the lower triangle from row and column `first` on is read.
     pub fn advance_lower(&mut self, first: usize) {
         if self.is_due([first; 2]) {
-            for columns in blocks(self.a.ncols() - first, SMALL) {
-                self.update([first + columns.start; 2], columns.len());
-            }
+            let n = self.a.ncols();
+            let Self { a, left, right, pending, workers, .. } = self;
+            let [left, right] = [left, right].map(|factor| (*factor).rb().submatrix(first, 0, n - first, *pending));
+            let workers = workers.for_work((n - first).pow(2) * *pending / SHARED_UPDATE_DISCOUNT);
+            workers.each(strips(a.part(first..n, first..n), BLOCK), |(start, strip)| {
+                let (rows, columns) = (strip.nrows() - start, strip.ncols());
+                update(
+                    strip.subrows_mut(start, rows),
+                    left.subrows(start, rows),
+                    right.subrows(start, columns),
+                    Workers::ALONE,
+                );
+            });
             self.pending = 0;
         }
     }
 
     /// Makes the pending updates, in the block at `corner`.
-    pub fn flush(&mut self, corner: Corner) {
-        self.update(corner, self.a.ncols() - corner[1]);
+    pub fn flush(&mut self, [row, column]: Corner) {
+        let (m, n) = self.a.shape();
+        let left = self.left.rb().submatrix(row, 0, m - row, self.pending);
+        let right = self.right.rb().submatrix(column, 0, n - column, self.pending);
+        let workers = self.workers.for_work((m - row) * (n - column) * self.pending / SHARED_UPDATE_DISCOUNT);
+        update(self.a.part(row..m, column..n), left, right, workers);
         self.pending = 0;
     }
 
     fn is_due(&self, [row, column]: Corner) -> bool {
         self.pending + UPDATES_PER_STEP > capacity(self.a.nrows() - row, self.a.ncols() - column)
     }
+}
 
-    fn update(&mut self, [row, column]: Corner, columns: usize) {
-        let rows = self.a.nrows() - row;
-        if self.pending <= UPDATES_PER_STEP {
-            return wide!({
-                for j in column..column + columns {
-                    let target = &mut self.a.column_mut(j)[row..];
-                    for p in 0..self.pending {
-                        subtract_multiple(target, self.right[(j, p)].conjugate(), &self.left.column(p)[row..]);
-                    }
-                }
-            });
-        }
-        let left = self.left.rb().submatrix(row, 0, rows, self.pending);
-        let right = self.right.rb().submatrix(column, 0, columns, self.pending);
-        subtract_product(self.a.part(row..row + rows, column..column + columns), left, right.transpose(), Conj::Yes);
+/// `a -= left rightᴴ`.
+fn update<T: Number>(mut a: MatMut<'_, T>, left: MatRef<'_, T>, right: MatRef<'_, T>, workers: Workers<'_>) {
+    if left.ncols() > UPDATES_PER_STEP || (!T::IS_COMPLEX && repays_kernel(a.nrows(), a.ncols() / 4)) {
+        return subtract_product(a, plain(left), adjoint(right), workers);
     }
+    wide!({
+        for j in 0..a.ncols() {
+            for p in 0..left.ncols() {
+                subtract_multiple(a.column_mut(j), right[(j, p)].conjugate(), column(left, p));
+            }
+        }
+    });
 }

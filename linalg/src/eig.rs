@@ -33,7 +33,7 @@ pub(crate) fn decompose<T: Number>(
 ) -> Outcome {
     let n = values.len();
     let mut t = scratch.matrix(n, n);
-    load(t.rb_mut(), input);
+    load(t.rb_mut(), input, scratch.workers);
     refuse_nan(t.rb())?;
     let factor = bring_into_range(t.rb_mut())?;
     let order = scratch.vector(n);

@@ -8,12 +8,13 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use crate::Outcome;
 use crate::condensed::{self, Diagonals};
 use crate::deferred::{self, Deferred};
-use crate::matrix::{Parts, fill, store};
+use crate::machine::Workers;
+use crate::matrix::{Parts, fill, load, store, unload};
 use crate::number::{Number, Real, epsilon};
 use crate::reflector::{self, Reflectors};
 use crate::scaling::bring_into_range;
 use crate::scratch::{Scratch, matrix_bytes, vector_bytes};
-use crate::vector::{inner_product, scale, subtract_multiple};
+use crate::vector::{LONG, inner_product, scale, subtract_multiple};
 
 /// The triangle of an `n` by `n` matrix that holds it.
 #[derive(Clone, Copy)]
@@ -29,7 +30,16 @@ impl Half {
     }
 
     /// The other triangle, and the imaginary part of the diagonal, become zero.
-    fn load<T: Number>(self, a: MatMut<'_, T>, input: &[T]) {
+    fn load<T: Number>(self, mut a: MatMut<'_, T>, input: &[T], workers: Workers<'_>) {
+        if self.lower && self.n >= LONG {
+            load(a.rb_mut(), input, workers);
+            for j in 0..self.n {
+                let column = a.column_mut(j);
+                column[..j].fill(T::zero());
+                column[j] = T::real(column[j].re());
+            }
+            return;
+        }
         fill(a, |i, j| match input[self.place(i) * self.n + self.place(j)] {
             _ if i < j => T::zero(),
             value if i == j => T::real(value.re()),
@@ -60,7 +70,7 @@ pub(crate) fn factor<T: Number>(
 ) {
     let n = half.n;
     let mut a = scratch.matrix(n, n);
-    half.load(a.rb_mut(), input);
+    half.load(a.rb_mut(), input, scratch.workers);
     reduce(a.rb_mut(), tau, scratch);
     for (offset, values) in [diagonal, subdiagonal].into_iter().enumerate() {
         values.iter_mut().enumerate().for_each(|(j, value)| *value = a[(j + offset, j)].re());
@@ -86,7 +96,7 @@ fn reduce<T: Number>(mut a: MatMut<'_, T>, tau: &mut [T], mut scratch: Scratch<'
         *tau = reflector::make(below);
         if !tau.is_zero() {
             // Reflecting from both sides subtracts `v wᴴ + w vᴴ`.
-            let v = reflector::vector(below, v);
+            let v = reflector::vector(below, &mut v[j + 1..]);
             let w = &mut w[j + 1..];
             a.hermitian_times(j + 1, v, w);
             scale(w, *tau);
@@ -122,7 +132,7 @@ pub(crate) fn decompose<T: Number>(
         return Ok(());
     }
     let mut a = scratch.matrix(n, n);
-    half.load(a.rb_mut(), input);
+    half.load(a.rb_mut(), input, scratch.workers);
     let factor = bring_into_range(a.rb_mut())?;
     let tau = scratch.vector(n - 1);
     reduce(a.rb_mut(), tau, scratch.lend());
@@ -140,9 +150,14 @@ pub(crate) fn decompose<T: Number>(
 
     if order > 0 {
         let mut product = scratch.matrix(n, n);
-        fill(product.rb_mut(), |i, j| T::real(Real::of(z[(half.place(i), j)])));
-        Reflectors::below_subdiagonal(a.rb(), tau).apply(product.part(1..n, 0..n), false, scratch);
-        store(vectors, n, |i, j| product[(half.place(i), j)]);
+        for j in 0..n {
+            let column = product.column_mut(j);
+            column.iter_mut().zip(z.column(j)).for_each(|(value, &z)| *value = T::real(Real::of(z)));
+            half.reorder(column);
+        }
+        Reflectors::below_subdiagonal(a.rb(), tau).apply(product.part(1..n, 0..n), false, scratch.lend());
+        (0..n).for_each(|j| half.reorder(product.column_mut(j)));
+        unload(product.rb(), vectors, scratch.workers);
     }
     Ok(())
 }

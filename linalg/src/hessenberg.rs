@@ -26,10 +26,10 @@ pub(crate) fn factor<T: Number>(
 ) {
     let n = tau.len() + 1;
     let mut a = scratch.matrix(n, n);
-    load(a.rb_mut(), input);
+    load(a.rb_mut(), input, scratch.workers);
     tau.fill(T::zero());
-    reflect(a.rb_mut(), active.clone(), &mut tau[active.start..active.end - 1], scratch);
-    unload(a.rb(), output);
+    reflect(a.rb_mut(), active.clone(), &mut tau[active.start..active.end - 1], scratch.lend());
+    unload(a.rb(), output, scratch.workers);
 }
 
 pub(crate) fn reduce_bytes<T>(n: usize) -> u128 {

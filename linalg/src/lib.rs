@@ -1,11 +1,12 @@
 //! Factorisations and solvers for dense row-major matrices, with LAPACK's conventions.
 //!
-//! The algorithms are written once for all four element types, and leave their matrix products and large triangular
-//! solves to `faer`. Nothing public is generic, so they are compiled here and nowhere else.
+//! The algorithms are written once for all four element types. The caller lends threads, and the inner loops for real
+//! numbers; products of complex matrices are `faer`'s. No algorithm is public and generic, so they are compiled here and
+//! nowhere else.
 //!
 //! From the bottom up:
 //!
-//! - `number`, `vector`, `matrix`, `scaling` and `scratch` hold the arithmetic and the memory.
+//! - `machine`, `number`, `vector`, `matrix`, `product`, `scaling` and `scratch` hold the arithmetic and the memory.
 //! - `rotation`, `reflector` and `deferred` are the transformations.
 //! - `cholesky`, `lu`, `qr`, `triangular` and `tridiagonal` are the direct methods.
 //! - `hermitian` and `svd` reduce a matrix to two real diagonals, on which `condensed` iterates.
@@ -24,9 +25,11 @@ mod eig;
 mod hermitian;
 mod hessenberg;
 mod lu;
+mod machine;
 mod matrix;
 mod number;
 mod problem;
+mod product;
 mod qr;
 mod reflector;
 mod rotation;
@@ -39,9 +42,11 @@ mod triangular;
 mod tridiagonal;
 mod vector;
 
+pub use faer::{MatMut, MatRef};
+pub use machine::{Kernels, MAX_SUBSTITUTED, Machine, Threads};
 pub use problem::{Element, Op, Problem};
 pub use solver::Solver;
-pub use triangular::Triangle;
+pub use triangular::{Substitution, Triangle};
 
 /// Why an iteration has no result.
 #[derive(Clone, Copy, Debug)]

@@ -1,31 +1,53 @@
 //! The LU factorisation with partial pivoting.
+//!
+//! A large matrix is factored a panel of columns at a time. The other columns follow in strips, which are tasks. The
+//! first of those goes on to factor the next panel, so that no worker waits for it.
 
-use std::ops::Range;
-
-use faer::linalg::triangular_solve::solve_unit_lower_triangular_in_place_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Conj, MatMut, Par};
+use faer::{MatMut, MatRef};
 
-use crate::matrix::{BLOCK, subtract_product};
+use crate::machine::{Workers, piece_length, strips};
+use crate::matrix::{BLOCK, Parts, copy, load};
 use crate::number::Number;
-use crate::vector::subtract_multiple;
+use crate::product::{adjoint_times, plain, subtract_product, subtract_times, tile_columns};
+use crate::scratch::{Scratch, matrix_bytes};
+use crate::triangular::{Substitution, solve_in_place};
+use crate::vector::{largest_of, subtract_multiple, wide};
 
-/// The widest part of a large matrix that plain loops factor.
-const PANEL: usize = 8;
+/// A panel is slower work than a product, but wider ones save passes over a matrix that outgrows the caches.
+fn panel_width(m: usize, n: usize) -> usize {
+    match m.min(n) {
+        ..128 => BLOCK / 2,
+        128..512 => BLOCK,
+        _ => 2 * BLOCK,
+    }
+}
+
+pub(crate) fn factor_bytes<T>(m: usize, n: usize) -> u128 {
+    if m.min(n) <= BLOCK { 0 } else { matrix_bytes::<T>(m, panel_width(m, n)) }
+}
 
 /// Pivots count from 1. Returns 0, or the number of the first pivot that is zero.
-pub(crate) fn factor<T: Number>(a: &mut [T], [m, n]: [usize; 2], pivots: &mut [i32]) -> usize {
+pub(crate) fn factor<T: Number>(
+    input: &[T],
+    [m, n]: [usize; 2],
+    a: &mut [T],
+    pivots: &mut [i32],
+    scratch: Scratch<'_>,
+) -> usize {
     if m.min(n) <= BLOCK {
-        factor_panel(a, [m, n], 0..n, pivots);
+        a.copy_from_slice(input);
+        factor_small(a, [m, n], pivots);
     } else {
-        factor_in_halves(a, [m, n], 0..n, pivots);
+        let mut a = MatMut::from_row_major_slice_mut(a, m, n);
+        load(a.rb_mut(), input, scratch.workers);
+        factor_in_panels(a, pivots, scratch);
     }
     (0..pivots.len()).find(|&j| a[j * n + j].is_zero()).map_or(0, |j| j + 1)
 }
 
-/// Eliminates within `columns`, but swaps whole rows.
-fn factor_panel<T: Number>(a: &mut [T], [m, n]: [usize; 2], columns: Range<usize>, pivots: &mut [i32]) {
-    for j in columns.start..columns.end.min(m) {
+fn factor_small<T: Number>(a: &mut [T], [m, n]: [usize; 2], pivots: &mut [i32]) {
+    for j in 0..n.min(m) {
         let (mut best, mut largest) = (j, a[j * n + j].magnitude());
         for i in j + 1..m {
             let magnitude = a[i * n + j].magnitude();
@@ -43,7 +65,7 @@ fn factor_panel<T: Number>(a: &mut [T], [m, n]: [usize; 2], columns: Range<usize
             continue;
         }
         for i in 0..m - j - 1 {
-            let other = &mut below[i * n..][..columns.end];
+            let other = &mut below[i * n..][..n];
             let multiplier = other[j].over(pivot);
             other[j] = multiplier;
             subtract_multiple(&mut other[j + 1..], multiplier, &row[j + 1..]);
@@ -51,17 +73,97 @@ fn factor_panel<T: Number>(a: &mut [T], [m, n]: [usize; 2], columns: Range<usize
     }
 }
 
-fn factor_in_halves<T: Number>(a: &mut [T], [m, n]: [usize; 2], columns: Range<usize>, pivots: &mut [i32]) {
-    let Range { start, end } = columns;
-    let steps = end.min(m) - start;
-    if steps <= PANEL {
-        return factor_panel(a, [m, n], columns, pivots);
+fn factor_in_panels<T: Number>(mut a: MatMut<'_, T>, pivots: &mut [i32], mut scratch: Scratch<'_>) {
+    let (m, n) = a.shape();
+    let (steps, width) = (pivots.len(), panel_width(m, n));
+    let mut buffer = scratch.matrix(m, width);
+    factor_panel(a.part(0..m, 0..width), buffer.rb_mut(), 0, &mut pivots[..width]);
+    for start in (0..steps).step_by(width) {
+        let end = steps.min(start + width);
+        let next_width = width.min(steps - end);
+        let (swaps, next_pivots) = pivots[start..end + next_width].split_at_mut(end - start);
+        let (panel, rest) = a.part(start..m, start..n).split_at_col_mut(end - start);
+        let (next, rest) = rest.split_at_col_mut(next_width);
+        let (diagonal, below) = panel.rb().split_at_row(end - start);
+
+        let work = (m - start) * (n - end) * width;
+        let tasks = if T::IS_COMPLEX { n } else { 4 * scratch.workers.tasks(work) };
+        let strip_width = piece_length(rest.ncols(), tasks, tile_columns::<T>());
+        let first = (next_width > 0).then_some((next, Some((buffer.rb_mut(), next_pivots))));
+        let items = first.into_iter().chain(strips(rest, strip_width).map(|(_, strip)| (strip, None)));
+        scratch.workers.for_work(work).each(items, |(mut strip, next)| {
+            swap_rows(strip.rb_mut(), start, swaps);
+            let lower = eliminate(diagonal, below, strip);
+            if let Some((buffer, pivots)) = next {
+                factor_panel(lower, buffer, end, pivots);
+            }
+        });
     }
-    let half = (steps / 2).next_multiple_of(PANEL);
-    factor_in_halves(a, [m, n], start..start + half, pivots);
-    let part = MatMut::from_row_major_slice_mut(a, m, n).submatrix_mut(start, start, m - start, end - start);
-    let (diagonal, mut right, below, rest) = part.split_at_mut(half, half);
-    solve_unit_lower_triangular_in_place_with_conj(diagonal.rb(), Conj::No, right.rb_mut(), Par::Seq);
-    subtract_product(rest, below.rb(), right.rb(), Conj::No);
-    factor_in_halves(a, [m, n], start + half..end, pivots);
+    // A panel's rows follow the swaps of all later ones.
+    scratch.workers.for_work(m * n * width).each(strips(a.part(0..m, 0..steps), width), |(start, strip)| {
+        let end = start + strip.ncols();
+        swap_rows(strip.subrows_mut(end, m - end), end, &pivots[end..]);
+    });
+}
+
+/// `a` is row-major, and starts at row `first` of the whole matrix.
+fn swap_rows<T>(a: MatMut<'_, T>, first: usize, pivots: &[i32]) {
+    let mut rows = a.transpose_mut();
+    pivots.iter().enumerate().for_each(|(i, &pivot)| rows.swap_columns(i, pivot as usize - 1 - first));
+}
+
+/// Takes a strip through the steps of a panel, and returns the rows that are left to factor.
+fn eliminate<'a, T: Number>(diagonal: MatRef<'_, T>, below: MatRef<'_, T>, strip: MatMut<'a, T>) -> MatMut<'a, T> {
+    let (mut upper, mut lower) = strip.split_at_row_mut(diagonal.nrows());
+    solve_in_place(plain(diagonal), upper.rb_mut(), Substitution { lower: true, unit_diagonal: true }, Workers::ALONE);
+    subtract_product(lower.rb_mut(), plain(below), plain(upper.rb()), Workers::ALONE);
+    lower
+}
+
+/// Works on a column-major copy, of which each column is brought up to date when its turn comes.
+fn factor_panel<T: Number>(panel: MatMut<'_, T>, buffer: MatMut<'_, T>, first: usize, pivots: &mut [i32]) {
+    let (m, n) = panel.shape();
+    let mut a = buffer.submatrix_mut(0, 0, m, n);
+    copy(a.rb_mut(), panel.rb(), Workers::ALONE);
+    let [mut factors, mut sums] = [[T::zero(); 2 * BLOCK]; 2];
+    for (j, pivot) in pivots.iter_mut().enumerate() {
+        let (known, mut rest) = a.rb_mut().split_at_col_mut(j);
+        let (above, column) = rest.column_mut(0).split_at_mut(j);
+        subtract_times(column, known.rb().subrows(j, m - j), above);
+        let best = j + divide_by_largest(column);
+        *pivot = (first + best + 1) as i32;
+        // The column itself has been swapped.
+        (0..n).filter(|&other| other != j && best != j).for_each(|other| a.column_mut(other).swap(j, best));
+
+        // The new row of the upper factor.
+        factors[..j].iter_mut().enumerate().for_each(|(k, factor)| *factor = a[(j, k)]);
+        transposed_times(&mut sums[j + 1..n], a.rb().submatrix(0, j + 1, j, n - j - 1), &mut factors[..j]);
+        (j + 1..n).for_each(|k| a[(j, k)] -= sums[k]);
+    }
+    copy(panel, a.rb(), Workers::ALONE);
+}
+
+/// `y = aᵀ x`. It conjugates `x`.
+fn transposed_times<T: Number>(y: &mut [T], a: MatRef<'_, T>, x: &mut [T]) {
+    x.iter_mut().for_each(|x| *x = x.conjugate());
+    adjoint_times(y, a, x);
+    y.iter_mut().for_each(|y| *y = y.conjugate());
+}
+
+/// Swaps the first of the largest elements to the front, and divides the others by it. Returns where it was.
+fn divide_by_largest<T: Number>(column: &mut [T]) -> usize {
+    wide!({
+        let largest = largest_of(column, T::magnitude);
+        // As in LAPACK, nothing is larger than a NaN that comes first.
+        let best = if column[0].has_nan() { None } else { column.iter().position(|x| x.magnitude() == largest) };
+        let best = best.unwrap_or(0);
+        column.swap(0, best);
+        let pivot = column[0];
+        if !pivot.is_zero() {
+            for x in &mut column[1..] {
+                *x = x.over(pivot);
+            }
+        }
+        best
+    })
 }

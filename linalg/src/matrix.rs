@@ -1,15 +1,21 @@
-//! Copies and products of matrices. The algorithms work on column-major copies, whose columns are slices.
+//! Copies of matrices. The algorithms work on column-major copies, whose columns are slices.
 
 use std::ops::Range;
 
-use faer::linalg::matmul::matmul_with_conj;
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Accum, ColMut, Conj, MatMut, MatRef, Par};
+use faer::{ColMut, MatMut, MatRef};
 
+use crate::machine::{Workers, piece_length, strips};
 use crate::number::Number;
 
 /// The columns that a blocked algorithm factors with plain loops before it updates the rest with a product.
 pub(crate) const BLOCK: usize = 32;
+
+/// A copy of fewer elements is done before a kernel would have started.
+const SMALL_COPY: usize = 128;
+
+/// Copying an element takes about as long as this many multiplications in a product.
+const COPY_COST: usize = 8;
 
 #[inline(always)]
 pub(crate) fn column<T>(a: MatRef<'_, T>, j: usize) -> &[T] {
@@ -25,6 +31,7 @@ pub(crate) fn as_slice<T>(column: ColMut<'_, T>) -> &mut [T] {
 pub(crate) trait Parts<T> {
     fn column(&self, j: usize) -> &[T];
     fn column_mut(&mut self, j: usize) -> &mut [T];
+    fn two_columns(&mut self, p: usize, q: usize) -> (&mut [T], &mut [T]);
     fn part(&mut self, rows: Range<usize>, columns: Range<usize>) -> MatMut<'_, T>;
     /// The block on the diagonal. A matrix without rows stands for vectors that nobody wants, and stays what it is.
     fn square(&mut self, range: Range<usize>) -> MatMut<'_, T>;
@@ -49,14 +56,20 @@ impl<T> Parts<T> for MatMut<'_, T> {
         self.rb_mut().submatrix_mut(rows.start, columns.start, rows.len(), columns.len())
     }
 
+    #[inline(always)]
+    fn two_columns(&mut self, p: usize, q: usize) -> (&mut [T], &mut [T]) {
+        let (x, y) = self.rb_mut().two_cols_mut(p, q);
+        (as_slice(x), as_slice(y))
+    }
+
     fn square(&mut self, range: Range<usize>) -> MatMut<'_, T> {
         if self.nrows() == 0 { self.rb_mut() } else { self.part(range.clone(), range) }
     }
 
     fn swap_columns(&mut self, p: usize, q: usize) {
         if p != q && self.nrows() > 0 {
-            let (x, y) = self.rb_mut().two_cols_mut(p, q);
-            as_slice(x).swap_with_slice(as_slice(y));
+            let (x, y) = self.two_columns(p, q);
+            x.swap_with_slice(y);
         }
     }
 
@@ -87,19 +100,41 @@ pub(crate) fn store<T>(output: &mut [T], columns: usize, element: impl Fn(usize,
 }
 
 /// Copies a row-major matrix of the size of `a`.
-pub(crate) fn load<T: Copy>(a: MatMut<'_, T>, input: &[T]) {
-    let columns = a.ncols();
-    fill(a, |i, j| input[i * columns + j]);
+#[inline]
+pub(crate) fn load<T: Number>(a: MatMut<'_, T>, input: &[T], workers: Workers<'_>) {
+    let (rows, columns) = a.shape();
+    if input.len() < SMALL_COPY {
+        return fill(a, |i, j| input[i * columns + j]);
+    }
+    copy(a, MatRef::from_row_major_slice(input, rows, columns), workers);
 }
 
 /// Copies to a row-major matrix, unless that is empty.
-pub(crate) fn unload<T: Copy>(a: MatRef<'_, T>, output: &mut [T]) {
-    store(output, a.ncols(), |i, j| a[(i, j)]);
+#[inline]
+pub(crate) fn unload<T: Number>(a: MatRef<'_, T>, output: &mut [T], workers: Workers<'_>) {
+    if output.len() < SMALL_COPY {
+        return store(output, a.ncols(), |i, j| a[(i, j)]);
+    }
+    copy(MatMut::from_row_major_slice_mut(output, a.nrows(), a.ncols()), a, workers);
 }
 
-/// Copies one column-major matrix to another.
-pub(crate) fn copy<T: Copy>(mut target: MatMut<'_, T>, source: MatRef<'_, T>) {
-    (0..source.ncols()).for_each(|j| target.column_mut(j).copy_from_slice(column(source, j)));
+/// Copies between matrices that are each row-major or column-major.
+pub(crate) fn copy<T: Number>(target: MatMut<'_, T>, source: MatRef<'_, T>, workers: Workers<'_>) {
+    if target.row_stride() != 1 && target.col_stride() == 1 {
+        return copy(target.transpose_mut(), source.transpose(), workers);
+    }
+    let work = target.nrows() * target.ncols() * COPY_COST;
+    let width = piece_length(target.ncols(), workers.tasks(work), BLOCK / 2);
+    workers.for_work(work).each(strips(target, width), |(first, mut target)| {
+        let source = source.subcols(first, target.ncols());
+        if source.row_stride() == 1 {
+            (0..source.ncols()).for_each(|j| target.column_mut(j).copy_from_slice(column(source, j)));
+        } else if let Some(kernels) = T::kernels() {
+            (kernels.copy)(target.transpose_mut(), source.transpose());
+        } else {
+            fill(target, |i, j| source[(i, j)]);
+        }
+    });
 }
 
 pub(crate) fn set_identity<T: Number>(mut a: MatMut<'_, T>) {
@@ -117,19 +152,4 @@ pub(crate) fn clear_below<T: Number>(mut a: MatMut<'_, T>, kept: usize) {
     for j in 0..a.ncols() {
         a.column_mut(j).iter_mut().skip(j + kept + 1).for_each(|value| *value = T::zero());
     }
-}
-
-/// `target = a b`.
-pub(crate) fn product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
-    matmul_with_conj(target, Accum::Replace, a, Conj::No, b, Conj::No, T::one(), Par::Seq);
-}
-
-/// `target = aᴴ b`.
-pub(crate) fn adjoint_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>) {
-    matmul_with_conj(target, Accum::Replace, a.transpose(), Conj::Yes, b, Conj::No, T::one(), Par::Seq);
-}
-
-/// `target -= a b`, where `b` may be conjugated.
-pub(crate) fn subtract_product<T: Number>(target: MatMut<'_, T>, a: MatRef<'_, T>, b: MatRef<'_, T>, conjugate: Conj) {
-    matmul_with_conj(target, Accum::Add, a, Conj::No, b, conjugate, -T::one(), Par::Seq);
 }

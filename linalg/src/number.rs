@@ -7,6 +7,8 @@ use faer::traits::{ComplexField, RealField};
 use num_complex::Complex;
 use num_traits::{Float, NumAssign, Zero};
 
+use crate::machine::{Kernels, MACHINE};
+
 /// `f32` or `f64`.
 pub(crate) trait Real: Number<Part = Self> + Float + RealField {
     fn of(value: f64) -> Self;
@@ -36,6 +38,11 @@ pub(crate) trait Number: Pod + NumAssign + Neg<Output = Self> + ComplexField<Can
     fn modulus(self) -> Self::Part;
     /// A product that spends nothing on the imaginary part of a real type.
     fn times_complex(self, factor: Complex<Self::Part>) -> Complex<Self::Part>;
+
+    /// The inner loops that the caller lends. Complex types have none.
+    fn kernels() -> Option<Kernels<Self>> {
+        None
+    }
 
     fn real(re: Self::Part) -> Self {
         Self::from_parts(re, Zero::zero())
@@ -87,7 +94,7 @@ pub(crate) fn length<R: Real>(x: R, y: R) -> R {
 }
 
 macro_rules! real_number {
-    ($type:ty) => {
+    ($type:ty, $kernels:ident) => {
         impl Real for $type {
             fn of(value: f64) -> Self {
                 value as Self
@@ -101,6 +108,11 @@ macro_rules! real_number {
         impl Number for $type {
             type Part = Self;
             const IS_COMPLEX: bool = false;
+
+            #[inline(always)]
+            fn kernels() -> Option<Kernels<Self>> {
+                MACHINE.get().map(|machine| machine.$kernels)
+            }
 
             fn from_parts(re: Self, _: Self) -> Self {
                 re
@@ -133,8 +145,8 @@ macro_rules! real_number {
     };
 }
 
-real_number!(f32);
-real_number!(f64);
+real_number!(f32, single);
+real_number!(f64, double);
 
 impl<R: Real> Number for Complex<R>
 where

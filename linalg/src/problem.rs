@@ -1,6 +1,7 @@
 //! What can be asked for, and the buffers that each question takes.
 
 use crate::Triangle;
+use crate::product::MAX_TILE;
 
 /// What is done to each `m` by `n` matrix. Each variant lists its inputs and outputs, where `k` is the lesser of `m`
 /// and `n`. An `info` is one `i32`, which is 0 on success. Vectors that are not asked for take no memory.
@@ -134,17 +135,18 @@ impl Problem {
         (m * n).saturating_mul(per_element)
     }
 
-    /// A bound on the memory that `faer` fills with packed copies of a product's operands. It keeps that memory itself,
-    /// once for each thread, however many problems the thread solves.
+    /// A bound on the memory that products fill with packed copies of their operands. They keep that memory
+    /// themselves, once for each thread, however many problems the thread solves.
     pub fn packing_bytes(&self) -> usize {
         /// Operands are packed to this depth at a time, and padded to a multiple of at most this many rows.
         const MAX_DEPTH: usize = 512;
+        const MAX_REAL_DEPTH: usize = 144;
         const MAX_PADDING: usize = 96;
         /// With no more rows or columns than this, the loops are plain.
         const SMALL: usize = 16;
 
         let Self { op, element, m, n } = *self;
-        let (number, _) = element.sizes();
+        let (number, real) = element.sizes();
         let (depth, bytes) = match op {
             Op::TridiagonalSolve | Op::PerturbedTridiagonalSolve => (0, number),
             Op::TriangularSolve(_) if n > 1 => (m, number),
@@ -152,7 +154,13 @@ impl Problem {
             Op::Svd { .. } | Op::Eigh { .. } => (m.min(n), number.max(size_of::<f64>())),
             _ => (m.min(n), number),
         };
-        if depth <= SMALL { 0 } else { 2 * (m.max(n) + MAX_PADDING) * depth.min(MAX_DEPTH) * bytes }
+        let lines = m.max(n).min(MAX_TILE) + MAX_PADDING;
+        match depth {
+            ..=SMALL => 0,
+            // Of the second operand they hold one panel, which the padding covers.
+            _ if number == real => lines * (m.max(n) + 2 * SMALL).min(MAX_REAL_DEPTH) * bytes,
+            _ => 2 * lines * m.max(n).min(MAX_DEPTH) * bytes,
+        }
     }
 
     /// The bytes that one matrix takes in each input, and in each output.

@@ -7,7 +7,7 @@ use num_traits::{Float, One, Zero};
 use crate::deferred::{self, Deferred};
 use crate::matrix::{Parts, fill, load, store, unload};
 use crate::number::{Number, epsilon};
-use crate::reflector::{self, Reflectors, block_width, blocks};
+use crate::reflector::{self, Pipeline, Reflectors, block_width, blocks};
 use crate::scratch::{Scratch, matrix_bytes, vector_bytes};
 use crate::vector::{norm, place_of_largest, scale};
 
@@ -23,21 +23,37 @@ pub(crate) fn factor<T: Number>(
     mut scratch: Scratch<'_>,
 ) {
     let mut a = scratch.matrix(m, n);
-    load(a.rb_mut(), input);
-    factor_in_place(a.rb_mut(), tau, scratch);
-    unload(a.rb(), output);
+    load(a.rb_mut(), input, scratch.workers);
+    factor_in_place(a.rb_mut(), tau, scratch.lend());
+    unload(a.rb(), output, scratch.workers);
 }
 
 /// Leaves `R` on and above the diagonal, and the reflectors below it.
 pub(crate) fn factor_in_place<T: Number>(mut a: MatMut<'_, T>, tau: &mut [T], mut scratch: Scratch<'_>) {
     let (m, n) = a.shape();
-    for block in blocks(tau.len(), block_width(m, n)) {
-        let (mut panel, rest) = a.part(block.start..m, block.start..n).split_at_col_mut(block.len());
-        match &mut tau[block.clone()] {
-            [tau] => *tau = reflector::make(panel.column_mut(0)),
-            tau => factor_in_place(panel.rb_mut(), tau, scratch.lend()),
+    let (steps, width) = (tau.len(), block_width(m, n));
+    if width == 1 {
+        for (j, tau) in tau.iter_mut().enumerate() {
+            let (mut first, rest) = a.part(j..m, j..n).split_at_col_mut(1);
+            *tau = reflector::make(first.column_mut(0));
+            reflector::reflect(rest, &first.column(0)[1..], tau.conjugate());
         }
-        Reflectors { vectors: panel.rb(), tau: &tau[block] }.apply_at_once(rest, true, scratch.lend());
+        return;
+    }
+    let mut pipeline = Pipeline::new([m, n], width, &mut scratch);
+    let mut scratch = scratch.for_task(reflector::scratch_bytes::<T>(m, width));
+    let mut prepare = |mut panel: MatMut<'_, T>, tau: &mut [T], gathered: &mut reflector::Gathered<'_, T>| {
+        factor_in_place(panel.rb_mut(), tau, scratch.lend());
+        gathered.gather(Reflectors { vectors: panel.rb(), tau });
+    };
+    prepare(a.part(0..m, 0..width.min(steps)), &mut tau[..width.min(steps)], &mut pipeline.current);
+    for block in blocks(steps, width) {
+        let tau = &mut tau[block.end..steps.min(block.end + width)];
+        pipeline.step(a.part(block.start..m, block.end..n), true, tau.len(), |panel, gathered| {
+            if !tau.is_empty() {
+                prepare(panel.subrows_mut(block.len(), m - block.end), tau, gathered);
+            }
+        });
     }
 }
 
@@ -54,9 +70,9 @@ pub(crate) fn expand<T: Number>(
     mut scratch: Scratch<'_>,
 ) {
     let [mut vectors, mut q] = [(); 2].map(|()| scratch.matrix(m, n));
-    load(vectors.rb_mut(), factors);
-    Reflectors { vectors: vectors.rb(), tau }.expand(q.rb_mut(), scratch);
-    unload(q.rb(), output);
+    load(vectors.rb_mut(), factors, scratch.workers);
+    Reflectors { vectors: vectors.rb(), tau }.expand(q.rb_mut(), scratch.lend());
+    unload(q.rb(), output, scratch.workers);
 }
 
 pub(crate) fn multiply_bytes<T>([m, n]: [usize; 2], reflectors: usize, left: bool) -> u128 {
@@ -80,9 +96,9 @@ pub(crate) fn multiply<T: Number>(
     let reflectors = Reflectors { vectors: vectors.rb(), tau };
     let mut product = scratch.matrix(order, others);
     if left {
-        load(product.rb_mut(), c);
-        reflectors.apply(product.rb_mut(), adjoint, scratch);
-        unload(product.rb(), output);
+        load(product.rb_mut(), c, scratch.workers);
+        reflectors.apply(product.rb_mut(), adjoint, scratch.lend());
+        unload(product.rb(), output, scratch.workers);
     } else {
         // `c Q` is the adjoint of `Qᴴ cᴴ`.
         fill(product.rb_mut(), |i, j| c[j * n + i].conjugate());
@@ -107,7 +123,7 @@ pub(crate) fn factor_pivoted<T: Number>(
     mut scratch: Scratch<'_>,
 ) {
     let mut a = scratch.matrix(m, n);
-    load(a.rb_mut(), input);
+    load(a.rb_mut(), input, scratch.workers);
     let fixed = move_fixed_columns(&mut a, order);
     // The norms of the columns below the rows that are done, and what they were when last computed in full.
     let [norms, computed_norms] = [(); 2].map(|()| scratch.vector::<T::Part>(n));
@@ -115,6 +131,7 @@ pub(crate) fn factor_pivoted<T: Number>(
     computed_norms.copy_from_slice(norms);
 
     let [v, row] = [m, n].map(|length| scratch.vector::<T>(length));
+    let workers = scratch.workers;
     let mut scratch = scratch.lend();
     let mut rest = Deferred::new(a.rb_mut(), &mut scratch);
     for (j, tau) in tau.iter_mut().enumerate() {
@@ -142,7 +159,7 @@ pub(crate) fn factor_pivoted<T: Number>(
         }
         rest.advance([j + 1, j + 1]);
     }
-    unload(a.rb(), output);
+    unload(a.rb(), output, workers);
 }
 
 /// Returns their number.

@@ -5,13 +5,18 @@
 use std::ops::Range;
 
 use faer::reborrow::{Reborrow, ReborrowMut};
-use faer::{Conj, MatMut, MatRef};
+use faer::{MatMut, MatRef};
 use num_traits::{Float, Zero};
 
-use crate::matrix::{BLOCK, Parts, adjoint_product, column, copy, product, set_identity, subtract_product};
+use crate::machine::{Workers, piece_length, strips};
+use crate::matrix::{BLOCK, Parts, column, copy, set_identity};
 use crate::number::{Number, Real, length};
+use crate::product::{self, plain, product, repays_kernel, subtract_product};
 use crate::scratch::{Scratch, matrix_bytes};
-use crate::vector::{inner_product, norm, scale, scale_by_real, subtract_multiple, wide};
+use crate::vector::{LONG, inner_product, norm, scale, scale_by_real, subtract_multiple, wide};
+
+/// A strip has a multiple of this many columns: whole tiles of a product, and enough to repay packing the reflectors.
+const STRIP_UNIT: usize = 24;
 
 /// Overwrites `x` with the one real element that the reflector's adjoint leaves of it, and then the rest of `v`.
 /// Returns `tau`.
@@ -28,7 +33,12 @@ pub(crate) fn make<T: Number>(x: &mut [T]) -> T {
     }
     let divisor = head - T::real(remainder);
     x[0] = T::real(remainder);
-    scale(&mut x[1..], T::one().over(divisor));
+    let factor = T::one().over(divisor);
+    if x.len() < LONG {
+        scale(&mut x[1..], factor)
+    } else {
+        wide!({ scale(&mut x[1..], factor) })
+    }
     -divisor.over_real(remainder)
 }
 
@@ -54,6 +64,8 @@ pub(crate) fn vector<'a, T: Number>(made: &[T], buffer: &'a mut [T]) -> &'a [T] 
 pub(crate) fn block_width(rows: usize, columns: usize) -> usize {
     match (rows, columns) {
         (..48, _) | (_, ..=16) => 1,
+        // It stays in the first-level cache, where one reflector at a time is nearly as fast as a product.
+        (..=256, ..=64) => 1,
         (_, ..=128) => BLOCK / 2,
         _ => BLOCK,
     }
@@ -69,7 +81,8 @@ pub(crate) fn scratch_bytes<T>(rows: usize, columns: usize) -> u128 {
     match block_width(rows, columns) {
         1 => 0,
         width => {
-            matrix_bytes::<T>(rows, width) + 2 * (matrix_bytes::<T>(width, width) + matrix_bytes::<T>(width, columns))
+            let gathered = matrix_bytes::<T>(rows, width) + 2 * matrix_bytes::<T>(width, width);
+            2 * (gathered + matrix_bytes::<T>(width, columns)) + scratch_bytes::<T>(rows, width)
         }
     }
 }
@@ -94,58 +107,132 @@ impl<'a, T: Number> Reflectors<'a, T> {
     }
 
     /// Multiplies `c` by `Q`, or by its adjoint, from the left.
-    pub fn apply(self, mut c: MatMut<'_, T>, adjoint: bool, mut scratch: Scratch<'_>) {
-        let (rows, columns) = c.shape();
-        let blocks = blocks(self.tau.len(), block_width(rows, columns));
-        let apply = |block: Range<usize>| {
-            self.part(block.clone()).apply_at_once(c.part(block.start..rows, 0..columns), adjoint, scratch.lend());
-        };
-        if adjoint { blocks.for_each(apply) } else { blocks.rev().for_each(apply) }
+    pub fn apply(self, c: MatMut<'_, T>, adjoint: bool, scratch: Scratch<'_>) {
+        self.apply_in_blocks(c, adjoint, false, scratch);
     }
 
     /// Writes the first columns of `Q`, no fewer than there are reflectors.
-    pub fn expand(self, mut q: MatMut<'_, T>, mut scratch: Scratch<'_>) {
-        let (rows, columns) = q.shape();
+    pub fn expand(self, mut q: MatMut<'_, T>, scratch: Scratch<'_>) {
         set_identity(q.rb_mut());
-        for block in blocks(self.tau.len(), block_width(rows, columns)).rev() {
-            // Earlier columns are still zero in these rows.
-            let changed = q.part(block.start..rows, block.start..columns);
-            self.part(block).apply_at_once(changed, false, scratch.lend());
-        }
+        self.apply_in_blocks(q, false, true, scratch);
     }
 
-    /// As `apply`, for no more reflectors than [`block_width`] gives.
-    pub fn apply_at_once(self, c: MatMut<'_, T>, adjoint: bool, scratch: Scratch<'_>) {
-        match *self.tau {
-            _ if c.ncols() == 0 => {}
-            [tau] => reflect(c, &column(self.vectors, 0)[1..], if adjoint { tau.conjugate() } else { tau }),
-            _ => self.apply_as_products(c, adjoint, scratch),
+    /// If `c` starts as the identity matrix, a block skips the columns before its own, which are still zero in its rows.
+    fn apply_in_blocks(self, mut c: MatMut<'_, T>, adjoint: bool, is_identity: bool, mut scratch: Scratch<'_>) {
+        let (rows, columns) = c.shape();
+        let width = block_width(rows, columns);
+        let count = self.tau.len().div_ceil(width);
+        let block = |step: usize| {
+            let start = width * if adjoint { step } else { count - 1 - step };
+            start..self.tau.len().min(start + width)
+        };
+        let changed = |start: usize| if is_identity { start..columns } else { 0..columns };
+        if width == 1 || count == 0 {
+            for j in (0..count).map(|step| block(step).start) {
+                let tau = if adjoint { self.tau[j].conjugate() } else { self.tau[j] };
+                reflect(c.part(j..rows, changed(j)), &column(self.vectors, j)[j + 1..], tau);
+            }
+            return;
+        }
+        let mut pipeline = Pipeline::new([rows, columns], width, &mut scratch);
+        pipeline.current.gather(self.part(block(0)));
+        for step in 0..count {
+            let start = block(step).start;
+            pipeline.step(c.part(start..rows, changed(start)), adjoint, 0, |_, next| {
+                if step + 1 < count {
+                    next.gather(self.part(block(step + 1)));
+                }
+            });
         }
     }
+}
 
-    /// Uses `Q = 1 - V T Vᴴ`, where `T` is an upper triangle.
-    fn apply_as_products(self, c: MatMut<'_, T>, adjoint: bool, mut scratch: Scratch<'_>) {
-        let count = self.tau.len();
-        let mut v = scratch.matrix(c.nrows(), count);
-        copy(v.rb_mut(), self.vectors.subcols(0, count));
+/// A block of reflectors as `Q = 1 - V T Vᴴ`, where `T` is an upper triangle.
+pub(crate) struct Gathered<'a, T> {
+    v: MatMut<'a, T>,
+    t: MatMut<'a, T>,
+    overlaps: MatMut<'a, T>,
+    /// The part of `v` that is in use.
+    shape: [usize; 2],
+}
+
+impl<T: Number> Gathered<'_, T> {
+    pub fn gather(&mut self, Reflectors { vectors, tau }: Reflectors<'_, T>) {
+        let count = tau.len();
+        self.shape = [vectors.nrows(), count];
+        let mut v = self.v.part(0..vectors.nrows(), 0..count);
+        copy(v.rb_mut(), vectors.subcols(0, count), Workers::ALONE);
         set_unit_lower(v.rb_mut());
 
-        let mut overlaps = scratch.matrix(count, count);
-        adjoint_product(overlaps.rb_mut(), v.rb(), v.rb());
-        let mut t = scratch.matrix(count, count);
-        for (j, &tau) in self.tau.iter().enumerate() {
-            let (earlier, mut rest) = t.rb_mut().split_at_col_mut(j);
+        let mut overlaps = self.overlaps.square(0..count);
+        product(overlaps.rb_mut(), product::adjoint(v.rb()), plain(v.rb()), Workers::ALONE);
+        for (j, &tau) in tau.iter().enumerate() {
+            let (earlier, mut rest) = self.t.square(0..count).split_at_col_mut(j);
             let target = rest.column_mut(0);
             target.fill(T::zero());
             (0..j).for_each(|i| subtract_multiple(target, tau * overlaps[(i, j)], &earlier.column(i)[..=i]));
             target[j] = tau;
         }
+    }
 
-        let [mut projections, mut weights] = [(); 2].map(|()| scratch.matrix(count, c.ncols()));
-        adjoint_product(projections.rb_mut(), v.rb(), c.rb());
-        let multiply = if adjoint { adjoint_product } else { product };
-        multiply(weights.rb_mut(), t.rb(), projections.rb());
-        subtract_product(c, v.rb(), weights.rb(), Conj::No);
+    /// The buffers have as many columns as `c`.
+    fn apply(&self, c: MatMut<'_, T>, adjoint: bool, buffers: [MatMut<'_, T>; 2]) {
+        let [rows, count] = self.shape;
+        let v = self.v.rb().submatrix(0, 0, rows, count);
+        let t = self.t.rb().submatrix(0, 0, count, count);
+        let [mut projections, mut weights] = buffers.map(|buffer| buffer.subrows_mut(0, count));
+        product(projections.rb_mut(), product::adjoint(v), plain(c.rb()), Workers::ALONE);
+        let t = if adjoint { product::adjoint(t) } else { plain(t) };
+        product(weights.rb_mut(), t, plain(projections.rb()), Workers::ALONE);
+        subtract_product(c, plain(v), plain(weights.rb()), Workers::ALONE);
+    }
+}
+
+/// Applies one block of reflectors to strips of columns, which are tasks, while the first task prepares the next block.
+pub(crate) struct Pipeline<'a, T> {
+    pub current: Gathered<'a, T>,
+    next: Gathered<'a, T>,
+    buffers: [MatMut<'a, T>; 2],
+    workers: Workers<'a>,
+}
+
+impl<'a, T: Number> Pipeline<'a, T> {
+    pub fn new([rows, columns]: [usize; 2], width: usize, scratch: &mut Scratch<'a>) -> Self {
+        let [current, next] = [(); 2].map(|()| {
+            let [v, t, overlaps] = [rows, width, width].map(|rows| scratch.matrix(rows, width));
+            Gathered { v, t, overlaps, shape: [0; 2] }
+        });
+        Self { current, next, buffers: [(); 2].map(|()| scratch.matrix(width, columns)), workers: scratch.workers }
+    }
+
+    /// `prepare` gets the first `leading` columns of `c` once they are done, and may gather the next block.
+    pub fn step(
+        &mut self,
+        c: MatMut<'_, T>,
+        adjoint: bool,
+        leading: usize,
+        prepare: impl FnMut(MatMut<'_, T>, &mut Gathered<'a, T>) + Send,
+    ) {
+        let Self { current, next, buffers: [projections, weights], workers } = self;
+        let work = 2 * c.nrows() * c.ncols() * current.shape[1];
+        // The sums of complex products depend on their shapes.
+        let tasks = if T::IS_COMPLEX { c.ncols().div_ceil(2 * BLOCK).max(1) } else { workers.tasks(work) };
+        let width = piece_length(c.ncols() - leading, tasks, STRIP_UNIT);
+        let [c, projections, weights] =
+            [c, projections.rb_mut(), weights.rb_mut()].map(|a| a.split_at_col_mut(leading));
+        let first = (c.0, [projections.0, weights.0], Some((prepare, &mut *next)));
+        let others = strips(c.1, width).zip(strips(projections.1, width).zip(strips(weights.1, width)));
+        let others = others.map(|((_, c), ((_, projections), (_, weights)))| (c, [projections, weights], None));
+        workers.for_work(work).each(std::iter::once(first).chain(others), |(mut c, buffers, preparation)| {
+            let columns = c.ncols();
+            if columns > 0 {
+                current.apply(c.rb_mut(), adjoint, buffers.map(|buffer| buffer.subcols_mut(0, columns)));
+            }
+            if let Some((mut prepare, next)) = preparation {
+                prepare(c, next);
+            }
+        });
+        std::mem::swap(current, next);
     }
 }
 
@@ -161,6 +248,11 @@ fn set_unit_lower<T: Number>(mut v: MatMut<'_, T>) {
 pub(crate) fn reflect<T: Number>(mut c: MatMut<'_, T>, tail: &[T], tau: T) {
     if tau.is_zero() {
         return;
+    }
+    if repays_kernel(tail.len(), c.ncols())
+        && let Some(kernels) = T::kernels()
+    {
+        return (kernels.reflect)(c, tail, tau);
     }
     wide!({
         for j in 0..c.ncols() {

@@ -36,6 +36,6 @@ pub(crate) fn bring_into_range<T: Number>(mut a: MatMut<'_, T>) -> Outcome<T::Pa
 }
 
 pub(crate) fn refuse_nan<T: Number>(a: MatRef<'_, T>) -> Outcome {
-    let has_nan = (0..a.ncols()).any(|j| column(a, j).iter().any(|x| x.has_nan()));
+    let has_nan = (0..a.ncols()).any(|j| column(a, j).iter().fold(false, |found, x| found | x.has_nan()));
     if has_nan { Err(Failure::NotFinite) } else { Ok(()) }
 }

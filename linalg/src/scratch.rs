@@ -6,26 +6,36 @@
 use bytemuck::Pod;
 use faer::MatMut;
 
+use crate::machine::Workers;
+
 const CACHE_LINE: usize = 64;
 
 /// Columns that are a multiple of this many bytes apart compete for few sets of the cache, which slows work on rows.
 const CONFLICTING_STRIDE: usize = 512;
 
-/// The bytes that are still free. What they hold is unspecified.
-pub(crate) struct Scratch<'a>(pub &'a mut [u8]);
+/// The bytes that are still free, whose contents are unspecified, and the threads that whoever holds them may use.
+pub(crate) struct Scratch<'a> {
+    pub bytes: &'a mut [u8],
+    pub workers: Workers<'a>,
+}
 
 impl<'a> Scratch<'a> {
     /// The free bytes, which are free again once the borrower is done.
     pub fn lend(&mut self) -> Scratch<'_> {
-        Scratch(self.0)
+        Scratch { bytes: self.bytes, workers: self.workers }
+    }
+
+    /// Takes so many bytes, for a task.
+    pub fn for_task(&mut self, bytes: u128) -> Self {
+        Self { bytes: self.vector(bytes as usize), workers: Workers::ALONE }
     }
 
     pub fn vector<T: Pod>(&mut self, length: usize) -> &'a mut [T] {
         if length == 0 {
             return &mut [];
         }
-        let (taken, rest) = std::mem::take(&mut self.0).split_at_mut(vector_bytes::<T>(length) as usize);
-        self.0 = rest;
+        let (taken, rest) = std::mem::take(&mut self.bytes).split_at_mut(vector_bytes::<T>(length) as usize);
+        self.bytes = rest;
         bytemuck::cast_slice_mut(&mut taken[..length * size_of::<T>()])
     }
 

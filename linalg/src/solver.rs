@@ -4,9 +4,9 @@ use num_complex::{Complex32, Complex64};
 
 use crate::buffers::Buffers;
 use crate::hermitian::{self, Half};
+use crate::machine::{MACHINE, Machine, Threads, Workers};
 use crate::number::Number;
 use crate::scratch::Scratch;
-use crate::vector::MAY_USE_WIDE_VECTORS;
 use crate::{
     Element, Failure, Op, Outcome, Problem, cholesky, eig, hessenberg, lu, qr, schur, svd, triangular, tridiagonal,
 };
@@ -28,31 +28,24 @@ pub struct Solver {
     input_bytes: Vec<usize>,
     output_bytes: Vec<usize>,
     scratch_bytes: usize,
-    may_use_wide_vectors: bool,
+    machine: Machine,
 }
 
 impl Solver {
     /// Plans the work.
-    pub fn new(problem: Problem) -> Self {
+    pub fn new(problem: Problem, machine: Machine) -> Self {
         match problem.element {
-            Element::F32 => Self::of::<f32>(problem),
-            Element::F64 => Self::of::<f64>(problem),
-            Element::C64 => Self::of::<Complex32>(problem),
-            Element::C128 => Self::of::<Complex64>(problem),
+            Element::F32 => Self::of::<f32>(problem, machine),
+            Element::F64 => Self::of::<f64>(problem, machine),
+            Element::C64 => Self::of::<Complex32>(problem, machine),
+            Element::C128 => Self::of::<Complex64>(problem, machine),
         }
     }
 
-    fn of<T: Number>(problem: Problem) -> Self {
+    fn of<T: Number>(problem: Problem, machine: Machine) -> Self {
         let [input_bytes, output_bytes] = problem.buffer_bytes();
         let scratch_bytes = scratch_bytes::<T>(&problem);
-        Self { problem, solve: solve::<T>, input_bytes, output_bytes, scratch_bytes, may_use_wide_vectors: true }
-    }
-
-    /// Sets whether the inner loops may use AVX2, as they do by default. No result depends on it. `faer` offers no such
-    /// choice, so its products use what the processor has.
-    #[must_use]
-    pub fn with_wide_vectors(self, may_use_wide_vectors: bool) -> Self {
-        Self { may_use_wide_vectors, ..self }
+        Self { problem, solve: solve::<T>, input_bytes, output_bytes, scratch_bytes, machine }
     }
 
     /// The bytes that one matrix takes in each input.
@@ -75,19 +68,31 @@ impl Solver {
     /// # Panics
     ///
     /// If a buffer is missing, too short, or not aligned for its elements.
-    pub fn solve(&self, count: usize, inputs: &[&[u8]], outputs: &mut [&mut [u8]], scratch: &mut [u8]) {
-        MAY_USE_WIDE_VECTORS.set(self.may_use_wide_vectors);
+    pub fn solve(
+        &self,
+        count: usize,
+        inputs: &[&[u8]],
+        outputs: &mut [&mut [u8]],
+        scratch: &mut [u8],
+        threads: Option<&dyn Threads>,
+    ) {
+        MACHINE.set(Some(self.machine));
         for index in 0..count {
             let inputs = inputs.iter().zip(&self.input_bytes);
             let outputs = outputs.iter_mut().zip(&self.output_bytes);
-            (self.solve)(&self.problem, Buffers { index, inputs, outputs }, Scratch(scratch));
+            (self.solve)(
+                &self.problem,
+                Buffers { index, inputs, outputs },
+                Scratch { bytes: scratch, workers: Workers(threads) },
+            );
         }
     }
 }
 
 fn scratch_bytes<T: Number>(&Problem { op, m, n, .. }: &Problem) -> usize {
     let bytes = match op {
-        Op::Cholesky { .. } | Op::Lu | Op::TriangularSolve(_) | Op::TridiagonalSolve => 0,
+        Op::Cholesky { .. } | Op::TriangularSolve(_) | Op::TridiagonalSolve => 0,
+        Op::Lu => lu::factor_bytes::<T>(m, n),
         Op::PerturbedTridiagonalSolve => tridiagonal::perturbed_bytes::<T>(m),
         Op::Qr => qr::factor_bytes::<T>(m, n),
         Op::PivotedQr => qr::pivoted_bytes::<T>(m, n),
@@ -106,14 +111,16 @@ fn scratch_bytes<T: Number>(&Problem { op, m, n, .. }: &Problem) -> usize {
 fn solve<T: Number>(&Problem { op, m, n, .. }: &Problem, mut io: Buffers<'_, '_>, scratch: Scratch<'_>) {
     match op {
         Op::Cholesky { lower } => {
-            let info = cholesky::factor::<T>(io.input(), io.output(), n, lower);
+            let info = cholesky::factor::<T>(io.input(), io.output(), n, lower, scratch.workers);
             io.report(info as i32);
         }
         Op::Lu => {
-            let info = lu::factor::<T>(io.copy(), [m, n], io.output());
+            let info = lu::factor::<T>(io.input(), [m, n], io.output(), io.output(), scratch);
             io.report(info as i32);
         }
-        Op::TriangularSolve(triangle) => triangular::solve::<T>(io.input(), triangle, io.copy(), [m, n]),
+        Op::TriangularSolve(triangle) => {
+            triangular::solve::<T>(io.input(), triangle, io.input(), io.output(), [m, n], scratch.workers)
+        }
         Op::TridiagonalSolve => {
             let info = tridiagonal::solve::<T>([io.copy(), io.copy(), io.copy()], io.copy(), n);
             io.report(info as i32);

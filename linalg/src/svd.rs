@@ -51,7 +51,7 @@ pub(crate) fn decompose<T: Number>(
     if is_wide {
         fill(a.rb_mut(), |i, j| input[j * n + i].conjugate());
     } else {
-        load(a.rb_mut(), input);
+        load(a.rb_mut(), input, scratch.workers);
     }
     refuse_nan(a.rb())?;
     let factor = bring_into_range(a.rb_mut())?;
@@ -61,15 +61,19 @@ pub(crate) fn decompose<T: Number>(
     let mut v = scratch.matrix(short, short);
     set_identity(u.rb_mut());
     if is_very_tall::<T>(rows, k) {
-        decompose_through_qr(a, is_wide, values, [u.rb_mut(), v.rb_mut()], scratch)?;
+        decompose_through_qr(a, is_wide, values, [u.rb_mut(), v.rb_mut()], scratch.lend())?;
     } else {
-        decompose_tall(a, is_wide, values, [u.rb_mut(), v.rb_mut()], scratch)?;
+        decompose_tall(a, is_wide, values, [u.rb_mut(), v.rb_mut()], scratch.lend())?;
     }
 
     values.iter_mut().for_each(|value| *value /= factor);
     let (u, v) = if is_wide { (v.rb(), u.rb()) } else { (u.rb(), v.rb()) };
-    unload(u, left);
-    store(right, n, |i, j| v[(j, i)].conjugate());
+    unload(u, left, scratch.workers);
+    if T::IS_COMPLEX {
+        store(right, n, |i, j| v[(j, i)].conjugate());
+    } else {
+        unload(v.transpose(), right, scratch.workers);
+    }
     Ok(())
 }
 
@@ -154,7 +158,7 @@ fn reduce<T: Number>(
             break;
         }
         if !left_tau[j].is_zero() {
-            let v = reflector::vector(column, v);
+            let v = reflector::vector(column, &mut v[j..]);
             let w = &mut w[j + 1..n];
             a.adjoint_times([j, j + 1], v, w);
             scale(w, left_tau[j]);

@@ -1,15 +1,10 @@
 //! The inner loops, on slices.
 
-use std::cell::Cell;
-
 use num_traits::{Float, Zero};
 
+use crate::machine::MACHINE;
 use crate::number::{Number, Real};
-
-thread_local! {
-    /// Set by the solver that this thread works for. An argument would have to pass through every algorithm.
-    pub(crate) static MAY_USE_WIDE_VECTORS: Cell<bool> = const { Cell::new(true) };
-}
+use crate::product::adjoint_times;
 
 /// Compiles a block for the widest vectors that the processor has. That changes no result, since the loops here fix the
 /// order of their sums and fuse nothing. Only what is inlined into the block gains.
@@ -26,15 +21,19 @@ pub(crate) use wide;
 /// The bound makes the closure's own body its `FnOnce`. Otherwise that is a shim, which is compiled for narrow vectors.
 #[inline(always)]
 pub(crate) fn dispatch<R>(block: impl FnOnce() -> R) -> R {
-    let instructions = if MAY_USE_WIDE_VECTORS.get() { pulp::Arch::new() } else { pulp::Arch::Scalar };
+    let is_wide = MACHINE.get().is_some_and(|machine| machine.may_use_wide_vectors);
+    let instructions = if is_wide { pulp::Arch::new() } else { pulp::Arch::Scalar };
     instructions.dispatch(block)
 }
 
 /// Independent sums, which let a long dot product use vector instructions.
-const LANES: usize = 8;
+pub(crate) const LANES: usize = 8;
+
+/// From this length on, wider vectors repay the call that reaches them.
+pub(crate) const LONG: usize = 64;
 
 #[inline(always)]
-fn total<T: Number>([a, b, c, d, e, f, g, h]: [T; LANES]) -> T {
+pub(crate) fn total<T: Number>([a, b, c, d, e, f, g, h]: [T; LANES]) -> T {
     ((a + e) + (c + g)) + ((b + f) + (d + h))
 }
 
@@ -91,7 +90,26 @@ pub(crate) fn scale_by_real<T: Number>(x: &mut [T], factor: T::Part) {
 
 /// The largest absolute value of a real or imaginary part. NaN does not count.
 pub(crate) fn largest_part<T: Number>(x: &[T]) -> T::Part {
-    x.iter().fold(T::Part::zero(), |largest, x| largest.max(x.re().abs()).max(x.im().abs()))
+    largest_of(bytemuck::cast_slice(x), T::Part::abs)
+}
+
+/// The largest `size`, or zero. NaN does not count.
+#[inline(always)]
+pub(crate) fn largest_of<T: Copy, R: Real>(x: &[T], size: impl Fn(T) -> R) -> R {
+    // Unlike `max`, this is one instruction.
+    let larger = |largest: R, next: R| if next > largest { next } else { largest };
+    let (chunks, rest) = x.as_chunks::<{ 2 * LANES }>();
+    let largest = rest.iter().fold(R::zero(), |largest, &x| larger(largest, size(x)));
+    if chunks.is_empty() {
+        return largest;
+    }
+    let mut lanes = [largest; 2 * LANES];
+    for chunk in chunks {
+        for (lane, &x) in lanes.iter_mut().zip(chunk) {
+            *lane = larger(*lane, size(x));
+        }
+    }
+    lanes.into_iter().fold(largest, larger)
 }
 
 /// The place of the first of the largest values.
@@ -103,8 +121,14 @@ pub(crate) fn place_of_largest<R: Real>(values: impl Iterator<Item = R>) -> usiz
 /// The Euclidean norm, over the whole range of the type.
 #[inline]
 pub(crate) fn norm<T: Number>(x: &[T]) -> T::Part {
-    let squares = inner_product(x, x).re();
+    let squares = if x.len() < LONG { inner_product(x, x) } else { long_squares(x) }.re();
     if squares.is_nan() || (squares > T::Part::tiny() && squares.is_finite()) { squares.sqrt() } else { scaled_norm(x) }
+}
+
+fn long_squares<T: Number>(x: &[T]) -> T {
+    let mut sum = [T::zero()];
+    adjoint_times(&mut sum, faer::MatRef::from_column_major_slice(x, x.len(), 1), x);
+    sum[0]
 }
 
 #[cold]

@@ -67,6 +67,13 @@ impl<V: Vector, const VECTORS: usize, const MASKED: bool> Row<V, VECTORS, MASKED
         }
     }
 
+    #[inline(always)]
+    pub(crate) fn add_multiple(&mut self, factor: V, other: &Self) {
+        for vector in 0..VECTORS {
+            self.0[vector] = other.0[vector].mul_add(factor, self.0[vector]);
+        }
+    }
+
     /// The sum of all lanes.
     #[inline(always)]
     pub(crate) fn total(&self) -> V::Element {

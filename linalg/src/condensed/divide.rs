@@ -2,6 +2,8 @@
 //!
 //! The vectors start as the identity matrix. The values end in no order.
 
+use std::ops::RangeInclusive;
+
 use faer::MatMut;
 use faer::reborrow::ReborrowMut;
 
@@ -15,8 +17,32 @@ use crate::scratch::{Scratch, vector_bytes};
 /// The most rows for the QR iteration. It is LAPACK's bound too, so up to here the vectors have its signs.
 const LEAF: usize = 25;
 
+/// The sizes whose halves are two tasks. Larger halves have merges that all workers can share.
+const TWO_TASKS: RangeInclusive<usize> = 64..=512;
+
 pub(super) fn scratch_bytes(n: usize) -> u128 {
-    if n <= LEAF { 0 } else { vector_bytes::<f64>(n + 1) + merge::scratch_bytes(n) }
+    if n <= LEAF {
+        return 0;
+    }
+    let own = vector_bytes::<f64>(n + 1) + merge::scratch_bytes(n);
+    own.max(2 * scratch_bytes(n.min(*TWO_TASKS.end()).div_ceil(2)))
+}
+
+/// Solves both halves of a matrix of `n` rows.
+fn solve_halves<H: Send>(
+    n: usize,
+    halves: [H; 2],
+    mut scratch: Scratch<'_>,
+    solve: impl Fn(H, Scratch<'_>) -> Outcome + Sync,
+) -> Outcome {
+    if !TWO_TASKS.contains(&n) {
+        return halves.into_iter().try_for_each(|half| solve(half, scratch.lend()));
+    }
+    let mut outcomes = [Ok(()); 2];
+    let shares = [(); 2].map(|()| scratch.for_task(scratch_bytes(n.div_ceil(2))));
+    let tasks = halves.into_iter().zip(shares).zip(&mut outcomes);
+    scratch.workers.each(tasks, |((half, scratch), outcome)| *outcome = solve(half, scratch));
+    outcomes.into_iter().collect()
 }
 
 pub(super) fn tridiagonal(mut t: Diagonals<'_>, mut q: MatMut<'_, f64>, mut scratch: Scratch<'_>) -> Outcome {
@@ -29,9 +55,9 @@ pub(super) fn tridiagonal(mut t: Diagonals<'_>, mut q: MatMut<'_, f64>, mut scra
     let link = t.e[cut - 1];
     t.d[cut - 1] -= link.abs();
     t.d[cut] -= link.abs();
-    for half in [0..cut, cut..n] {
-        tridiagonal(t.part(half.clone(), half.len() - 1), q.square(half), scratch.lend())?;
-    }
+    let [first, second] = t.halves(cut, cut - 1, cut);
+    let (top, _, _, bottom) = q.rb_mut().split_at_mut(cut, cut);
+    solve_halves(n, [(first, top), (second, bottom)], scratch.lend(), |(t, q), scratch| tridiagonal(t, q, scratch))?;
     let z = scratch.vector::<f64>(n);
     for (j, z) in z.iter_mut().enumerate() {
         *z = std::f64::consts::FRAC_1_SQRT_2 * if j < cut { q[(cut - 1, j)] } else { link.signum() * q[(cut, j)] };
@@ -61,8 +87,11 @@ pub(super) fn bidiagonal(
     // The remainder is the middle row. The rows above it reach into the middle column.
     let middle = n / 2;
     let cut = middle + 1;
-    bidiagonal(b.part(0..middle, middle), u.square(0..middle), v.square(0..cut), scratch.lend())?;
-    bidiagonal(b.part(cut..n, columns - cut - 1), u.square(cut..n), v.square(cut..columns), scratch.lend())?;
+    let [first, second] = b.halves(middle, middle, cut);
+    let (u_top, _, _, u_bottom) = u.rb_mut().split_at_mut(cut, cut);
+    let (v_top, _, _, v_bottom) = v.rb_mut().split_at_mut(cut, cut);
+    let halves = [(first, u_top.submatrix_mut(0, 0, middle, middle), v_top), (second, u_bottom, v_bottom)];
+    solve_halves(n, halves, scratch.lend(), |(b, u, v), scratch| bidiagonal(b, u, v, scratch))?;
     let z = scratch.vector::<f64>(columns);
     for (j, z) in z.iter_mut().enumerate() {
         *z = if j < cut { b.d[middle] * v[(middle, j)] } else { b.e[middle] * v[(cut, j)] };

@@ -15,7 +15,9 @@ use faer::MatMut;
 use faer::reborrow::Reborrow;
 
 use super::secular::{Equation, Root};
-use crate::matrix::{Parts, product};
+use crate::machine::{piece_length, strips};
+use crate::matrix::Parts;
+use crate::product::{plain, product};
 use crate::reflector::blocks;
 use crate::rotation::Rotation;
 use crate::scratch::{Scratch, matrix_bytes, vector_bytes};
@@ -23,6 +25,9 @@ use crate::vector::{largest_part, norm, scale, wide};
 
 /// The vectors that are computed at a time: enough for a fast product, and no third square matrix.
 const PANEL: usize = 128;
+
+/// A quotient takes about as long as this many multiplications in a product, and a root takes five for each pole.
+const QUOTIENT_COST: usize = 16;
 
 /// The whole matrix has a norm of about 1. A part smaller than this is treated as if it had this size, which keeps the
 /// secular equation's squares and quotients in range.
@@ -75,7 +80,11 @@ impl Merge<'_, '_> {
         let equation = Equation { poles, weights, squared: self.middle().is_some() };
         let roots = scratch.vector::<Root>(count);
         let buffer = scratch.vector::<f64>(count);
-        roots.iter_mut().enumerate().for_each(|(i, root)| *root = equation.root(i, buffer));
+        let work = 5 * count * count * QUOTIENT_COST;
+        let length = piece_length(count, scratch.workers.tasks(work), 1);
+        scratch.workers.for_work(work).each(roots.chunks_mut(length).enumerate(), |(number, roots)| {
+            roots.iter_mut().zip(number * length..).for_each(|(root, i)| *root = equation.root(i));
+        });
         equation.exact_weights(roots, buffer);
         for (&j, weight) in order.iter().zip(&*buffer) {
             self.z[j] = weight.sqrt().copysign(self.z[j]);
@@ -165,13 +174,18 @@ impl Merge<'_, '_> {
 
             let mut panel = scratch.matrix::<f64>(count, PANEL.min(count));
             for columns in blocks(count, PANEL) {
-                for (i, &root) in roots[columns.clone()].iter().enumerate() {
-                    write_vector(panel.column_mut(i), equation, root, [d, z], middle.filter(|_| side == 1));
-                }
+                let work = count * columns.len() * QUOTIENT_COST;
+                let width = piece_length(columns.len(), scratch.workers.tasks(work), 1);
+                let pieces = strips(panel.part(0..count, 0..columns.len()), width);
+                scratch.workers.for_work(work).each(pieces, |(first, mut piece)| {
+                    for (i, &root) in roots[columns.start + first..][..piece.ncols()].iter().enumerate() {
+                        write_vector(piece.column_mut(i), equation, root, [d, z], middle.filter(|_| side == 1));
+                    }
+                });
                 for (half, poles) in [(0..self.cut, &in_top), (self.cut..vectors.nrows(), &in_bottom)] {
                     let factors = panel.part(poles.clone(), 0..columns.len());
                     let old = old.part(half.clone(), poles.clone());
-                    product(vectors.part(half, columns.clone()), old.rb(), factors.rb());
+                    product(vectors.part(half, columns.clone()), plain(old.rb()), plain(factors.rb()), scratch.workers);
                 }
             }
         }

@@ -45,6 +45,13 @@ impl Diagonals<'_> {
         Diagonals { e: &mut self.e[range.start..][..off], d: &mut self.d[range], epsilon: self.epsilon }
     }
 
+    /// The rows before `end`, with `off` elements of `e`, and all from `start` on.
+    fn halves(&mut self, end: usize, off: usize, start: usize) -> [Diagonals<'_>; 2] {
+        let (d, later_d) = self.d.split_at_mut(start);
+        let (e, later_e) = self.e.split_at_mut(start);
+        [(&mut d[..end], &mut e[..off]), (later_d, later_e)].map(|(d, e)| Diagonals { d, e, epsilon: self.epsilon })
+    }
+
     /// Solves each block between zeros of `e` on its own, scaled so that its largest element is about 1.
     fn for_each_block(&mut self, mut solve: impl FnMut(Diagonals<'_>, Range<usize>) -> Outcome) -> Outcome {
         let mut start = 0;

@@ -4,7 +4,9 @@
 //! last pole. A root may be far closer to a pole than the spacing of floats there, and that distance decides its
 //! vector. So a root is held as an offset from the nearer pole.
 
-use crate::vector::{sum_pairs, wide};
+use std::ops::Range;
+
+use crate::vector::{LANES, total, wide};
 
 /// A root takes about five steps. This many would do even if each only halved its error.
 const MAX_STEPS: usize = 400;
@@ -40,12 +42,12 @@ impl Equation<'_> {
         if self.squared { (origin * origin + offset).sqrt() } else { origin + offset }
     }
 
-    /// The root after pole `i`. `buffer` has an element for each pole.
-    pub fn root(&self, i: usize, buffer: &mut [f64]) -> Root {
+    /// The root after pole `i`.
+    pub fn root(&self, i: usize) -> Root {
         let mut origin = self.poles[i];
         let gap = self.poles.get(i + 1).map(|&next| self.distance(next, [origin, 0.0]));
         let mut offset = gap.map_or_else(|| self.weights.iter().sum(), |gap| gap / 2.0);
-        let mut sides = self.sides(i, [origin, offset], buffer);
+        let mut sides = self.sides(i, [origin, offset]);
         // The offset of the pole at the other end of the gap.
         let mut far = gap;
         if gap.is_some() && 1.0 + sides[0].sum + sides[1].sum < 0.0 {
@@ -68,20 +70,37 @@ impl Equation<'_> {
                 break;
             }
             offset = if low < next && next < high { next } else { 0.5 * (low + high) };
-            sides = self.sides(i, [origin, offset], buffer);
+            sides = self.sides(i, [origin, offset]);
         }
         [origin, offset]
     }
 
     /// The terms up to pole `i`, and those after it, at `x`.
-    fn sides(&self, i: usize, x: Root, reciprocals: &mut [f64]) -> [Side; 2] {
-        wide!({
-            for (reciprocal, &pole) in reciprocals.iter_mut().zip(self.poles) {
-                *reciprocal = self.distance(pole, x).recip();
+    fn sides(&self, i: usize, x: Root) -> [Side; 2] {
+        wide!({ [self.side(0..i + 1, x), self.side(i + 1..self.poles.len(), x)] })
+    }
+
+    #[inline(always)]
+    fn side(&self, terms: Range<usize>, x: Root) -> Side {
+        let (poles, last_poles) = self.poles[terms.clone()].as_chunks::<LANES>();
+        let (weights, last_weights) = self.weights[terms].as_chunks::<LANES>();
+        let [mut sums, mut slopes] = [[0.0; LANES]; 2];
+        for (poles, weights) in poles.iter().zip(weights) {
+            for lane in 0..LANES {
+                let reciprocal = self.distance(poles[lane], x).recip();
+                sums[lane] += weights[lane] * reciprocal;
+                slopes[lane] += weights[lane] * reciprocal * reciprocal;
             }
-            let before = Side::of(&self.weights[..=i], &reciprocals[..=i]);
-            [before, Side::of(&self.weights[i + 1..], &reciprocals[i + 1..])]
-        })
+        }
+        // Hiding the sums from the optimiser keeps each list in whole vectors.
+        let [sums, slopes] = std::hint::black_box([sums, slopes]);
+        let mut side = Side { sum: total(sums), slope: total(slopes) };
+        for (&pole, weight) in last_poles.iter().zip(last_weights) {
+            let reciprocal = self.distance(pole, x).recip();
+            side.sum += weight * reciprocal;
+            side.slope += weight * reciprocal * reciprocal;
+        }
+        side
     }
 
     /// Writes the weights for which `roots` are exact, by Löwner's formula. It pairs each root with a neighbouring
@@ -99,15 +118,6 @@ impl Equation<'_> {
                 }
             }
         });
-    }
-}
-
-impl Side {
-    #[inline(always)]
-    fn of(weights: &[f64], reciprocals: &[f64]) -> Self {
-        let sum = sum_pairs(weights, reciprocals, |weight, reciprocal| weight * reciprocal);
-        let slope = sum_pairs(weights, reciprocals, |weight, reciprocal| weight * reciprocal * reciprocal);
-        Self { sum, slope }
     }
 }
 

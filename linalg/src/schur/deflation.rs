@@ -13,6 +13,7 @@ use num_traits::{Float, Zero};
 use super::blocks::{block_before, eigenvalues};
 use super::similarity::{Similarity, multiply_from_right, spread_bytes};
 use super::{iteration, swap};
+use crate::machine::Workers;
 use crate::matrix::{Parts, copy, set_identity};
 use crate::number::{Number, epsilon};
 use crate::scratch::{Scratch, matrix_bytes};
@@ -37,7 +38,7 @@ pub(super) fn deflate<T: Number>(
     // The window, with a first column for the spike and a first row that makes it square.
     let mut bordered = scratch.matrix(size + 1, size + 1);
     set_identity(bordered.rb_mut());
-    copy(bordered.square(1..size + 1), s.h.square(window.clone()).rb());
+    copy(bordered.square(1..size + 1), s.h.square(window.clone()).rb(), Workers::ALONE);
     let mut z = scratch.matrix(size, size);
     set_identity(z.rb_mut());
 
@@ -56,7 +57,7 @@ pub(super) fn deflate<T: Number>(
     if window.start > active.start {
         s.h[(window.start, window.start - 1)] = bordered[(1, 0)];
     }
-    copy(s.h.square(window.clone()), bordered.square(1..size + 1).rb());
+    copy(s.h.square(window.clone()), bordered.square(1..size + 1).rb(), Workers::ALONE);
     s.spread(z.rb(), window, active, scratch);
     Ok(kept)
 }

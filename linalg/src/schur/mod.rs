@@ -59,7 +59,7 @@ pub(crate) fn decompose<T: Number>(
 ) -> Outcome {
     let n = values.len();
     let mut t = scratch.matrix(n, n);
-    load(t.rb_mut(), input);
+    load(t.rb_mut(), input, scratch.workers);
     let factor = bring_into_range(t.rb_mut())?;
     let [order, places] = [(); 2].map(|()| scratch.vector::<usize>(n));
     let active = balance::permute(&mut t, order);

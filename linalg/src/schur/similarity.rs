@@ -7,8 +7,10 @@ use faer::{MatMut, MatRef};
 use num_traits::{Float, Zero};
 
 use super::blocks::Pair;
-use crate::matrix::{Parts, adjoint_product, as_slice, copy, product};
+use crate::machine::Workers;
+use crate::matrix::{Parts, as_slice, copy};
 use crate::number::{Number, Real, epsilon};
+use crate::product::{adjoint, plain, product};
 use crate::reflector;
 use crate::scratch::{Scratch, matrix_bytes};
 use crate::vector::wide;
@@ -147,16 +149,16 @@ impl<T: Number> Similarity<'_, T> {
         }
         let beside = self.h.part(window.clone(), window.end..extent.end);
         let mut result = scratch.matrix(beside.nrows(), beside.ncols());
-        adjoint_product(result.rb_mut(), q, beside.rb());
-        copy(beside, result.rb());
+        product(result.rb_mut(), adjoint(q), plain(beside.rb()), Workers::ALONE);
+        copy(beside, result.rb(), Workers::ALONE);
     }
 }
 
 /// `a = a q`.
 pub(super) fn multiply_from_right<T: Number>(a: MatMut<'_, T>, q: MatRef<'_, T>, mut scratch: Scratch<'_>) {
     let mut result = scratch.matrix(a.nrows(), a.ncols());
-    product(result.rb_mut(), a.rb(), q);
-    copy(a, result.rb());
+    product(result.rb_mut(), plain(a.rb()), plain(q), Workers::ALONE);
+    copy(a, result.rb(), Workers::ALONE);
 }
 
 /// `a -= a v tau vᴴ`, where `scaled` is `v tau`.

@@ -12,6 +12,7 @@ use num_traits::{Float, Zero};
 use super::blocks::block_before;
 use super::similarity::Similarity;
 use super::small_system;
+use crate::machine::Workers;
 use crate::matrix::{Parts, column, copy};
 use crate::number::{Number, Real, epsilon};
 use crate::reflector;
@@ -65,7 +66,7 @@ fn swap<T: Number>(s: &mut Similarity<'_, T>, rows: Range<usize>, upper: usize) 
     if size > 2 {
         let mut elements = [T::zero(); MAX_ROWS * MAX_ROWS];
         let mut h = MatMut::from_column_major_slice_mut(&mut elements[..size * size], size, size);
-        copy(h.rb_mut(), both);
+        copy(h.rb_mut(), both, Workers::ALONE);
         let mut trial = Similarity { h, z: MatMut::from_column_major_slice_mut(&mut [], 0, 0), is_whole: true };
         transform(&mut trial, &(0..size));
         if largest(trial.h.part(lower..size, 0..lower).rb()) > rounding * T::Part::of(10.0) {

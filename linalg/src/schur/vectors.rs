@@ -12,8 +12,9 @@ use num_traits::{Float, One, Zero};
 
 use super::blocks::{Pair, blocks_upwards};
 use super::small_system;
-use crate::matrix::{Parts, column, fill, product};
+use crate::matrix::{Parts, column, fill};
 use crate::number::{Number, Real, epsilon};
+use crate::product::{plain, product};
 use crate::scratch::{Scratch, matrix_bytes, vector_bytes};
 use crate::vector::{scale_by_real, wide};
 
@@ -41,7 +42,7 @@ pub(crate) fn eigenvectors<T: Number>(
     let buffer = scratch.vector(n);
     if side == Side::Right {
         substitute(t, x.rb_mut(), buffer);
-        return product(vectors, z, x.rb());
+        return product(vectors, plain(z), plain(x.rb()), scratch.workers);
     }
     // Left vectors are right ones of the adjoint, which is upper triangular again in reverse order. Reversing back swaps
     // the parts of a pair's vector, which conjugates it, as it must, and multiplies it by `i`, as LAPACK has it.
@@ -49,7 +50,7 @@ pub(crate) fn eigenvectors<T: Number>(
     substitute(vectors.rb(), x.rb_mut(), buffer);
     (0..n).for_each(|j| x.column_mut(j).reverse());
     (0..n / 2).for_each(|j| x.swap_columns(j, n - 1 - j));
-    product(vectors, z, x.rb());
+    product(vectors, plain(z), plain(x.rb()), scratch.workers);
 }
 
 /// Writes the right eigenvectors of `t`.

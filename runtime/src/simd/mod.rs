@@ -26,6 +26,7 @@ pub(crate) mod avx512;
 mod dispatch;
 #[cfg(target_arch = "x86_64")]
 pub(crate) mod dot;
+mod lanes;
 mod math_vector;
 #[cfg(target_arch = "aarch64")]
 pub(crate) mod neon;
@@ -37,6 +38,7 @@ mod words;
 use std::ops::Add;
 
 pub(crate) use dispatch::{WithVector, with_vector};
+pub(crate) use lanes::{Lane, lane_entry};
 pub(crate) use math_vector::{Condition, Constants, Float, MathVector};
 pub(crate) use shuffle::{sum_each, transpose};
 pub(crate) use words::{WordOp, from_words, to_words};
@@ -120,6 +122,20 @@ pub(crate) trait Vector: Arithmetic {
     #[inline(always)]
     unsafe fn load_f16(_from: *const u16) -> Option<Self> {
         None
+    }
+
+    /// Loads `count` elements, which is at least 1, or as many as fit. The other lanes are zero.
+    #[inline(always)]
+    unsafe fn load_first(from: *const Self::Element, count: usize) -> Self {
+        // SAFETY: the caller guarantees the elements.
+        unsafe { if count >= Self::LANES { Self::load(from) } else { Self::load_masked(from, Self::mask(count)) } }
+    }
+
+    /// Stores `count` lanes, which is at least 1, or all that there are.
+    #[inline(always)]
+    unsafe fn store_first(self, to: *mut Self::Element, count: usize) {
+        // SAFETY: the caller guarantees the elements.
+        unsafe { if count >= Self::LANES { self.store(to) } else { self.store_masked(to, Self::mask(count)) } }
     }
 
     /// Runs `K`, compiled for this vector's instruction set. It has the contract of [`Kernel::run`].

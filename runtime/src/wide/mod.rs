@@ -5,4 +5,4 @@ mod transposition;
 
 pub use extreme::Extreme;
 pub(crate) use extreme::extreme_callee;
-pub(crate) use transposition::transpose_function;
+pub(crate) use transposition::{transpose_function, transpose_matrix};

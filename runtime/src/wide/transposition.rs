@@ -19,7 +19,7 @@ pub(crate) fn transpose_function(target: Target, precision: Precision) -> Transp
     with_vector(target, precision, Choose)
 }
 
-unsafe extern "C" fn transpose_matrix<V: Vector>(
+pub(crate) unsafe extern "C" fn transpose_matrix<V: Vector>(
     out: *mut u8,
     out_stride: usize,
     input: *const u8,

@@ -10,6 +10,8 @@ mod support;
 use crate::support::parameters;
 use hlojit::ErrorKind;
 use hlojit_test::{Test, Tolerance, assert_close, literal};
+use matrix::Matrix;
+use support::{INFO, Lapack, letters};
 
 fn module(operands: &[&str], root: &str) -> Test {
     Test::new(format!("HloModule m\nENTRY e {{\n{}ROOT r = {root}\n}}", parameters(operands)))
@@ -43,6 +45,52 @@ fn a_batch_has_the_same_bits_on_any_number_of_threads() {
         operand_layout_constraints={f32[99,9,9]{1,2,0}}, backend_config="{mode = 86 : ui8, uplo = 76 : ui8}""#;
     let [one, several] = [1, 3].map(|count| module(&["f32[99,9,9]"], root).options(|o| o.threads(count)).run());
     assert_close(&several, &one, Tolerance::EXACT);
+}
+
+/// A batch runs across lanes, and one matrix does not. Equal vectors show that both take the same steps.
+#[test]
+fn a_batch_of_small_symmetric_matrices_gets_the_signs_of_each_alone() {
+    for lapack in
+        Lapack::all().filter(|lapack| !lapack.interprets && !lapack.is_complex() && lapack.epsilon() == f64::EPSILON)
+    {
+        for (n, uplo) in [(2, 'L'), (3, 'U'), (3, 'L'), (4, 'L'), (7, 'U')] {
+            let numbers = lapack.random(9 * n, n);
+            let matrix = |item: usize| [Matrix::identity(n).map(|i, j, _| numbers.at(item * n + i, j))];
+            let batch = Vec::from_iter((0..9).map(matrix));
+            let config = letters(&[("mode", 'V'), ("uplo", uplo)]);
+            let call = |batch| lapack.call(("syevd", &config), ['M'], batch, [('T', &[n, n]), ('R', &[n]), INFO]);
+            for ([together, ..], [alone, ..]) in call(&batch).iter().zip(batch.chunks(3).flat_map(call)) {
+                assert!(together.map(|i, j, x| x - alone.at(i, j)).norm() < 1e-9, "{together:?} and {alone:?}");
+            }
+        }
+    }
+}
+
+/// Each is large enough for the workers to share it, and ends in a narrow strip.
+#[test]
+fn one_large_matrix_has_the_same_bits_on_any_number_of_threads() {
+    let calls = [
+        ("(f64[197,197]{0,1}, s32[197], s32[])", "dgetrf", ""),
+        ("(c64[197,197]{0,1}, s32[197], s32[])", "cgetrf", ""),
+        ("(f32[197,197]{0,1}, f32[197])", "sgeqrf", ""),
+        ("(c64[197,197]{0,1}, c64[197])", "cgeqrf", ""),
+        ("(f64[197,197]{0,1}, f64[197], s32[])", "dsyevd", "mode = 86 : ui8, uplo = 76 : ui8"),
+        ("(f32[197,197]{0,1}, f32[197], f32[197,197]{0,1}, f32[197,197]{0,1}, s32[])", "sgesdd", "mode = 83 : ui8"),
+    ];
+    let call = |(results, name, config): (&str, &str, &str)| {
+        let operand = results[1..].split_once('{').unwrap().0.to_owned();
+        let target = format!(r#"custom_call_target="lapack_{name}_ffi", backend_config="{{{config}}}""#);
+        let root = format!("{results} custom-call(p0), {target}, operand_layout_constraints={{{operand}{{0,1}}}}");
+        (vec![operand], root)
+    };
+    let solve = "f64[300,133] triangular-solve(p0, p1), left_side=true, lower=true, unit_diagonal=true";
+    let solve = (vec!["f64[300,300]".to_owned(), "f64[300,133]".to_owned()], solve.to_owned());
+    for (operands, root) in calls.map(call).into_iter().chain([solve]) {
+        let operands = Vec::from_iter(operands.iter().map(String::as_str));
+        let [one, two, seven] = [1, 2, 7].map(|count| module(&operands, &root).options(|o| o.threads(count)).run());
+        assert_close(&two, &one, Tolerance::EXACT);
+        assert_close(&seven, &one, Tolerance::EXACT);
+    }
 }
 
 #[test]
