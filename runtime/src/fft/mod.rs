@@ -2,8 +2,11 @@
 //!
 //! The lines of a pass are cut into groups by the shape alone, so results do not depend on the number of threads.
 
+mod butterflies;
+mod lanes;
 mod pass;
 mod planner;
+mod real;
 mod tables;
 
 use std::fmt;
@@ -16,9 +19,10 @@ use rustfft::{FftDirection, FftNum};
 use crate::parallel::for_each_range;
 use crate::precision::Precision;
 use crate::shared::Shared;
-use crate::simd::CACHE_LINE;
+use crate::simd::{CACHE_LINE, Float};
 use crate::target::Target;
 use crate::{Call, Failure, Routine, Tables};
+use lanes::LanePass;
 use pass::{Columns, Pass, Rows};
 use planner::Planner;
 
@@ -79,15 +83,22 @@ impl Fft {
 }
 
 impl Plan {
-    fn new<T: FftNum + Pod>(shape: &FftShape, target: Target) -> Self {
+    fn new<T: FftNum + Pod + Float>(shape: &FftShape, target: Target) -> Self {
         let direction = if shape.is_inverse { FftDirection::Inverse } else { FftDirection::Forward };
         let mut planner = Planner::<T>::new(target);
-        let rows = Rows::new(shape, direction, &mut planner);
-        let (elements, mut stride) = (rows.count * rows.spectrum_length, rows.spectrum_length);
-        let mut passes: Vec<Box<dyn Pass>> = vec![Box::new(rows)];
+        let last = shape.lengths[shape.lengths.len() - 1];
+        let mut stride = if shape.is_real { last / 2 + 1 } else { last };
+        let elements = shape.batch * (shape.lengths.iter().product::<usize>() / last) * stride;
+        let mut passes: Vec<Box<dyn Pass>> = vec![match LanePass::rows(shape, target) {
+            Some(pass) => Box::new(pass),
+            None => Box::new(Rows::new(shape, direction, &mut planner, target)),
+        }];
         for &length in shape.lengths.iter().rev().skip(1) {
-            let fft = planner.plan_fft(length, direction);
-            passes.push(Box::new(Columns { fft, stride, matrices: elements / (length * stride) }));
+            let matrices = elements / (length * stride);
+            passes.push(match LanePass::columns(shape, length, stride, matrices, target) {
+                Some(pass) => Box::new(pass),
+                None => Box::new(Columns { fft: planner.plan_fft(length, direction), stride, matrices }),
+            });
             stride *= length;
         }
         // Rows are symmetric, and so stand for real ones, only once the other axes are transformed back.

@@ -10,7 +10,10 @@ use rustfft::{Fft, FftDirection, FftNum};
 
 use super::FftShape;
 use super::planner::Planner;
+use super::real::Untangler;
 use crate::shared::Shared;
+use crate::simd::Float;
+use crate::target::Target;
 
 /// Short rows are grouped up to this many elements, which stay in the first-level cache.
 const GROUP_ELEMENTS: usize = 1024;
@@ -29,12 +32,14 @@ pub(super) trait Pass: Send + Sync {
     /// # Safety
     ///
     /// The arrays and the scratch memory must be aligned and of the planned sizes, and nothing else may use the
-    /// scratch memory or the group's part of the target. Only [`Columns`] may have one array as source and target.
+    /// scratch memory or the group's part of the target. Only a pass over columns may have one array as source and target.
     unsafe fn run(&self, group: usize, source: Shared<u8>, target: Shared<u8>, scratch: Shared<u8>);
 }
 
 enum RowTransform<T> {
     Complex(Arc<dyn Fft<T>>),
+    /// A real row as pairs.
+    Pairs(Arc<dyn Fft<T>>, Untangler<T>),
     FromReal(Arc<dyn RealToComplex<T>>),
     ToReal(Arc<dyn ComplexToReal<T>>),
 }
@@ -42,16 +47,20 @@ enum RowTransform<T> {
 /// The pass along the last axis, which also scales an inverse transform.
 pub(super) struct Rows<T> {
     transform: RowTransform<T>,
-    pub count: usize,
+    count: usize,
     length: usize,
-    pub spectrum_length: usize,
+    spectrum_length: usize,
     divisor: Option<T>,
 }
 
-impl<T: FftNum> Rows<T> {
-    pub fn new(shape: &FftShape, direction: FftDirection, planner: &mut Planner<T>) -> Self {
+impl<T: FftNum + Float> Rows<T> {
+    pub fn new(shape: &FftShape, direction: FftDirection, planner: &mut Planner<T>, target: Target) -> Self {
         let (length, points) = (shape.lengths[shape.lengths.len() - 1], shape.lengths.iter().product::<usize>());
+        let has_pairs = shape.is_real && length.is_multiple_of(2);
         let transform = match (shape.is_real, direction) {
+            _ if has_pairs && let Some(untangler) = Untangler::new(length / 2, target) => {
+                RowTransform::Pairs(planner.plan_fft(length / 2, direction), untangler)
+            }
             (false, _) => RowTransform::Complex(planner.plan_fft(length, direction)),
             (true, FftDirection::Forward) => RowTransform::FromReal(RealFftPlanner::new().plan_fft_forward(length)),
             (true, FftDirection::Inverse) => RowTransform::ToReal(RealFftPlanner::new().plan_fft_inverse(length)),
@@ -75,7 +84,8 @@ impl<T: FftNum> Rows<T> {
         let spectrum = self.spectrum_length * size_of::<Complex<T>>();
         match self.transform {
             RowTransform::Complex(_) => (spectrum, spectrum),
-            RowTransform::FromReal(_) => (signal, spectrum),
+            RowTransform::Pairs(..) if self.divisor.is_some() => (spectrum, signal),
+            RowTransform::Pairs(..) | RowTransform::FromReal(_) => (signal, spectrum),
             RowTransform::ToReal(_) => (spectrum, signal),
         }
     }
@@ -87,7 +97,7 @@ impl<T: FftNum> Rows<T> {
     }
 }
 
-impl<T: FftNum + Pod> Pass for Rows<T> {
+impl<T: FftNum + Pod + Float> Pass for Rows<T> {
     fn groups(&self) -> usize {
         self.count.div_ceil(self.rows_per_group())
     }
@@ -96,6 +106,10 @@ impl<T: FftNum + Pod> Pass for Rows<T> {
         // Real transforms destroy their input, so they get a copy of each row.
         match &self.transform {
             RowTransform::Complex(fft) => fft.get_inplace_scratch_len(),
+            RowTransform::Pairs(fft, _) if self.divisor.is_some() => {
+                self.spectrum_length + fft.get_outofplace_scratch_len()
+            }
+            RowTransform::Pairs(fft, _) => fft.get_immutable_scratch_len(),
             RowTransform::FromReal(fft) => self.spectrum_length + fft.get_scratch_len(),
             RowTransform::ToReal(fft) => self.spectrum_length + fft.get_scratch_len(),
         }
@@ -119,6 +133,23 @@ impl<T: FftNum + Pod> Pass for Rows<T> {
                 fft.process_with_scratch(output, scratch);
                 self.scale(output);
             }
+            RowTransform::Pairs(fft, untangler) if self.divisor.is_some() => {
+                let (input, output): (&[Complex<T>], &mut [Complex<T>]) = (cast_slice(input), cast_slice_mut(output));
+                let (copy, scratch) = scratch.split_at_mut(half);
+                for (spectrum, pairs) in input.chunks_exact(half).zip(output.chunks_exact_mut(half - 1)) {
+                    copy.copy_from_slice(spectrum);
+                    untangler.run(cast_slice_mut(copy), true);
+                    fft.process_outofplace_with_scratch(&mut copy[..half - 1], pairs, scratch);
+                }
+                self.scale::<T>(cast_slice_mut(output));
+            }
+            RowTransform::Pairs(fft, untangler) => {
+                let (input, output): (&[Complex<T>], &mut [Complex<T>]) = (cast_slice(input), cast_slice_mut(output));
+                for (pairs, spectrum) in input.chunks_exact(half - 1).zip(output.chunks_exact_mut(half)) {
+                    fft.process_immutable_with_scratch(pairs, &mut spectrum[..half - 1], scratch);
+                    untangler.run(cast_slice_mut(spectrum), false);
+                }
+            }
             RowTransform::FromReal(fft) => {
                 let (input, output): (&[T], &mut [Complex<T>]) = (cast_slice(input), cast_slice_mut(output));
                 let (copy, scratch) = scratch.split_at_mut(half);
@@ -134,9 +165,9 @@ impl<T: FftNum + Pod> Pass for Rows<T> {
                 for (spectrum, signal) in input.chunks_exact(half).zip(output.chunks_exact_mut(length)) {
                     copy.copy_from_slice(spectrum);
                     // A frequency that is its own mirror image has no imaginary part in a real signal.
-                    copy[0].im = T::zero();
+                    copy[0].im = T::default();
                     if length.is_multiple_of(2) {
-                        copy[half - 1].im = T::zero();
+                        copy[half - 1].im = T::default();
                     }
                     fft.process_with_scratch(copy, signal, scratch).expect("the spectrum is that of a real signal");
                 }
