@@ -14,7 +14,7 @@ use crate::product::{adjoint, plain, subtract_product};
 use crate::triangular::{Substitution, solve_in_place};
 use crate::vector::{inner_product, subtract_multiple, wide};
 
-/// The columns of a task that updates a triangle. It overwrites the whole of its block on the diagonal.
+/// The rows of a task that updates a triangle. One on the diagonal overwrites the whole of its block there.
 const STRIP: usize = 2 * BLOCK;
 
 /// Returns 0, or the order of the first leading minor that is not positive definite.
@@ -86,12 +86,13 @@ fn factor_upper<T: Number>(a: MatMut<'_, T>, workers: Workers<'_>) -> Result<(),
     factor_upper(first.rb_mut(), workers)?;
     solve_in_place(adjoint(first.rb()), link.rb_mut(), Substitution { lower: true, unit_diagonal: false }, workers);
     let link = link.rb();
-    // As bands of rows, the longest come first.
-    let bands = strips(second.rb_mut().transpose_mut(), STRIP);
-    workers.for_work(half * (n - half) * (n - half) / 2).each(bands, |(first, band)| {
-        let (columns, rows) = (band.nrows() - first, band.ncols());
-        let (left, right) = (link.subcols(first, rows), link.subcols(first, columns));
-        subtract_product(band.transpose_mut().subcols_mut(first, columns), adjoint(left), plain(right), Workers::ALONE);
+    let tiles = strips(second.rb_mut().transpose_mut(), STRIP).flat_map(|(row, band)| {
+        let (_, upper) = band.transpose_mut().split_at_col_mut(row);
+        strips(upper, 2 * STRIP).map(move |(offset, tile)| (row, row + offset, tile))
+    });
+    workers.for_work(half * (n - half) * (n - half) / 2).each(tiles, |(row, column, tile)| {
+        let (left, right) = (link.subcols(row, tile.nrows()), link.subcols(column, tile.ncols()));
+        subtract_product(tile, adjoint(left), plain(right), Workers::ALONE);
     });
     factor_upper(second, workers).map_err(|order| half + order)
 }

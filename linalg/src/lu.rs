@@ -7,12 +7,15 @@ use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
 use crate::machine::{Workers, piece_length, strips};
-use crate::matrix::{BLOCK, Parts, copy, load};
+use crate::matrix::{BLOCK, Parts, column, copy, load};
 use crate::number::Number;
-use crate::product::{adjoint_times, plain, subtract_product, subtract_times, tile_columns};
+use crate::product::{plain, subtract_product, subtract_times, tile_columns};
 use crate::scratch::{Scratch, matrix_bytes};
 use crate::triangular::{Substitution, solve_in_place};
 use crate::vector::{largest_of, subtract_multiple, wide};
+
+/// The columns of a panel that one product brings up to date. Within them, each is updated when its turn comes.
+const GROUP: usize = 16;
 
 /// A panel is slower work than a product, but wider ones save passes over a matrix that outgrows the caches.
 fn panel_width(m: usize, n: usize) -> usize {
@@ -120,34 +123,46 @@ fn eliminate<'a, T: Number>(diagonal: MatRef<'_, T>, below: MatRef<'_, T>, strip
     lower
 }
 
-/// Works on a column-major copy, of which each column is brought up to date when its turn comes.
+/// Works on a column-major copy, which the next step of every task waits for.
 fn factor_panel<T: Number>(panel: MatMut<'_, T>, buffer: MatMut<'_, T>, first: usize, pivots: &mut [i32]) {
     let (m, n) = panel.shape();
     let mut a = buffer.submatrix_mut(0, 0, m, n);
     copy(a.rb_mut(), panel.rb(), Workers::ALONE);
-    let [mut factors, mut sums] = [[T::zero(); 2 * BLOCK]; 2];
-    for (j, pivot) in pivots.iter_mut().enumerate() {
-        let (known, mut rest) = a.rb_mut().split_at_col_mut(j);
-        let (above, column) = rest.column_mut(0).split_at_mut(j);
-        subtract_times(column, known.rb().subrows(j, m - j), above);
-        let best = j + divide_by_largest(column);
-        *pivot = (first + best + 1) as i32;
-        // The column itself has been swapped.
-        (0..n).filter(|&other| other != j && best != j).for_each(|other| a.column_mut(other).swap(j, best));
-
-        // The new row of the upper factor.
-        factors[..j].iter_mut().enumerate().for_each(|(k, factor)| *factor = a[(j, k)]);
-        transposed_times(&mut sums[j + 1..n], a.rb().submatrix(0, j + 1, j, n - j - 1), &mut factors[..j]);
-        (j + 1..n).for_each(|k| a[(j, k)] -= sums[k]);
+    for start in (0..n).step_by(GROUP) {
+        let end = n.min(start + GROUP);
+        let (known, mut group) = a.part(0..m, 0..end).split_at_col_mut(start);
+        if start > 0 {
+            let (diagonal, below) = known.rb().split_at_row(start);
+            let (mut upper, lower) = group.rb_mut().split_at_row_mut(start);
+            for j in 0..end - start {
+                substitute(diagonal, upper.column_mut(j));
+            }
+            subtract_product(lower, plain(below), plain(upper.rb()), Workers::ALONE);
+        }
+        for (j, pivot) in (start..end).zip(&mut pivots[start..]) {
+            let (known, mut rest) = a.part(start..m, start..j + 1).split_at_col_mut(j - start);
+            let (diagonal, below) = known.rb().split_at_row(j - start);
+            let (above, column) = rest.column_mut(0).split_at_mut(j - start);
+            substitute(diagonal, above);
+            subtract_times(column, below, above);
+            let best = j + divide_by_largest(column);
+            *pivot = (first + best + 1) as i32;
+            if best != j {
+                // The column itself has been swapped.
+                (0..n).filter(|&other| other != j).for_each(|other| a.column_mut(other).swap(j, best));
+            }
+        }
     }
     copy(panel, a.rb(), Workers::ALONE);
 }
 
-/// `y = aᵀ x`. It conjugates `x`.
-fn transposed_times<T: Number>(y: &mut [T], a: MatRef<'_, T>, x: &mut [T]) {
-    x.iter_mut().for_each(|x| *x = x.conjugate());
-    adjoint_times(y, a, x);
-    y.iter_mut().for_each(|y| *y = y.conjugate());
+/// Solves a system with the column-major lower triangle of `a` and a unit diagonal.
+#[inline(always)]
+fn substitute<T: Number>(a: MatRef<'_, T>, x: &mut [T]) {
+    for k in 0..x.len() {
+        let (known, later) = x.split_at_mut(k + 1);
+        subtract_multiple(later, known[k], &column(a, k)[k + 1..]);
+    }
 }
 
 /// Swaps the first of the largest elements to the front, and divides the others by it. Returns where it was.
