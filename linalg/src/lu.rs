@@ -3,6 +3,8 @@
 //! A large matrix is factored a panel of columns at a time. The other columns follow in strips, which are tasks. The
 //! first of those goes on to factor the next panel, so that no worker waits for it.
 
+use std::ops::Range;
+
 use faer::reborrow::{Reborrow, ReborrowMut};
 use faer::{MatMut, MatRef};
 
@@ -17,6 +19,11 @@ use crate::vector::{largest_of, subtract_multiple, wide};
 /// The columns of a panel that one product brings up to date. Within them, each is updated when its turn comes.
 const GROUP: usize = 16;
 
+/// Whether the matrix is factored where it lies. Up to here, copying its panels costs more than it saves.
+fn is_small(m: usize, n: usize) -> bool {
+    m.min(n) <= BLOCK || m.max(n) <= 4 * BLOCK
+}
+
 /// A panel is slower work than a product, but wider ones save passes over a matrix that outgrows the caches.
 fn panel_width(m: usize, n: usize) -> usize {
     match m.min(n) {
@@ -27,7 +34,7 @@ fn panel_width(m: usize, n: usize) -> usize {
 }
 
 pub(crate) fn factor_bytes<T>(m: usize, n: usize) -> u128 {
-    if m.min(n) <= BLOCK { 0 } else { matrix_bytes::<T>(m, panel_width(m, n)) }
+    if is_small(m, n) { 0 } else { matrix_bytes::<T>(m, panel_width(m, n)) }
 }
 
 /// Pivots count from 1. Returns 0, or the number of the first pivot that is zero.
@@ -38,9 +45,9 @@ pub(crate) fn factor<T: Number>(
     pivots: &mut [i32],
     scratch: Scratch<'_>,
 ) -> usize {
-    if m.min(n) <= BLOCK {
+    if is_small(m, n) {
         a.copy_from_slice(input);
-        factor_small(a, [m, n], pivots);
+        factor_in_halves(a, [m, n], 0..n, pivots);
     } else {
         let mut a = MatMut::from_row_major_slice_mut(a, m, n);
         load(a.rb_mut(), input, scratch.workers);
@@ -49,8 +56,24 @@ pub(crate) fn factor<T: Number>(
     (0..pivots.len()).find(|&j| a[j * n + j].is_zero()).map_or(0, |j| j + 1)
 }
 
-fn factor_small<T: Number>(a: &mut [T], [m, n]: [usize; 2], pivots: &mut [i32]) {
-    for j in 0..n.min(m) {
+fn factor_in_halves<T: Number>(a: &mut [T], [m, n]: [usize; 2], columns: Range<usize>, pivots: &mut [i32]) {
+    let Range { start, end } = columns;
+    let steps = end.min(m) - start;
+    if steps <= GROUP / 2 || m.min(n) <= BLOCK {
+        return factor_columns(a, [m, n], columns, pivots);
+    }
+    let half = (steps / 2).next_multiple_of(GROUP / 2);
+    factor_in_halves(a, [m, n], start..start + half, pivots);
+    let part = MatMut::from_row_major_slice_mut(a, m, n).submatrix_mut(start, start, m - start, end - start);
+    let (known, rest) = part.split_at_col_mut(half);
+    let (diagonal, below) = known.rb().split_at_row(half);
+    eliminate(diagonal, below, rest);
+    factor_in_halves(a, [m, n], start + half..end, pivots);
+}
+
+/// Eliminates within `columns`, but swaps whole rows.
+fn factor_columns<T: Number>(a: &mut [T], [m, n]: [usize; 2], columns: Range<usize>, pivots: &mut [i32]) {
+    for j in columns.start..columns.end.min(m) {
         let (mut best, mut largest) = (j, a[j * n + j].magnitude());
         for i in j + 1..m {
             let magnitude = a[i * n + j].magnitude();
@@ -68,7 +91,7 @@ fn factor_small<T: Number>(a: &mut [T], [m, n]: [usize; 2], pivots: &mut [i32]) 
             continue;
         }
         for i in 0..m - j - 1 {
-            let other = &mut below[i * n..][..n];
+            let other = &mut below[i * n..][..columns.end];
             let multiplier = other[j].over(pivot);
             other[j] = multiplier;
             subtract_multiple(&mut other[j + 1..], multiplier, &row[j + 1..]);
