@@ -45,8 +45,8 @@ pub enum Symbol {
     /// `(elements, n) -> T` finds the least or greatest of `n` floats.
     Extreme(Extreme, Precision),
     /// `(out, out_stride, input, input_stride, rows, columns)` sets `out[r][c] = input[c][r]`, for elements of any
-    /// type with the size of the precision.
-    Transpose(Precision),
+    /// type with this many bytes.
+    Transpose(u8),
 }
 
 impl Symbol {
@@ -58,9 +58,8 @@ impl Symbol {
                 format!("{name}_{}_{precision:?}", function.name()).to_lowercase().into()
             }
             Self::Extreme(extreme, precision) => format!("{name}_{extreme:?}_{precision:?}").to_lowercase().into(),
-            Self::Transpose(precision) | Self::MultiplyAdd(precision) => {
-                format!("{name}_{precision:?}").to_lowercase().into()
-            }
+            Self::Transpose(bytes) => format!("{name}_{bytes}").into(),
+            Self::MultiplyAdd(precision) => format!("{name}_{precision:?}").to_lowercase().into(),
             _ => name.into(),
         }
     }
@@ -88,7 +87,7 @@ impl Symbol {
             Self::MultiplyAdd(Precision::F32) => ("hlojit_fma", callee!(multiply_add_f32(_, _, _))),
             Self::MultiplyAdd(Precision::F64) => ("hlojit_fma", callee!(multiply_add_f64(_, _, _))),
             Self::Extreme(extreme, precision) => ("hlojit_find", wide::extreme_callee(target, extreme, precision)),
-            Self::Transpose(precision) => ("hlojit_transpose", Callee::of(wide::transpose_function(target, precision))),
+            Self::Transpose(bytes) => ("hlojit_transpose", Callee::of(wide::transpose_function(target, bytes.into()))),
             Self::MathScalar(function, precision) => {
                 ("hlojit_scalar", math::callees(target, function, precision).scalar)
             }

@@ -115,7 +115,7 @@ impl Nodes {
         }
     }
 
-    /// For a view of words that swaps long axes, so that a wide routine should compute it: the stride in the result of
+    /// For a view that swaps long axes, so that a wide routine should compute it: the stride in the result of
     /// the axis that is contiguous in the operand.
     pub fn transposed_stride(&self, id: NodeId) -> Option<usize> {
         // The routine moves square blocks of up to this side, so a shorter axis would leave it only edges.
@@ -133,7 +133,7 @@ impl Nodes {
             .rev()
             .fold(node.dims[rows], |run, axis| if strides[axis] == run as i64 { run * node.dims[axis] } else { run });
         let is_large = node.bytes() >= MIN_BYTES && run >= MIN_SIDE && stride >= MIN_SIDE;
-        let is_plain = matches!(node.element.size(), 4 | 8) && node.count() <= self[node.inputs[0]].count();
+        let is_plain = node.element.size() <= size_of::<u64>() && node.count() <= self[node.inputs[0]].count();
         (is_large && is_plain && strides[columns] >= MIN_SIDE as i64).then_some(stride)
     }
 

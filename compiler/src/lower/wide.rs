@@ -4,7 +4,7 @@ use super::walk::{Axis, State, Walk};
 use crate::elements::arithmetic::{self, value_type};
 use crate::elements::movement::Reader;
 use crate::elements::{Buffer, Elements};
-use crate::graph::{Combiner, NodeId, Op, precision};
+use crate::graph::{Combiner, NodeId, Op};
 use crate::loops::{Callee, Index, Lanes, Type, Value};
 use hlojit_ir::op::BinaryOp;
 use hlojit_runtime::math;
@@ -78,7 +78,7 @@ pub(super) fn transpose(elements: &mut Elements<'_>, id: NodeId, target: Buffer,
         matches!(source_of_box(elements, id, corner, matrix(rows)), Some((_, [1, stride])) if stride >= 0)
     };
     let Some(rows) = (0..outer.len()).find(is_transposed) else { return false };
-    let precision = precision(node.element);
+    let routine = Symbol::Transpose(node.element.size() as u8);
     let walk = Walk::ONE_BY_ONE;
     walk.visit(elements, &[Axis::whole(matrices(rows))], Index::ZERO, State::new(), &mut |elements, number, state| {
         let corner = corner(elements, rows, number[0]);
@@ -87,7 +87,7 @@ pub(super) fn transpose(elements: &mut Elements<'_>, id: NodeId, target: Buffer,
         let sizes = [stride(rows), source_stride as usize, axes[rows].extent, columns.extent];
         let [out_stride, source_stride, rows, columns] = sizes.map(|size| elements.code.values.word(size));
         let arguments = vec![elements.pointer(target, node, corner), out_stride, source, source_stride, rows, columns];
-        elements.code.call(Callee::Runtime(Symbol::Transpose(precision)), arguments);
+        elements.code.call(Callee::Runtime(routine), arguments);
         state
     });
     true

@@ -1,6 +1,7 @@
 //! Steps within a kernel that gain most from registers wider than generated code has.
 
 mod extreme;
+mod narrow_transposition;
 mod transposition;
 
 pub use extreme::Extreme;

@@ -1,5 +1,6 @@
 //! The transpose of a matrix, a square of vectors at a time.
 
+use super::narrow_transposition::transpose_narrow;
 use crate::precision::Precision;
 use crate::simd::{Kernel, MAX_LANES, Vector, WithVector, transpose, with_vector};
 use crate::target::Target;
@@ -7,7 +8,8 @@ use crate::target::Target;
 /// `(out, out_stride, input, input_stride, rows, columns)` sets `out[r][c] = input[c][r]`; strides are in elements.
 pub(crate) type TransposeFn = unsafe extern "C" fn(*mut u8, usize, *const u8, usize, usize, usize);
 
-pub(crate) fn transpose_function(target: Target, precision: Precision) -> TransposeFn {
+/// For elements of 1, 2, 4 or 8 bytes.
+pub(crate) fn transpose_function(target: Target, bytes: usize) -> TransposeFn {
     struct Choose;
     impl WithVector for Choose {
         type Output = TransposeFn;
@@ -16,7 +18,12 @@ pub(crate) fn transpose_function(target: Target, precision: Precision) -> Transp
             transpose_matrix::<V>
         }
     }
-    with_vector(target, precision, Choose)
+    match bytes {
+        1 => transpose_narrow::<8>,
+        2 => transpose_narrow::<4>,
+        4 => with_vector(target, Precision::F32, Choose),
+        _ => with_vector(target, Precision::F64, Choose),
+    }
 }
 
 pub(crate) unsafe extern "C" fn transpose_matrix<V: Vector>(
@@ -34,7 +41,7 @@ pub(crate) unsafe extern "C" fn transpose_matrix<V: Vector>(
 }
 
 /// The rows of the output that are filled together. Their cache lines, 16 KiB, stay in the first level until full.
-const BAND: usize = 256;
+pub(super) const BAND: usize = 256;
 
 struct Transpose {
     out_stride: usize,
@@ -102,7 +109,7 @@ mod tests {
             for (rows, columns) in [(1, 1), (16, 32), (19, 35), (300, 5)] {
                 let input: Vec<u32> = (0..columns * (rows + 2)).map(|at| 0x7f80_0001 + at as u32).collect();
                 let mut out = vec![0u32; rows * (columns + 1)];
-                let function = transpose_function(target, Precision::F32);
+                let function = transpose_function(target, size_of::<u32>());
                 // SAFETY: both vectors hold matrices of these sizes and strides.
                 unsafe {
                     function(out.as_mut_ptr().cast(), columns + 1, input.as_ptr().cast(), rows + 2, rows, columns)

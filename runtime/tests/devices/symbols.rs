@@ -36,8 +36,8 @@ fn names_are_distinct() {
     let mut symbols =
         vec![Symbol::CallRoutine, Symbol::RunParallel, Symbol::Copy, Symbol::ReplicaId, Symbol::PartitionId];
     symbols.extend([Symbol::Prefetch, Symbol::BeginStep]);
+    symbols.extend([1, 2, 4, 8].map(Symbol::Transpose));
     for precision in [Precision::F32, Precision::F64] {
-        symbols.push(Symbol::Transpose(precision));
         symbols.extend([Extreme::Minimum, Extreme::Maximum].map(|extreme| Symbol::Extreme(extreme, precision)));
         for function in Function::ALL {
             symbols.extend([Symbol::MathScalar(function, precision), Symbol::MathSlice(function, precision)]);

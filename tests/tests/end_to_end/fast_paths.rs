@@ -69,7 +69,13 @@ fn a_search_tells_every_pair_of_corner_values_apart() {
 fn large_transpositions_match_the_interpreter() {
     let cases =
         [("f32[211,173]", "1,0"), ("s64[3,37,11,13]", "0,2,3,1"), ("u32[33,5,67]", "2,1,0"), ("f64[40,700]", "1,0")];
-    for (shape, order) in cases {
+    let narrow = [
+        ("u8[211,173]", "1,0"),
+        ("bf16[3,37,19,17]", "0,2,3,1"),
+        ("s8[33,21,67]", "2,1,0"),
+        ("s16[17,3,301,3]", "1,2,3,0"),
+    ];
+    for (shape, order) in cases.into_iter().chain(narrow) {
         let moved = format!("x = {shape} parameter(0)\n y = transpose(x), dimensions={{{order}}}");
         assert_matches_interpreter(&moved);
         assert_matches_interpreter(&format!("{moved}\n z = multiply(y, y)"));
