@@ -61,7 +61,12 @@ pub(super) fn costs(nodes: &Nodes) -> PrimaryMap<NodeId, Cost> {
         let is_large = |&&input: &&NodeId| {
             own.is_some() && (nodes[input].count() * 2 > node.count() || matches!(node.op, Op::Concatenate { .. }))
         };
-        for input in node.inputs.iter().filter(is_large).map(|&input| costs[input]) {
+        // A formula is never repeated, so what follows it can be recomputed from its stored result.
+        let cost_of = |&input: &NodeId| match nodes[input].op {
+            Op::Math(..) => Cost { operations: 0, sources: Sources::One(input) },
+            _ => costs[input],
+        };
+        for input in node.inputs.iter().filter(is_large).map(cost_of) {
             cost.operations = cost.operations.saturating_add(input.operations);
             cost.sources = match (cost.sources, input.sources) {
                 (Sources::None, other) | (other, Sources::None) => other,
